@@ -1,0 +1,14 @@
+version: v2
+lint:
+  use:
+    - STANDARD
+    - COMMENTS
+  ignore_only:
+    # Calls that reply with a key reply with the one Key message, as their HTTP routes do.
+    RPC_REQUEST_RESPONSE_UNIQUE:
+      - lattisign/v1/keys.proto
+    RPC_RESPONSE_STANDARD_NAME:
+      - lattisign/v1/keys.proto
+breaking:
+  use:
+    - FILE

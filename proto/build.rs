@@ -1,0 +1,51 @@
+//! Compiles the .proto files with protox, so that building needs no protoc.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+use prost_types::FieldDescriptorProto;
+use prost_types::field_descriptor_proto::{Label, Type};
+
+const FILES: [&str; 2] = ["lattisign/v1/keys.proto", "lattisign/v1/signing.proto"];
+
+/// Messages written as a reply's fields or as `error`, never both: see src/json.rs.
+const RESULTS: [&str; 2] = ["SignResult", "VerifyResult"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=lattisign");
+    let descriptors = protox::compile(FILES, ["."])?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
+
+    let mut config = tonic_prost_build::Config::new();
+    config.bytes(["."]).skip_debug([".lattisign.v1.CreateKeyRequest"]);
+    for message in descriptors.file.iter().flat_map(|file| &file.message_type) {
+        let path = format!(".lattisign.v1.{}", message.name());
+        config.message_attribute(&path, "#[derive(serde::Deserialize)]");
+        if !RESULTS.contains(&message.name()) {
+            config.message_attribute(&path, "#[derive(serde::Serialize)]");
+        }
+        // The server refuses what it does not know; clients outlive fields added to replies.
+        let strict = if message.name().ends_with("Request") { ", deny_unknown_fields" } else { "" };
+        config.message_attribute(&path, format!("#[serde(default{strict})]"));
+        for field in &message.field {
+            config.field_attribute(format!("{path}.{}", field.name()), serde_attribute(field));
+        }
+    }
+    tonic_prost_build::configure()
+        .build_transport(false)
+        .compile_fds_with_config(descriptors, config)?;
+    Ok(())
+}
+
+fn serde_attribute(field: &FieldDescriptorProto) -> String {
+    let optional = field.proto3_optional();
+    let reader = match field.r#type() {
+        Type::Bytes if optional => "optional_bytes",
+        Type::Bytes => "bytes",
+        Type::Message if field.label() == Label::Repeated && field.name() == "requests" => "batch",
+        _ => "or_default",
+    };
+    let skip = if optional { r#", skip_serializing_if = "Option::is_none""# } else { "" };
+    format!(r#"#[serde(deserialize_with = "crate::json::read::{reader}"{skip})]"#)
+}

@@ -1,0 +1,134 @@
+//! The messages as HTTP bodies: snake_case fields, and bytes in base64.
+//!
+//! Write messages with [`to_vec`] or [`append`]. Plain `serde_json` would write their bytes as
+//! arrays of numbers.
+
+pub(crate) mod read;
+
+use std::{fmt, io};
+
+use serde::de::DeserializeOwned;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::v1::{SignResult, VerifyResult};
+
+/// Why a body is not the expected message. The text names the field, where there is one.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Reads a message. Base64 may be standard or URL-safe, padded or not, and `null` means absent.
+///
+/// A repeated field is an error, and so is an unknown field of a request. A batch is cut one item
+/// past [`MAX_BATCH_ITEMS`](crate::MAX_BATCH_ITEMS): enough to refuse it, in bounded memory.
+pub fn from_slice<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    serde_json::from_slice(body).map(|read::Object(message)| message).map_err(|error| {
+        // Tracking the path costs allocations, so only a body that failed is read that way.
+        let mut again = serde_json::Deserializer::from_slice(body);
+        match serde_path_to_error::deserialize::<_, read::Object<T>>(&mut again) {
+            Err(located) if error.is_data() => Error(located.to_string()),
+            _ => Error(error.to_string()),
+        }
+    })
+}
+
+/// Writes a message.
+pub fn to_vec(message: &impl Serialize) -> Vec<u8> {
+    let mut body = Vec::new();
+    append(&mut body, message);
+    body
+}
+
+/// Writes a message at the end of `body`.
+///
+/// # Panics
+/// If `message` has no JSON form. Every message of this crate has one.
+pub fn append(body: &mut Vec<u8>, message: &impl Serialize) {
+    let mut serializer = serde_json::Serializer::with_formatter(body, Base64Bytes);
+    message.serialize(&mut serializer).expect("every message has a JSON form");
+}
+
+/// Writes bytes straight out as base64, which spares a signature the search for escapes.
+struct Base64Bytes;
+
+impl serde_json::ser::Formatter for Base64Bytes {
+    fn write_byte_array<W: ?Sized + io::Write>(
+        &mut self,
+        writer: &mut W,
+        bytes: &[u8],
+    ) -> io::Result<()> {
+        writer.write_all(b"\"")?;
+        writer.write_all(base64_simd::STANDARD.encode_to_string(bytes).as_bytes())?;
+        writer.write_all(b"\"")
+    }
+}
+
+macro_rules! fields_or_error {
+    ($result:ty: $($field:ident),+) => {
+        impl Serialize for $result {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let mut map = serializer.serialize_map(None)?;
+                match &self.error {
+                    Some(error) => map.serialize_entry("error", error)?,
+                    None => { $(map.serialize_entry(stringify!($field), &self.$field)?;)+ }
+                }
+                map.end()
+            }
+        }
+    };
+}
+
+fields_or_error!(SignResult: signature, version, algorithm);
+fields_or_error!(VerifyResult: valid, version);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::v1::{self, SignBatchRequest, SignRequest};
+
+    fn refusal(body: &str) -> String {
+        from_slice::<SignRequest>(body.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn reads_every_spelling_of_base64() {
+        for text in ["+/8=", "+/8", "-_8=", "-_8", r"+\/8="] {
+            let body = format!(r#"{{"message":"{text}","version":null}}"#);
+            let request: SignRequest = from_slice(body.as_bytes()).unwrap();
+            assert_eq!(request.message.unwrap(), [0xfb, 0xff][..], "{text}");
+        }
+    }
+
+    #[test]
+    fn refusals_name_the_field() {
+        assert!(refusal(r#"{"contxt":""}"#).contains("unknown field `contxt`"));
+        assert!(refusal(r#"{"mu":null,"mu":""}"#).contains("duplicate field `mu`"));
+        assert!(refusal(r#"{"context":"a"}"#).starts_with("context: not valid base64"));
+        assert!(refusal(r#"{"version":-1}"#).starts_with("version: "));
+        assert!(refusal("[]").contains("expected a JSON object"));
+        assert!(refusal("{} {}").contains("trailing"));
+    }
+
+    #[test]
+    fn a_long_batch_is_cut_just_past_the_limit() {
+        let body = format!(r#"{{"requests":[{}{{}}]}}"#, "{},".repeat(5000));
+        let batch: SignBatchRequest = from_slice(body.as_bytes()).unwrap();
+        assert_eq!(batch.requests.len(), crate::MAX_BATCH_ITEMS + 1);
+    }
+
+    #[test]
+    fn a_result_is_its_fields_or_its_error() {
+        let mut result = SignResult { signature: vec![0xfb, 0xff].into(), ..Default::default() };
+        assert_eq!(to_vec(&result), br#"{"signature":"+/8=","version":0,"algorithm":""}"#);
+        result.error = Some(v1::Error { code: "NOT_FOUND".into(), message: "no".into() });
+        assert_eq!(to_vec(&result), br#"{"error":{"code":"NOT_FOUND","message":"no"}}"#);
+    }
+}

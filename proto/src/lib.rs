@@ -1,0 +1,30 @@
+//! The lattisign API: its messages, its gRPC clients and servers, and its JSON form.
+//!
+//! ```
+//! use lattisign_proto::{json, v1::SignRequest};
+//!
+//! let request: SignRequest = json::from_slice(br#"{"message": "aGk"}"#)?;
+//! assert_eq!(request.message.as_deref(), Some(&b"hi"[..]));
+//! # Ok::<(), json::Error>(())
+//! ```
+
+pub mod json;
+
+/// The package `lattisign.v1`.
+#[allow(missing_docs, reason = "tonic leaves its modules undocumented")]
+pub mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/lattisign.v1.rs"));
+
+    impl std::fmt::Debug for CreateKeyRequest {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            // The seed is a secret.
+            f.debug_struct("CreateKeyRequest").field("name", &self.name).finish_non_exhaustive()
+        }
+    }
+}
+
+/// The most requests that one batch may hold.
+pub const MAX_BATCH_ITEMS: usize = 512;
+
+/// The encoded `FileDescriptorSet` of the API, for gRPC reflection.
+pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
