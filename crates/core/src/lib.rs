@@ -1,1 +1,60 @@
-//! Lattice signatures.
+//! ML-DSA (FIPS 204) in constant time, with precomputed keys, batches, and SIMD kernels that are
+//! chosen at run time.
+//!
+//! There are two ways in. [`ml_dsa`] has a key type for each parameter set, with the RustCrypto
+//! [`signature`] traits:
+//!
+//! ```
+//! use lattisign_core::ml_dsa::{MlDsa65, SigningKey};
+//! use lattisign_core::signature::{Keypair, Signer, Verifier};
+//!
+//! let key = SigningKey::<MlDsa65>::generate()?;
+//! let signature = key.try_sign(b"release 1.4")?;
+//! key.verifying_key().verify(b"release 1.4", &signature)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The types at the crate's root take the [`Algorithm`] at run time, and let the caller decide when
+//! to spend memory on precomputation:
+//!
+//! ```
+//! use lattisign_core::{Backend, Input, PrivateKey, Randomness};
+//!
+//! let key = PrivateKey::generate("ml-dsa-44".parse()?)?; // 32 bytes
+//! let held = key.precompute(Backend::detect()); // tens of kilobytes, and much faster
+//!
+//! let input = Input::Message { message: b"release 1.4", context: b"releases" };
+//! let signed = held.sign(input, Randomness::Hedged)?;
+//! assert!(held.public().verify(input, &signed.signature)?);
+//! assert!(!held.public().verify(Input::message(b"release 1.4"), &signed.signature)?);
+//! # Ok::<(), lattisign_core::Error>(())
+//! ```
+//!
+//! [`sign_batch`] and [`verify_batch`] let requests share SIMD lanes, and [`MuHasher`] hashes a
+//! message of any size as a stream.
+
+#![forbid(unsafe_code)]
+
+mod algorithm;
+mod backend;
+mod batch;
+mod dilithium;
+mod error;
+mod input;
+mod keys;
+pub mod ml_dsa;
+mod prehash;
+mod secret;
+mod shake;
+mod signed;
+
+pub use signature;
+
+pub use algorithm::Algorithm;
+pub use backend::Backend;
+pub use batch::{SignRequest, VerifyRequest, sign_batch, verify_batch};
+pub use error::Error;
+pub use input::{Input, MuHasher, Randomness};
+pub use keys::{PrecomputedPrivateKey, PrecomputedPublicKey, PrivateKey, PublicKey};
+pub use prehash::PreHash;
+pub use signed::{Attempts, Rejection, Signed};

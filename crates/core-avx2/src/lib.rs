@@ -1,0 +1,63 @@
+//! The AVX2 back end: eight 32-bit lanes, and four Keccak states at once.
+//!
+//! This crate is an internal part of `lattisign-core`, and its API may change in any release.
+//!
+//! # Safety
+//! An intrinsic is sound where the processor has AVX2. Only [`Avx2::detect`] makes the token, and
+//! only the token makes a vector, so holding either is the proof.
+
+#![cfg(target_arch = "x86_64")]
+#![allow(unsafe_code)]
+
+mod fields;
+mod keccak;
+mod vector;
+
+use lattisign_core_simd::Simd;
+use lattisign_core_simd::keccak::{State, permute_one};
+
+pub use keccak::lane_pointers;
+
+/// Proof that the processor has AVX2, BMI1, BMI2 and POPCNT.
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    /// The token, if this processor has the instructions.
+    pub fn detect() -> Option<&'static Self> {
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt");
+        present.then_some(&Self(()))
+    }
+}
+
+impl Simd for Avx2 {
+    type Vector = vector::I32x8;
+
+    const KECCAK_LANES: usize = 4;
+
+    #[inline(always)]
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: the token proves these features.
+        unsafe { with_features(kernel) }
+    }
+
+    fn keccak(self, states: &mut [&mut State]) {
+        match states {
+            [state] => self.enter(
+                #[inline(always)]
+                || permute_one(state),
+            ),
+            _ => self.enter(
+                #[inline(always)]
+                || self.permute_four(states),
+            ),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Eight 32-bit lanes.
+
+use core::arch::x86_64::*;
+use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
+
+use lattisign_core_simd::Vector;
+
+use crate::{Avx2, fields};
+
+/// Eight `i32` lanes. Holding one proves AVX2.
+#[derive(Clone, Copy)]
+pub struct I32x8(__m256i);
+
+/// Runs intrinsics that touch no memory.
+macro_rules! avx2 {
+    ($($code:tt)*) => {
+        // SAFETY: every use has a token or a vector in hand, which proves AVX2.
+        unsafe { $($code)* }
+    };
+}
+
+/// Defines methods that are one two-operand instruction.
+macro_rules! binary {
+    ($($method:ident: $intrinsic:ident),*) => {$(
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            Self(avx2!($intrinsic(self.0, other.0)))
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($operator:ident::$method:ident: $intrinsic:ident),*) => {$(
+        impl $operator for I32x8 {
+            type Output = Self;
+            binary!($method: $intrinsic);
+        }
+    )*};
+}
+
+operators!(
+    Add::add: _mm256_add_epi32,
+    Sub::sub: _mm256_sub_epi32,
+    Mul::mul: _mm256_mullo_epi32,
+    BitAnd::bitand: _mm256_and_si256,
+    BitXor::bitxor: _mm256_xor_si256
+);
+
+impl Vector for I32x8 {
+    type Cpu = Avx2;
+
+    const LANES: usize = 8;
+
+    binary!(
+        min_unsigned: _mm256_min_epu32,
+        max: _mm256_max_epi32,
+        mul_wide: _mm256_mul_epi32,
+        add_wide: _mm256_add_epi64,
+        add_bytes: _mm256_add_epi8
+    );
+
+    #[inline(always)]
+    fn splat(_: Avx2, value: i32) -> Self {
+        Self(avx2!(_mm256_set1_epi32(value)))
+    }
+
+    #[inline(always)]
+    fn load(_: Avx2, values: &[i32]) -> Self {
+        // SAFETY: the token proves AVX2, and the slice is cut to the 32 bytes that are read.
+        Self(unsafe { _mm256_loadu_si256(values[..8].as_ptr().cast()) })
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [i32]) {
+        // SAFETY: the vector proves AVX2, and the slice is cut to the 32 bytes that are written.
+        unsafe { _mm256_storeu_si256(values[..8].as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        Self(avx2!(_mm256_srav_epi32(self.0, _mm256_set1_epi32(bits as i32))))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(avx2!(_mm256_abs_epi32(self.0)))
+    }
+
+    #[inline(always)]
+    fn less_than(self, other: Self) -> u32 {
+        avx2!(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(other.0, self.0)))) as u32
+    }
+
+    #[inline(always)]
+    fn compress(self, keep: u32) -> Self {
+        let lanes = i64::from_le_bytes(KEPT_LANES[usize::from(keep as u8)]);
+        Self(avx2! {
+            _mm256_permutevar8x32_epi32(self.0, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(lanes)))
+        })
+    }
+
+    #[inline(always)]
+    fn odd_lanes(self) -> Self {
+        Self(avx2!(_mm256_shuffle_epi32::<0b11_11_01_01>(self.0)))
+    }
+
+    #[inline(always)]
+    fn high_halves(even: Self, odd: Self) -> Self {
+        Self(avx2!(_mm256_blend_epi32::<0xaa>(even.odd_lanes().0, odd.0)))
+    }
+
+    #[inline(always)]
+    fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
+        let (a, b) = avx2! {
+            match block {
+                4 => (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
+                2 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
+                _ => (
+                    _mm256_blend_epi32::<0xaa>(a, _mm256_slli_epi64::<32>(b)),
+                    _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<32>(a), b),
+                ),
+            }
+        };
+        (Self(a), Self(b))
+    }
+
+    #[inline(always)]
+    fn zip(Self(a): Self, Self(b): Self) -> (Self, Self) {
+        let (low, high) = avx2!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
+        Self::swap_blocks(Self(low), Self(high), 4)
+    }
+
+    #[inline(always)]
+    fn unzip(a: Self, b: Self) -> (Self, Self) {
+        let (Self(a), Self(b)) = Self::swap_blocks(a, b, 4);
+        avx2! {
+            let (a, b) = (_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
+            let even = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(a, b));
+            let odd = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
+            (Self(even), Self(odd))
+        }
+    }
+
+    #[inline(always)]
+    fn load_bytes(_: Avx2, bytes: &[i8]) -> Self {
+        // SAFETY: the token proves AVX2, and the slice is cut to the 32 bytes that are read.
+        Self(unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) })
+    }
+
+    #[inline(always)]
+    fn store_bytes(self, bytes: &mut [i8]) {
+        // SAFETY: the vector proves AVX2, and the slice is cut to the 32 bytes that are written.
+        unsafe { _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn widen_bytes(_: Avx2, bytes: &[i8]) -> Self {
+        // SAFETY: the token proves AVX2, and the slice is cut to the 8 bytes that are read.
+        Self(unsafe { _mm256_cvtepi8_epi32(_mm_loadl_epi64(bytes[..8].as_ptr().cast())) })
+    }
+
+    #[inline(always)]
+    fn read_fields<const BITS: usize>(_: Avx2, bytes: &[u8], at: usize) -> Self {
+        // SAFETY: the token proves AVX2.
+        Self(unsafe { fields::read::<BITS>(bytes, at) })
+    }
+
+    #[inline(always)]
+    fn write_fields<const BITS: usize>(self, bytes: &mut [u8]) {
+        // SAFETY: the vector proves AVX2.
+        unsafe { fields::write::<BITS>(self.0, bytes) }
+    }
+}
+
+/// For each byte, the positions of its set bits.
+static KEPT_LANES: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut keep = 0;
+    while keep < 256 {
+        let (mut rest, mut count) = (keep as u8, 0);
+        while rest != 0 {
+            table[keep][count] = rest.trailing_zeros() as u8;
+            (rest, count) = (rest & (rest - 1), count + 1);
+        }
+        keep += 1;
+    }
+    table
+};

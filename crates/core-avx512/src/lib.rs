@@ -1,0 +1,66 @@
+//! The AVX-512 back end: sixteen 32-bit lanes, and eight Keccak states at once.
+//!
+//! It needs VBMI, so it runs from Intel's Ice Lake and AMD's Zen 4 on. Earlier processors with
+//! AVX-512 lower their clock for it, and use the AVX2 back end.
+//!
+//! This crate is an internal part of `lattisign-core`, and its API may change in any release.
+//!
+//! # Safety
+//! An intrinsic is sound where the processor has the instructions. Only [`Avx512::detect`] makes
+//! the token, and only the token makes a vector, so holding either is the proof.
+
+#![cfg(target_arch = "x86_64")]
+#![allow(unsafe_code)]
+
+mod fields;
+mod keccak;
+mod vector;
+
+use lattisign_core_avx2::Avx2;
+use lattisign_core_simd::Simd;
+use lattisign_core_simd::keccak::State;
+
+/// Proof that the processor has AVX-512 F, BW, VL and VBMI, and all that [`Avx2`] proves.
+#[derive(Clone, Copy)]
+pub struct Avx512(Avx2);
+
+impl Avx512 {
+    /// The token, if this processor has the instructions.
+    pub fn detect() -> Option<&'static Self> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vbmi");
+        // The token has no size, so its box allocates nothing.
+        Avx2::detect().filter(|_| present).map(|&avx2| &*Box::leak(Box::new(Self(avx2))))
+    }
+}
+
+impl Simd for Avx512 {
+    type Vector = vector::I32x16;
+
+    const KECCAK_LANES: usize = 8;
+
+    #[inline(always)]
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,bmi1,bmi2,popcnt")]
+        fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: the token proves these features.
+        unsafe { with_features(kernel) }
+    }
+
+    fn keccak(self, states: &mut [&mut State]) {
+        match states.len() {
+            ..=4 => self.enter(
+                #[inline(always)]
+                || self.0.permute_four(states),
+            ),
+            _ => self.enter(
+                #[inline(always)]
+                || self.permute_eight(states),
+            ),
+        }
+    }
+}

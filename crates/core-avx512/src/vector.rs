@@ -1,0 +1,171 @@
+//! Sixteen 32-bit lanes.
+
+use core::arch::x86_64::*;
+use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
+
+use lattisign_core_simd::Vector;
+
+use crate::{Avx512, fields};
+
+/// Sixteen `i32` lanes. Holding one proves AVX-512.
+#[derive(Clone, Copy)]
+pub struct I32x16(__m512i);
+
+/// Runs intrinsics that touch no memory.
+macro_rules! avx512 {
+    ($($code:tt)*) => {
+        // SAFETY: every use has a token or a vector in hand, which proves AVX-512.
+        unsafe { $($code)* }
+    };
+}
+
+/// Defines methods that are one two-operand instruction.
+macro_rules! binary {
+    ($($method:ident: $intrinsic:ident),*) => {$(
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            Self(avx512!($intrinsic(self.0, other.0)))
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($operator:ident::$method:ident: $intrinsic:ident),*) => {$(
+        impl $operator for I32x16 {
+            type Output = Self;
+            binary!($method: $intrinsic);
+        }
+    )*};
+}
+
+operators!(
+    Add::add: _mm512_add_epi32,
+    Sub::sub: _mm512_sub_epi32,
+    Mul::mul: _mm512_mullo_epi32,
+    BitAnd::bitand: _mm512_and_si512,
+    BitXor::bitxor: _mm512_xor_si512
+);
+
+/// Lane i of the result is lane `$source` of `$a` ‖ `$b`, where `$source` is constant given i.
+macro_rules! select {
+    ($a:ident, $b:ident, |$i:ident| $source:expr) => {{
+        let mut sources = [0; 16];
+        for $i in 0..16 {
+            sources[$i] = $source as i32;
+        }
+        // SAFETY: a vector proves AVX-512, and `sources` has the 64 bytes that are read.
+        I32x16(unsafe {
+            _mm512_permutex2var_epi32($a.0, _mm512_loadu_epi32(sources.as_ptr()), $b.0)
+        })
+    }};
+}
+
+impl Vector for I32x16 {
+    type Cpu = Avx512;
+
+    const LANES: usize = 16;
+
+    binary!(
+        min_unsigned: _mm512_min_epu32,
+        max: _mm512_max_epi32,
+        mul_wide: _mm512_mul_epi32,
+        add_wide: _mm512_add_epi64,
+        add_bytes: _mm512_add_epi8
+    );
+
+    #[inline(always)]
+    fn splat(_: Avx512, value: i32) -> Self {
+        Self(avx512!(_mm512_set1_epi32(value)))
+    }
+
+    #[inline(always)]
+    fn load(_: Avx512, values: &[i32]) -> Self {
+        // SAFETY: the token proves AVX-512, and the slice is cut to the 64 bytes that are read.
+        Self(unsafe { _mm512_loadu_epi32(values[..16].as_ptr()) })
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [i32]) {
+        // SAFETY: the vector proves AVX-512, and the slice is cut to the 64 bytes that are written.
+        unsafe { _mm512_storeu_epi32(values[..16].as_mut_ptr(), self.0) }
+    }
+
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        Self(avx512!(_mm512_srav_epi32(self.0, _mm512_set1_epi32(bits as i32))))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(avx512!(_mm512_abs_epi32(self.0)))
+    }
+
+    #[inline(always)]
+    fn less_than(self, other: Self) -> u32 {
+        avx512!(_mm512_cmplt_epi32_mask(self.0, other.0)).into()
+    }
+
+    #[inline(always)]
+    fn compress(self, keep: u32) -> Self {
+        // Merging into `self`: the zeroing form waits for its destination on Zen 4 and 5.
+        Self(avx512!(_mm512_mask_compress_epi32(self.0, keep as u16, self.0)))
+    }
+
+    #[inline(always)]
+    fn odd_lanes(self) -> Self {
+        Self(avx512!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
+    }
+
+    #[inline(always)]
+    fn high_halves(even: Self, odd: Self) -> Self {
+        Self(avx512!(_mm512_mask_shuffle_epi32::<_MM_PERM_DDBB>(odd.0, 0x5555, even.0)))
+    }
+
+    #[inline(always)]
+    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self) {
+        (
+            select!(a, b, |i| if i & block == 0 { i } else { 16 + i - block }),
+            select!(a, b, |i| if i & block == 0 { i + block } else { 16 + i }),
+        )
+    }
+
+    #[inline(always)]
+    fn zip(a: Self, b: Self) -> (Self, Self) {
+        (select!(a, b, |i| i % 2 * 16 + i / 2), select!(a, b, |i| i % 2 * 16 + i / 2 + 8))
+    }
+
+    #[inline(always)]
+    fn unzip(a: Self, b: Self) -> (Self, Self) {
+        (select!(a, b, |i| 2 * i), select!(a, b, |i| 2 * i + 1))
+    }
+
+    #[inline(always)]
+    fn load_bytes(_: Avx512, bytes: &[i8]) -> Self {
+        // SAFETY: the token proves AVX-512, and the slice is cut to the 64 bytes that are read.
+        Self(unsafe { _mm512_loadu_epi8(bytes[..64].as_ptr()) })
+    }
+
+    #[inline(always)]
+    fn store_bytes(self, bytes: &mut [i8]) {
+        // SAFETY: the vector proves AVX-512, and the slice is cut to the 64 bytes that are written.
+        unsafe { _mm512_storeu_epi8(bytes[..64].as_mut_ptr(), self.0) }
+    }
+
+    #[inline(always)]
+    fn widen_bytes(_: Avx512, bytes: &[i8]) -> Self {
+        // SAFETY: the token proves AVX-512, and the slice is cut to the 16 bytes that are read.
+        Self(unsafe { _mm512_cvtepi8_epi32(_mm_loadu_epi8(bytes[..16].as_ptr())) })
+    }
+
+    #[inline(always)]
+    fn read_fields<const BITS: usize>(_: Avx512, bytes: &[u8], at: usize) -> Self {
+        // SAFETY: the token proves the function's features.
+        Self(unsafe { fields::read::<BITS>(bytes, at) })
+    }
+
+    #[inline(always)]
+    fn write_fields<const BITS: usize>(self, bytes: &mut [u8]) {
+        // SAFETY: the vector proves the function's features.
+        unsafe { fields::write::<BITS>(self.0, bytes) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The prime field of ML-DSA, and the constants of its number-theoretic transform.
+
+/// The modulus, 2²³ − 2¹³ + 1.
+pub const Q: i32 = 8_380_417;
+
+/// q⁻¹ mod 2³², for Montgomery reduction.
+pub const Q_INVERSE: i32 = 58_728_449;
+const _: () = assert!(Q.wrapping_mul(Q_INVERSE) == 1);
+
+/// The bound on what a forward transform returns: q on entry, and each of the eight layers adds a
+/// product below 1.01·q.
+pub const NTT_BOUND: i32 = 10 * Q;
+
+/// The root of unity ζ, of order 512.
+const ZETA: i64 = 1753;
+
+/// A constant factor, with the quotient that multiplies by it without a division (Shoup's method).
+#[derive(Clone, Copy)]
+pub struct Factor {
+    /// The factor, in (−q/2, q/2).
+    pub value: i32,
+    /// value·2³²/q, rounded to the nearest integer.
+    pub quotient: i32,
+}
+
+impl Factor {
+    const fn new(value: i64) -> Self {
+        let q = Q as i64;
+        let value = (value + q / 2).rem_euclid(q) - q / 2;
+        Self { value: value as i32, quotient: ((value << 32) + q / 2).div_euclid(q) as i32 }
+    }
+
+    /// The product with any `a`, in (−e, q + e) for e = |a|·q/2³³ + 1: at worst (−q/4, 5q/4).
+    #[inline(always)]
+    pub const fn times(self, a: i32) -> i32 {
+        let estimate = ((a as i64 * self.quotient as i64) >> 32) as i32;
+        a.wrapping_mul(self.value).wrapping_sub(estimate.wrapping_mul(Q))
+    }
+}
+
+/// `FORWARD[2ˢ + b]` is the factor of block b in layer s.
+pub const FORWARD: [Factor; 256] = layer_factors(ZETA);
+
+/// The inverses of [`FORWARD`].
+pub const INVERSE: [Factor; 256] = layer_factors(power(ZETA, 511));
+
+/// What the last inverse layer multiplies its sums and its differences by. Both include 2³²/256,
+/// which undoes the Montgomery reduction before the transform and the doublings within it.
+pub const INVERSE_LAST: [Factor; 2] =
+    [Factor::new(1 << 24), Factor::new((INVERSE[1].value as i64) << 24)];
+
+const fn layer_factors(root: i64) -> [Factor; 256] {
+    let mut factors = [Factor::new(0); 256];
+    let mut i = 0;
+    while i < 256 {
+        factors[i] = Factor::new(power(root, (i as u8).reverse_bits() as u32));
+        i += 1;
+    }
+    factors
+}
+
+const fn power(mut base: i64, mut exponent: u32) -> i64 {
+    let mut result = 1;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            result = result * base % Q as i64;
+        }
+        base = base * base % Q as i64;
+        exponent /= 2;
+    }
+    result
+}

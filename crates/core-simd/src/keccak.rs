@@ -1,0 +1,122 @@
+//! The Keccak-f\[1600\] permutation, written once for words of any number of lanes.
+
+use core::ops::BitXor;
+
+/// One state, as the bytes that a sponge reads and writes. Kernels interleave states as they load
+/// them, so any states can share a call.
+#[derive(Clone)]
+#[repr(align(32))]
+pub struct State(pub [u8; 200]);
+
+impl State {
+    /// The state that a sponge starts from.
+    pub const ZERO: Self = Self([0; 200]);
+}
+
+/// The same 64-bit word of one or more states.
+pub trait Word: Copy + BitXor<Output = Self> {
+    /// Rotates each lane left by less than 64 bits.
+    fn rotate(self, bits: u32) -> Self;
+
+    /// `!self & other`.
+    fn and_not(self, other: Self) -> Self;
+
+    /// Adds the same constant to each lane.
+    fn xor_constant(self, constant: u64) -> Self;
+}
+
+impl Word for u64 {
+    #[inline(always)]
+    fn rotate(self, bits: u32) -> Self {
+        self.rotate_left(bits)
+    }
+
+    #[inline(always)]
+    fn and_not(self, other: Self) -> Self {
+        !self & other
+    }
+
+    #[inline(always)]
+    fn xor_constant(self, constant: u64) -> Self {
+        self ^ constant
+    }
+}
+
+/// Permutes one state in general-purpose registers.
+#[inline(always)]
+pub fn permute_one(state: &mut State) {
+    let (chunks, _) = state.0.as_chunks_mut::<8>();
+    let mut words = [0; 25];
+    for i in 0..25 {
+        words[i] = u64::from_le_bytes(chunks[i]);
+    }
+    permute(&mut words);
+    for i in 0..25 {
+        chunks[i] = words[i].to_le_bytes();
+    }
+}
+
+/// The 24 rounds. Word x + 5y is lane (x, y) of FIPS 202.
+#[inline(always)]
+pub fn permute<W: Word>(words: &mut [W; 25]) {
+    let mut other = *words;
+    for &[first, second] in ROUND_CONSTANTS.as_chunks().0 {
+        round(words, &mut other, first);
+        round(&other, words, second);
+    }
+}
+
+#[inline(always)]
+fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
+    let mut parity = [from[0]; 5];
+    for x in 0..5 {
+        parity[x] = from[x] ^ from[x + 5] ^ from[x + 10] ^ from[x + 15] ^ from[x + 20];
+    }
+    let mut theta = parity;
+    for x in 0..5 {
+        theta[x] = parity[(x + 4) % 5] ^ parity[(x + 1) % 5].rotate(1);
+    }
+    // One output plane at a time keeps few values live.
+    plane::<W, 0>(from, &theta, to);
+    plane::<W, 1>(from, &theta, to);
+    plane::<W, 2>(from, &theta, to);
+    plane::<W, 3>(from, &theta, to);
+    plane::<W, 4>(from, &theta, to);
+    to[0] = to[0].xor_constant(constant);
+}
+
+/// θ, ρ, π and χ for the output words (0..5, Y).
+#[inline(always)]
+fn plane<W: Word, const Y: usize>(from: &[W; 25], theta: &[W; 5], to: &mut [W; 25]) {
+    let mut moved = *theta;
+    for (x, word) in moved.iter_mut().enumerate() {
+        let column = (x + 3 * Y) % 5;
+        *word = (from[column + 5 * x] ^ theta[column]).rotate(ROTATIONS[column + 5 * x]);
+    }
+    for x in 0..5 {
+        to[x + 5 * Y] = moved[x] ^ moved[(x + 1) % 5].and_not(moved[(x + 2) % 5]);
+    }
+}
+
+/// The offsets of ρ (FIPS 202, algorithm 2).
+const ROTATIONS: [u32; 25] = {
+    let mut rotations = [0; 25];
+    let (mut x, mut y, mut t) = (1, 0, 0);
+    while t < 24 {
+        rotations[x + 5 * y] = (t + 1) * (t + 2) / 2 % 64;
+        (x, y, t) = (y, (2 * x + 3 * y) % 5, t + 1);
+    }
+    rotations
+};
+
+/// The constants of ι (FIPS 202, algorithms 5 and 6).
+const ROUND_CONSTANTS: [u64; 24] = {
+    let mut constants = [0; 24];
+    let (mut register, mut t) = (1u8, 0);
+    while t < 7 * 24 {
+        constants[t / 7] |= (register as u64 & 1) << ((1 << (t % 7)) - 1);
+        register = (register << 1) ^ ((register >> 7) * 0x71);
+        t += 1;
+    }
+    constants
+};

@@ -1,0 +1,67 @@
+//! The whole contract between the schemes and a back end.
+
+use crate::keccak::State;
+use crate::{Challenge, Encoding, Hints, NttPoly, Poly, Rounding, SmallPoly};
+
+/// The most Keccak states that any back end permutes at once.
+pub const MAX_LANES: usize = 8;
+
+/// The operations that a back end provides.
+///
+/// Every back end returns the same bits for the same input, so a precomputed key suits all of them.
+/// No kernel branches on a coefficient or takes an address from one, except where its description
+/// says so. A call does tens of nanoseconds of work at least, so dynamic dispatch costs nothing
+/// that can be measured.
+pub trait Kernels: Sync {
+    /// How many states [`Self::permute`] takes at once.
+    fn lanes(&self) -> usize;
+
+    /// Applies Keccak-f\[1600\] to each of one to [`Self::lanes`] states.
+    fn permute(&self, states: &mut [&mut State]);
+
+    /// The forward transform. Takes (−q, q), and returns less than
+    /// [`NTT_BOUND`](crate::field::NTT_BOUND) in magnitude.
+    fn ntt(&self, poly: &Poly, out: &mut NttPoly);
+
+    /// One row of a matrix product, transformed back: NTT⁻¹(Σ `row[j]` ∘ `column[j]`), in \[0, q).
+    ///
+    /// At each entry the products' magnitudes must sum to less than 255·q². Seven sampled entries
+    /// and one transformed entry, each times a transformed one, come to 170·q².
+    fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly);
+
+    /// Adds c·s to `sum` over the integers. The coefficients of s are at most `eta` in magnitude.
+    /// Addresses depend on c.
+    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly);
+
+    /// Maps \[0, q) to (−q/2, q/2).
+    fn center(&self, poly: &mut Poly);
+
+    /// Whether any coefficient's magnitude is `bound` or more. Takes (−q, q), with no reduction.
+    fn reaches(&self, poly: &Poly, bound: i32) -> bool;
+
+    /// Power2Round of `low` + `addend`, for `low` in \[0, q) and `addend` in (−q, q). The low part
+    /// replaces `low`.
+    fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly);
+
+    /// Decompose of `low`, which is in \[0, q). The low part replaces it.
+    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly);
+
+    /// Marks where adding `shift` to the low part `low` would change the high part `high`. Both
+    /// `low` and `shift` are in (−γ₂, γ₂).
+    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints;
+
+    /// Writes `encoding.bytes()` bytes. Every coefficient must fit its field.
+    fn pack(&self, encoding: Encoding, poly: &Poly, out: &mut [u8]);
+
+    /// Reads `encoding.bytes()` bytes.
+    fn unpack(&self, encoding: Encoding, bytes: &[u8], out: &mut Poly);
+
+    /// Appends the 23-bit candidates of `bytes` that are below q to the first `filled` entries of
+    /// `out`, and returns the new count, at most 256. Later entries may be overwritten. `bytes` is
+    /// a multiple of 24 long. Timing shows which candidates were dropped.
+    fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize;
+
+    /// As [`Self::sample_uniform`], for four-bit candidates that give coefficients in \[−η, η\].
+    /// `bytes` is a multiple of 8 long, and 16 at least.
+    fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize;
+}

@@ -1,0 +1,20 @@
+//! The contract between lattisign's schemes and its back ends, and the vector kernels that the
+//! SIMD back ends share.
+//!
+//! A scheme sees only [`Kernels`]. An instruction set implements [`Simd`] and [`Vector`], and gets
+//! `Kernels` in return.
+//!
+//! This crate is an internal part of `lattisign-core`, and its API may change in any release.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod field;
+pub mod keccak;
+mod kernels;
+mod poly;
+mod vector;
+
+pub use kernels::{Kernels, MAX_LANES};
+pub use poly::{Challenge, Encoding, Hints, N, NttPoly, Poly, Rounding, SmallPoly};
+pub use vector::{Simd, Vector};

@@ -1,0 +1,103 @@
+//! Makes every instruction set a back end, and checks the contract's ranges in debug builds.
+
+use core::ops::Range;
+
+use super::{Simd, ntt, packing, rounding, sampling, sparse};
+use crate::field::{NTT_BOUND, Q};
+use crate::keccak::State;
+use crate::{Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly};
+
+/// Calls a generic kernel with the token `$cpu`, compiled for its instruction set.
+macro_rules! enter {
+    ($cpu:ident, $module:ident::$kernel:ident($($argument:expr),*)) => {{
+        let cpu = *$cpu;
+        cpu.enter(
+            #[inline(always)]
+            move || $module::$kernel::<S::Vector>(cpu, $($argument),*),
+        )
+    }};
+}
+
+impl<S: Simd> Kernels for S {
+    fn lanes(&self) -> usize {
+        S::KECCAK_LANES
+    }
+
+    fn permute(&self, states: &mut [&mut State]) {
+        debug_assert!((1..=S::KECCAK_LANES).contains(&states.len()));
+        self.keccak(states);
+    }
+
+    fn ntt(&self, poly: &Poly, out: &mut NttPoly) {
+        debug_assert!(within(&poly.0, 1 - Q..Q));
+        let result = &mut *out;
+        enter!(self, ntt::forward(poly, result));
+        debug_assert!(within(&out.0, 1 - NTT_BOUND..NTT_BOUND));
+    }
+
+    fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
+        debug_assert!(row.len() == column.len() && products_fit(row, column));
+        enter!(self, ntt::row_product(row, column, out));
+    }
+
+    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly) {
+        debug_assert!(s.times(0).iter().all(|&s| i32::from(s).abs() <= eta));
+        enter!(self, sparse::add_product(c, s, eta, sum));
+    }
+
+    fn center(&self, poly: &mut Poly) {
+        debug_assert!(within(&poly.0, 0..Q));
+        enter!(self, rounding::center(poly));
+    }
+
+    fn reaches(&self, poly: &Poly, bound: i32) -> bool {
+        debug_assert!(within(&poly.0, 1 - Q..Q));
+        enter!(self, rounding::reaches(poly, bound))
+    }
+
+    fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly) {
+        debug_assert!(within(&low.0, 0..Q) && within(&addend.0, 1 - Q..Q));
+        enter!(self, rounding::power2round(dropped_bits, addend, low, high));
+    }
+
+    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly) {
+        debug_assert!(within(&low.0, 0..Q));
+        enter!(self, rounding::decompose(rounding, low, high));
+    }
+
+    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
+        let gamma2 = rounding.gamma2;
+        debug_assert!(within(&low.0, 1 - gamma2..gamma2) && within(&shift.0, 1 - gamma2..gamma2));
+        enter!(self, rounding::make_hints(gamma2, low, shift, high))
+    }
+
+    fn pack(&self, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
+        debug_assert!(poly.0.iter().all(|&value| encoding.convert(value) >> encoding.bits == 0));
+        enter!(self, packing::pack(encoding, poly, out));
+    }
+
+    fn unpack(&self, encoding: Encoding, bytes: &[u8], out: &mut Poly) {
+        enter!(self, packing::unpack(encoding, bytes, out));
+    }
+
+    fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize {
+        debug_assert!(bytes.len().is_multiple_of(24));
+        enter!(self, sampling::uniform(bytes, out, filled))
+    }
+
+    fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize {
+        debug_assert!(bytes.len().is_multiple_of(8));
+        enter!(self, sampling::small(eta, bytes, out, filled))
+    }
+}
+
+fn within(values: &[i32; N], range: Range<i32>) -> bool {
+    values.iter().fold(true, |all, value| all & range.contains(value))
+}
+
+fn products_fit(row: &[NttPoly], column: &[NttPoly]) -> bool {
+    (0..N).all(|i| {
+        let products = row.iter().zip(column).map(|(a, b)| i64::from(a.0[i]) * i64::from(b.0[i]));
+        products.map(i64::abs).sum::<i64>() < 255 * i64::from(Q).pow(2)
+    })
+}

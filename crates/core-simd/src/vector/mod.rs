@@ -1,0 +1,111 @@
+//! Kernels written once over a vector type.
+//!
+//! Everything here is `#[inline(always)]`, and is entered through [`Simd::enter`]. A function or
+//! closure that is left out of line loses the instruction set, and calls each intrinsic slowly.
+
+mod dispatch;
+mod ntt;
+mod packing;
+mod rounding;
+mod sampling;
+mod sparse;
+
+use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
+
+use crate::keccak::State;
+
+/// Proof that the processor has an instruction set.
+pub trait Simd: Copy + Sync {
+    /// The set's widest vector.
+    type Vector: Vector<Cpu = Self>;
+
+    /// The most states that [`Self::keccak`] takes.
+    const KECCAK_LANES: usize;
+
+    /// Runs `kernel`, which must be `#[inline(always)]`, compiled for the instruction set.
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
+
+    /// Permutes one or more states.
+    fn keccak(self, states: &mut [&mut State]);
+}
+
+/// Eight or sixteen `i32` lanes, with wrapping arithmetic. Only a [`Simd`] token can make one.
+///
+/// Loads and stores use the start of their slice, and panic if it is too short.
+pub trait Vector:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + BitAnd<Output = Self>
+    + BitXor<Output = Self>
+{
+    /// The token of the instruction set.
+    type Cpu: Copy;
+
+    /// The number of lanes.
+    const LANES: usize;
+
+    /// The same value in every lane.
+    fn splat(cpu: Self::Cpu, value: i32) -> Self;
+    /// Loads `LANES` values.
+    fn load(cpu: Self::Cpu, values: &[i32]) -> Self;
+    /// Stores `LANES` values.
+    fn store(self, values: &mut [i32]);
+
+    /// Shifts right, keeping the sign.
+    fn shift_right(self, bits: u32) -> Self;
+    /// The magnitude.
+    fn abs(self) -> Self;
+    /// The smaller, read as unsigned.
+    fn min_unsigned(self, other: Self) -> Self;
+    /// The larger.
+    fn max(self, other: Self) -> Self;
+    /// One bit for each lane, set where `self < other`.
+    fn less_than(self, other: Self) -> u32;
+    /// Moves the lanes whose bit is set in `keep` to the front. `keep` may choose an address.
+    fn compress(self, keep: u32) -> Self;
+
+    /// The signed 64-bit products of the even lanes.
+    fn mul_wide(self, other: Self) -> Self;
+    /// Adds 64-bit lanes.
+    fn add_wide(self, other: Self) -> Self;
+    /// Copies each odd lane to the even lane below it.
+    fn odd_lanes(self) -> Self;
+    /// The high halves of two vectors of 64-bit lanes, interleaved.
+    fn high_halves(even: Self, odd: Self) -> Self;
+
+    /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
+    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
+    /// a₀ b₀ a₁ b₁ …, across two vectors.
+    fn zip(a: Self, b: Self) -> (Self, Self);
+    /// Undoes [`Self::zip`].
+    fn unzip(a: Self, b: Self) -> (Self, Self);
+
+    /// Loads 4·`LANES` bytes as they are.
+    fn load_bytes(cpu: Self::Cpu, bytes: &[i8]) -> Self;
+    /// Adds 8-bit lanes.
+    fn add_bytes(self, other: Self) -> Self;
+    /// Stores 4·`LANES` bytes.
+    fn store_bytes(self, bytes: &mut [i8]);
+    /// Loads `LANES` bytes, one to a lane, keeping their sign.
+    fn widen_bytes(cpu: Self::Cpu, bytes: &[i8]) -> Self;
+
+    /// Reads `LANES` little-endian fields of at most 24 bits from byte `at` on. A lane's bits above
+    /// its field, and fields past the end of `bytes`, are arbitrary. `bytes` is 16 long at least.
+    fn read_fields<const BITS: usize>(cpu: Self::Cpu, bytes: &[u8], at: usize) -> Self;
+    /// Writes `LANES` fields of 3 to 20 bits, and nothing past them. Each lane must fit its field.
+    fn write_fields<const BITS: usize>(self, bytes: &mut [u8]);
+}
+
+/// Maps (−q, q) to \[0, q).
+#[inline(always)]
+fn add_if_negative<V: Vector>(value: V, q: V) -> V {
+    value.min_unsigned(value + q)
+}
+
+/// Maps \[0, 2q) to \[0, q).
+#[inline(always)]
+fn subtract_if_reached<V: Vector>(value: V, q: V) -> V {
+    value.min_unsigned(value - q)
+}

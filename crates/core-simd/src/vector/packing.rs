@@ -1,0 +1,57 @@
+//! Polynomials to bytes and back.
+
+use super::Vector;
+use crate::{Encoding, N, Poly};
+
+/// Calls `$kernel` with the field width as a constant, so that its shuffles are constants too.
+macro_rules! for_width {
+    ($bits:expr, $kernel:ident $arguments:tt) => {
+        for_width!($bits, $kernel $arguments, 3 4 6 10 13 18 20)
+    };
+    ($bits:expr, $kernel:ident $arguments:tt, $($width:literal)*) => {
+        match $bits {
+            $($width => $kernel::<V, $width> $arguments,)*
+            _ => unreachable!("not one of Encoding::WIDTHS"),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn pack<V: Vector>(cpu: V::Cpu, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
+    for_width!(encoding.bits, pack_fields(cpu, encoding, poly, out));
+}
+
+#[inline(always)]
+pub(super) fn unpack<V: Vector>(cpu: V::Cpu, encoding: Encoding, bytes: &[u8], out: &mut Poly) {
+    for_width!(encoding.bits, unpack_fields(cpu, encoding, bytes, out));
+}
+
+#[inline(always)]
+fn pack_fields<V: Vector, const BITS: usize>(
+    cpu: V::Cpu,
+    encoding: Encoding,
+    poly: &Poly,
+    out: &mut [u8],
+) {
+    let (flip, offset) = (V::splat(cpu, encoding.flip), V::splat(cpu, encoding.offset));
+    let groups = out[..N * BITS / 8].chunks_exact_mut(V::LANES * BITS / 8);
+    for (values, bytes) in poly.0.chunks_exact(V::LANES).zip(groups) {
+        ((V::load(cpu, values) ^ flip) + offset).write_fields::<BITS>(bytes);
+    }
+}
+
+#[inline(always)]
+fn unpack_fields<V: Vector, const BITS: usize>(
+    cpu: V::Cpu,
+    encoding: Encoding,
+    bytes: &[u8],
+    out: &mut Poly,
+) {
+    let (flip, offset) = (V::splat(cpu, encoding.flip), V::splat(cpu, encoding.offset));
+    let mask = V::splat(cpu, (1 << BITS) - 1);
+    let bytes = &bytes[..N * BITS / 8];
+    for (i, values) in out.0.chunks_exact_mut(V::LANES).enumerate() {
+        let fields = V::read_fields::<BITS>(cpu, bytes, i * V::LANES * BITS / 8) & mask;
+        ((fields ^ flip) + offset).store(values);
+    }
+}

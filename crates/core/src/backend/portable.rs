@@ -1,0 +1,166 @@
+//! The back end for any processor, and the reference that the SIMD kernels are tested against.
+
+use lattisign_core_simd::field::{FORWARD, INVERSE, INVERSE_LAST, Q, Q_INVERSE};
+use lattisign_core_simd::keccak::{State, permute_one};
+use lattisign_core_simd::{
+    Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly,
+};
+
+pub(super) struct Portable;
+
+impl Kernels for Portable {
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    fn permute(&self, states: &mut [&mut State]) {
+        states.iter_mut().for_each(|state| permute_one(state));
+    }
+
+    fn ntt(&self, poly: &Poly, out: &mut NttPoly) {
+        out.0 = poly.0;
+        for layer in 0..8 {
+            for (block, factor) in out.0.chunks_exact_mut(N >> layer).zip(&FORWARD[1 << layer..]) {
+                for (u, v) in butterflies(block) {
+                    let product = factor.times(*v);
+                    (*u, *v) = (*u + product, *u - product);
+                }
+            }
+        }
+    }
+
+    fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
+        let mut sums = [0; N];
+        for (a, b) in row.iter().zip(column) {
+            for (sum, (&a, &b)) in sums.iter_mut().zip(a.0.iter().zip(&b.0)) {
+                *sum += i64::from(a) * i64::from(b);
+            }
+        }
+        for (out, &sum) in out.0.iter_mut().zip(&sums) {
+            let multiple = i64::from((sum as i32).wrapping_mul(Q_INVERSE)) * i64::from(Q);
+            *out = ((sum - multiple) >> 32) as i32;
+        }
+        // Below q now, and each layer at most doubles that: 256·q < 2³¹.
+        for layer in (1..8).rev() {
+            for (block, factor) in out.0.chunks_exact_mut(N >> layer).zip(&INVERSE[1 << layer..]) {
+                for (u, v) in butterflies(block) {
+                    (*u, *v) = (*u + *v, factor.times(*u - *v));
+                }
+            }
+        }
+        for (u, v) in butterflies(&mut out.0) {
+            let (sum, difference) =
+                (INVERSE_LAST[0].times(*u + *v), INVERSE_LAST[1].times(*u - *v));
+            (*u, *v) = (canonical(sum), canonical(difference));
+        }
+    }
+
+    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly) {
+        for terms in c.terms().chunks((i32::from(i8::MAX) / eta) as usize) {
+            let mut partial = [0i8; N];
+            for &term in terms {
+                for (partial, &value) in partial.iter_mut().zip(s.times(term)) {
+                    *partial = partial.wrapping_add(value);
+                }
+            }
+            sum.0.iter_mut().zip(partial).for_each(|(sum, partial)| *sum += i32::from(partial));
+        }
+    }
+
+    fn center(&self, poly: &mut Poly) {
+        poly.0.iter_mut().for_each(|value| *value -= Q & negative(Q / 2 - *value));
+    }
+
+    fn reaches(&self, poly: &Poly, bound: i32) -> bool {
+        poly.0.iter().fold(0, |signs, value| signs | (bound - 1 - value) | (bound - 1 + value)) < 0
+    }
+
+    fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly) {
+        for ((low, high), addend) in low.0.iter_mut().zip(&mut high.0).zip(&addend.0) {
+            let t = canonical(*low + addend);
+            *high = (t + (1 << (dropped_bits - 1)) - 1) >> dropped_bits;
+            *low = t - (*high << dropped_bits);
+        }
+    }
+
+    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly) {
+        let Rounding { gamma2, steps, reciprocal } = rounding;
+        for (low, high) in low.0.iter_mut().zip(&mut high.0) {
+            let r1 = (((*low + gamma2 - 1) >> 9) * reciprocal) >> 25;
+            let wraps = negative(steps - 1 - r1);
+            (*high, *low) = (r1 & !wraps, *low - r1 * 2 * gamma2 + wraps);
+        }
+    }
+
+    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
+        let mut hints = Hints::default();
+        for i in 0..N {
+            let moved = low.0[i] + shift.0[i];
+            // −γ₂ itself is a low part only when the high part is 0.
+            let lowered = moved + negative(-high.0[i]);
+            let outside = negative((rounding.gamma2 - moved) | (rounding.gamma2 + lowered));
+            hints[i / 64] |= (outside as u64 & 1) << (i % 64);
+        }
+        hints
+    }
+
+    fn pack(&self, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
+        let (mut pending, mut count, mut at) = (0u64, 0, 0);
+        for &value in &poly.0 {
+            pending |= (encoding.convert(value) as u64) << count;
+            count += encoding.bits;
+            if count >= 32 {
+                out[at..at + 4].copy_from_slice(&(pending as u32).to_le_bytes());
+                (pending, count, at) = (pending >> 32, count - 32, at + 4);
+            }
+        }
+    }
+
+    fn unpack(&self, encoding: Encoding, bytes: &[u8], out: &mut Poly) {
+        let (words, _) = bytes.as_chunks();
+        let (mut pending, mut count, mut at) = (0u64, 0, 0);
+        for value in &mut out.0 {
+            if count < encoding.bits {
+                pending |= u64::from(u32::from_le_bytes(words[at])) << count;
+                (count, at) = (count + 32, at + 1);
+            }
+            *value = encoding.convert((pending & ((1 << encoding.bits) - 1)) as i32);
+            (pending, count) = (pending >> encoding.bits, count - encoding.bits);
+        }
+    }
+
+    fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize {
+        let (groups, _) = bytes.as_chunks();
+        let candidates = groups.iter().map(|&[a, b, c]| i32::from_le_bytes([a, b, c & 0x7f, 0]));
+        append(candidates.filter(|&candidate| candidate < Q), &mut out.0, filled)
+    }
+
+    fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize {
+        let range = 2 * eta + 1;
+        let limit = 16 / range * range;
+        // Exact for four bits, so that no secret is divided.
+        let reciprocal = 256 / range + 1;
+        let candidates = bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]).map(i32::from);
+        let kept = candidates.filter(|&candidate| candidate < limit);
+        append(kept.map(|v| eta - (v - ((v * reciprocal) >> 8) * range)), &mut out.0, filled)
+    }
+}
+
+fn butterflies(block: &mut [i32]) -> impl Iterator<Item = (&mut i32, &mut i32)> {
+    let (first, second) = block.split_at_mut(block.len() / 2);
+    first.iter_mut().zip(second)
+}
+
+/// All ones if `value` is negative, else zero.
+fn negative(value: i32) -> i32 {
+    value >> 31
+}
+
+/// Maps (−q, 2q) to \[0, q).
+fn canonical(value: i32) -> i32 {
+    value + (Q & negative(value)) - (Q & negative(Q - 1 - value))
+}
+
+fn append(values: impl Iterator<Item = i32>, out: &mut [i32; N], filled: usize) -> usize {
+    filled + out[filled..].iter_mut().zip(values).map(|(out, value)| *out = value).count()
+}

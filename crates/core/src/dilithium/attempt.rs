@@ -1,0 +1,183 @@
+//! The steps of one signing attempt. [`super::sign`] puts them in order.
+
+use lattisign_core_simd::{Challenge, Hints, Kernels, NttPoly, Poly};
+
+use super::keys::SigningKey;
+use super::params::{MAX_K, MAX_L, MAX_W1_BYTES, Params};
+use super::sample::{Mask, sample_in_ball};
+use super::{MU_BYTES, hints, keys};
+use crate::Rejection;
+use crate::secret::Blank;
+use crate::shake::{Absorb, Shake256};
+
+/// What a signature in progress keeps from one step to the next.
+pub(super) struct Attempt {
+    /// ρ″.
+    mask_seed: [u8; 64],
+    /// κ of the masks that are being expanded.
+    kappa: usize,
+    masks: [Mask; MAX_L],
+    /// y, until the response makes it z.
+    y: [Poly; MAX_L],
+    /// w₀, until the response subtracts c·s₂.
+    w0: [Poly; MAX_K],
+    w1: [u8; MAX_W1_BYTES],
+    /// Gives c̃.
+    commitment: Shake256,
+    /// Gives the bytes that c is sampled from.
+    challenge: Shake256,
+}
+
+/// Temporaries that no step leaves for another, so that all attempts can share them.
+pub(super) struct Temporaries {
+    transformed: [NttPoly; MAX_L],
+    product: Poly,
+    w1: Poly,
+    hints: [Hints; MAX_K],
+}
+
+impl Blank for Attempt {
+    const BLANK: Self = Self {
+        mask_seed: [0; _],
+        kappa: 0,
+        masks: [Mask::BLANK; _],
+        y: [Poly::ZERO; _],
+        w0: [Poly::ZERO; _],
+        w1: [0; _],
+        commitment: Shake256::EMPTY,
+        challenge: Shake256::EMPTY,
+    };
+}
+
+impl Blank for Temporaries {
+    const BLANK: Self = Self {
+        transformed: [NttPoly::ZERO; _],
+        product: Poly::ZERO,
+        w1: Poly::ZERO,
+        hints: [[0; _]; _],
+    };
+}
+
+impl Attempt {
+    /// Begins a new signature.
+    pub(super) fn start(&mut self, params: &Params, mask_seed: &[u8; 64]) {
+        self.mask_seed = *mask_seed;
+        self.start_masks(params, 0);
+    }
+
+    /// The jobs that must be finished before [`Self::commit`].
+    pub(super) fn masks(&mut self, params: &Params) -> &mut [Mask] {
+        &mut self.masks[..params.l]
+    }
+
+    /// Computes y and w = A·y, and starts the masks of the next attempt.
+    pub(super) fn commit(
+        &mut self,
+        kernels: &dyn Kernels,
+        key: SigningKey,
+        temp: &mut Temporaries,
+    ) {
+        let params = key.params;
+        let y_hat = &mut temp.transformed[..params.l];
+        for ((mask, y), y_hat) in self.masks.iter().zip(&mut self.y).zip(&mut *y_hat) {
+            mask.read(kernels, params, y);
+            kernels.ntt(y, y_hat);
+        }
+        self.start_masks(params, self.kappa + params.l);
+
+        let w1 = params.w1();
+        let outputs = self.w0.iter_mut().zip(self.w1.chunks_exact_mut(w1.bytes()));
+        for (row, (w, packed)) in key.matrix.rows().zip(outputs) {
+            kernels.row_product(&row[..params.l], y_hat, w);
+            kernels.decompose(params.rounding, w, &mut temp.w1);
+            kernels.pack(w1, &temp.w1, packed);
+        }
+    }
+
+    /// The job for c̃ = H(μ ‖ w₁), and masks to fill spare lanes with.
+    pub(super) fn hash_commitment<'a>(
+        &'a mut self,
+        params: &Params,
+        mu: &[u8; MU_BYTES],
+    ) -> (Absorb<'a>, &'a mut [Mask]) {
+        self.commitment.start(&[mu]);
+        let job = Absorb::last(&mut self.commitment, [&self.w1[..params.w1_bytes()], &[], &[]]);
+        (job, &mut self.masks[..params.l])
+    }
+
+    /// The job that seeds c from c̃, and masks to fill spare lanes with.
+    pub(super) fn hash_challenge(&mut self, params: &Params) -> (Absorb<'_>, &mut [Mask]) {
+        let commitment = &self.commitment.block()[..params.commitment_bytes];
+        (Absorb::hash(&mut self.challenge, commitment), &mut self.masks[..params.l])
+    }
+
+    /// Runs the checks, the likeliest to fail first, and encodes the signature if all pass.
+    pub(super) fn respond(
+        &mut self,
+        kernels: &dyn Kernels,
+        key: SigningKey,
+        temp: &mut Temporaries,
+    ) -> Result<Vec<u8>, Rejection> {
+        let params = key.params;
+        let c = sample_in_ball(kernels, params, &mut self.challenge);
+        let (s1, minus_s2) = key.secrets.s.split_at(params.l);
+
+        // Public: that a polynomial is out of bounds. The attempt is discarded, and the chance of
+        // that is the same for every key.
+        for (s2, r0) in minus_s2.iter().zip(&mut self.w0) {
+            kernels.add_sparse_product(&c, s2, params.eta, r0);
+            if kernels.reaches(r0, params.rounding.gamma2 - params.beta) {
+                return Err(Rejection::R0Norm);
+            }
+        }
+        for (s1, z) in s1.iter().zip(&mut self.y) {
+            kernels.add_sparse_product(&c, s1, params.eta, z);
+            if kernels.reaches(z, params.gamma1 - params.beta) {
+                return Err(Rejection::ZNorm);
+            }
+        }
+        self.make_hints(kernels, key, &c, temp)?;
+
+        let mut signature = vec![0; params.signature_bytes()];
+        let (commitment, rest) = signature.split_at_mut(params.commitment_bytes);
+        let (z, h) = rest.split_at_mut(params.l * params.z().bytes());
+        commitment.copy_from_slice(&self.commitment.block()[..params.commitment_bytes]);
+        keys::pack_all(kernels, params.z(), &self.y, z);
+        hints::encode(params, &temp.hints, h);
+        Ok(signature)
+    }
+
+    fn make_hints(
+        &self,
+        kernels: &dyn Kernels,
+        key: SigningKey,
+        c: &Challenge,
+        temp: &mut Temporaries,
+    ) -> Result<(), Rejection> {
+        let params = key.params;
+        c.expand(1, &mut temp.product);
+        kernels.ntt(&temp.product, &mut temp.transformed[0]);
+        let (c_hat, ct0) = (&temp.transformed[..1], &mut temp.product);
+
+        let mut count = 0;
+        for (i, w1) in self.w1[..params.w1_bytes()].chunks_exact(params.w1().bytes()).enumerate() {
+            kernels.row_product(&key.secrets.t0[i..=i], c_hat, ct0);
+            kernels.center(ct0);
+            // Public: this rejection and the next. The security proof treats t₀ as known.
+            if kernels.reaches(ct0, params.rounding.gamma2) {
+                return Err(Rejection::Ct0Norm);
+            }
+            kernels.unpack(params.w1(), w1, &mut temp.w1);
+            temp.hints[i] = kernels.make_hints(params.rounding, &self.w0[i], ct0, &temp.w1);
+            count += temp.hints[i].iter().map(|word| word.count_ones() as usize).sum::<usize>();
+        }
+        if count > params.omega { Err(Rejection::HintCount) } else { Ok(()) }
+    }
+
+    fn start_masks(&mut self, params: &Params, kappa: usize) {
+        self.kappa = kappa;
+        for (j, mask) in self.masks[..params.l].iter_mut().enumerate() {
+            mask.start(&self.mask_seed, kappa + j);
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Keys in their precomputed form, and the layout of their encodings.
+
+use lattisign_core_simd::{Encoding, Kernels, NttPoly, Poly, SmallPoly};
+
+use super::params::Params;
+use super::sample::{Row, expand_a};
+use super::{SEED_BYTES, TR_BYTES};
+use crate::secret::Secret;
+use crate::shake::{self, Absorb, Shake256};
+
+/// Â, with t̂₁ as one more column, so that a row of A·z − c·t₁·2ᵈ is one product.
+#[derive(Clone)]
+pub(super) struct Matrix {
+    entries: Box<[NttPoly]>,
+    width: usize,
+}
+
+impl Matrix {
+    pub(super) fn zero(params: &Params) -> Self {
+        let width = params.l + 1;
+        Self { entries: (0..params.k * width).map(|_| NttPoly::ZERO).collect(), width }
+    }
+
+    /// The rows of Â ‖ t̂₁.
+    pub(super) fn rows(&self) -> impl Iterator<Item = &[NttPoly]> {
+        self.entries.chunks_exact(self.width)
+    }
+
+    pub(super) fn numbered_rows(&mut self) -> Vec<Row<'_>> {
+        self.entries.chunks_exact_mut(self.width).enumerate().collect()
+    }
+}
+
+/// All that verifying needs.
+#[derive(Clone)]
+pub(crate) struct Public {
+    pub(super) params: &'static Params,
+    pub(super) matrix: Matrix,
+    pub(super) tr: [u8; TR_BYTES],
+}
+
+impl Public {
+    /// Expands an encoded public key of the right length.
+    pub(crate) fn decode(kernels: &dyn Kernels, params: &'static Params, encoded: &[u8]) -> Self {
+        let rho = encoded.first_chunk().expect("the length was checked");
+        let mut matrix = Matrix::zero(params);
+        let mut rows = matrix.numbered_rows();
+        let mut entries = expand_a(params, rho, &mut rows);
+        let mut tr = Shake256::EMPTY;
+        shake::run(kernels, [&mut Absorb::hash(&mut tr, encoded)], &mut entries);
+        shake::run_alone(kernels, &mut entries);
+        Self::complete(kernels, params, matrix, *tr.output(), encoded)
+    }
+
+    /// Fills in the column of t̂₁ beside a sampled Â.
+    pub(super) fn complete(
+        kernels: &dyn Kernels,
+        params: &'static Params,
+        mut matrix: Matrix,
+        tr: [u8; TR_BYTES],
+        encoded: &[u8],
+    ) -> Self {
+        let mut t1 = Poly::ZERO;
+        let packed = encoded[SEED_BYTES..].chunks_exact(params.t1().bytes());
+        for ((_, row), bytes) in matrix.numbered_rows().into_iter().zip(packed) {
+            kernels.unpack(params.t1(), bytes, &mut t1);
+            kernels.ntt(&t1, &mut row[params.l]);
+        }
+        Self { params, matrix, tr }
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.matrix.entries)
+    }
+
+    pub(crate) fn signing_key<'a>(&'a self, secrets: &'a Secrets) -> SigningKey<'a> {
+        SigningKey { params: self.params, matrix: &self.matrix, tr: &self.tr, secrets }
+    }
+}
+
+/// The secret half of a key, ready to be multiplied by a challenge.
+pub(crate) struct Secrets {
+    /// K, which seeds the masks.
+    pub(super) key: Secret<u8>,
+    /// s₁ ‖ −s₂.
+    pub(super) s: Secret<SmallPoly>,
+    pub(super) t0: Secret<NttPoly>,
+}
+
+impl Secrets {
+    pub(super) fn new(
+        kernels: &dyn Kernels,
+        params: &Params,
+        key: &[u8],
+        s: &[Poly],
+        t0: &[Poly],
+    ) -> Self {
+        let mut secrets = Self {
+            key: Secret::copy_of(key),
+            s: Secret::blank(s.len()),
+            t0: Secret::blank(t0.len()),
+        };
+        for (n, (small, s)) in secrets.s.iter_mut().zip(s).enumerate() {
+            small.set(if n < params.l { 1 } else { -1 }, s);
+        }
+        secrets.t0.iter_mut().zip(t0).for_each(|(out, t0)| kernels.ntt(t0, out));
+        secrets
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.key.len() + size_of_val(&*self.s) + size_of_val(&*self.t0)
+    }
+}
+
+/// All that signing needs. It does not read the column of t̂₁.
+#[derive(Clone, Copy)]
+pub(crate) struct SigningKey<'a> {
+    pub(super) params: &'static Params,
+    pub(super) matrix: &'a Matrix,
+    pub(super) tr: &'a [u8; TR_BYTES],
+    pub(super) secrets: &'a Secrets,
+}
+
+/// Expands a checked private key just far enough for `work` to sign with it.
+pub(crate) fn with_signing_key<R>(
+    kernels: &dyn Kernels,
+    params: &'static Params,
+    encoded: &[u8],
+    work: impl FnOnce(SigningKey<'_>) -> R,
+) -> R {
+    let parts = EncodedPrivate::new(params, encoded);
+    let mut matrix = Matrix::zero(params);
+    shake::run_alone(kernels, &mut expand_a(params, parts.rho, &mut matrix.numbered_rows()));
+    let secrets = {
+        let (s, t0) = (parts.unpack_s(kernels), parts.unpack_t0(kernels));
+        Secrets::new(kernels, params, parts.key, &s, &t0)
+    };
+    work(SigningKey { params, matrix: &matrix, tr: parts.tr, secrets: &secrets })
+}
+
+/// The fields of an encoded private key.
+pub(super) struct EncodedPrivate<'a> {
+    params: &'a Params,
+    pub(super) rho: &'a [u8; SEED_BYTES],
+    pub(super) key: &'a [u8; SEED_BYTES],
+    tr: &'a [u8; TR_BYTES],
+    s: &'a [u8],
+    t0: &'a [u8],
+}
+
+impl<'a> EncodedPrivate<'a> {
+    pub(super) fn new(params: &'a Params, encoded: &'a [u8]) -> Self {
+        let split = || {
+            let (rho, rest) = encoded.split_first_chunk()?;
+            let (key, rest) = rest.split_first_chunk()?;
+            let (tr, rest) = rest.split_first_chunk()?;
+            let (s, t0) = rest.split_at_checked(params.s_bytes())?;
+            Some(Self { params, rho, key, tr, s, t0 })
+        };
+        split().expect("the length was checked")
+    }
+
+    /// s₁ ‖ s₂, not yet checked against η.
+    pub(super) fn unpack_s(&self, kernels: &dyn Kernels) -> Secret<Poly> {
+        unpack_all(kernels, self.params.s(), self.s)
+    }
+
+    fn unpack_t0(&self, kernels: &dyn Kernels) -> Secret<Poly> {
+        unpack_all(kernels, self.params.t0(), self.t0)
+    }
+}
+
+fn unpack_all(kernels: &dyn Kernels, encoding: Encoding, bytes: &[u8]) -> Secret<Poly> {
+    let packed = bytes.chunks_exact(encoding.bytes());
+    let mut polys = Secret::blank(packed.len());
+    polys.iter_mut().zip(packed).for_each(|(out, bytes)| kernels.unpack(encoding, bytes, out));
+    polys
+}
+
+pub(super) fn pack_all(kernels: &dyn Kernels, encoding: Encoding, polys: &[Poly], out: &mut [u8]) {
+    for (poly, out) in polys.iter().zip(out.chunks_exact_mut(encoding.bytes())) {
+        kernels.pack(encoding, poly, out);
+    }
+}

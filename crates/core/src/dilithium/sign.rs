@@ -1,0 +1,153 @@
+//! The signing loop, for one request or many.
+//!
+//! As many signatures are in progress as there are Keccak lanes, and they take each step together.
+//! When one is accepted, the next request takes its place. Lanes that the commitment hashes leave
+//! idle expand the masks of the next attempts, which are needed four times out of five.
+
+use std::cell::Cell;
+
+use arrayvec::ArrayVec;
+use lattisign_core_simd::{Kernels, MAX_LANES};
+
+use super::attempt::{Attempt, Temporaries};
+use super::keys::SigningKey;
+use super::sample::Mask;
+use crate::secret::{Blank, Secret, wipe};
+use crate::shake::{self, Absorb, Shake256};
+use crate::{Attempts, Error, Input, Signed};
+
+/// FIPS 204 allows a cap of 814 or more. This one also keeps κ within 16 bits.
+const MAX_ATTEMPTS: u32 = 1000;
+
+pub(crate) struct SignTask<'a> {
+    pub(crate) key: SigningKey<'a>,
+    /// Already checked.
+    pub(crate) input: Input<'a>,
+    pub(crate) rnd: &'a [u8; 32],
+}
+
+/// Signs every task, and reports each result with the task's index, in the order of completion.
+pub(crate) fn sign(
+    kernels: &dyn Kernels,
+    tasks: &[SignTask],
+    mut report: impl FnMut(usize, Result<Signed, Error>),
+) {
+    let mut sponges = Secret::<Shake256>::blank(2 * tasks.len());
+    let (mus, mask_seeds) = sponges.split_at_mut(tasks.len());
+    hash_inputs(kernels, tasks, mus, mask_seeds);
+
+    let mut scratch = Scratch::take(tasks.len().min(kernels.lanes()));
+    let (attempts, temp) = scratch.parts();
+    let mut waiting = 0..tasks.len();
+    let mut start_next = |attempt| {
+        let index = waiting.next()?;
+        let (key, mu) = (tasks[index].key, mus[index].output());
+        let running = Running { index, key, mu, attempt, attempts: Attempts::FIRST };
+        running.attempt.start(key.params, mask_seeds[index].output());
+        Some(running)
+    };
+    let mut running: ArrayVec<_, MAX_LANES> =
+        attempts.iter_mut().filter_map(&mut start_next).collect();
+
+    while !running.is_empty() {
+        shake::run_alone(kernels, running.iter_mut().flat_map(|r| r.attempt.masks(r.key.params)));
+        running.iter_mut().for_each(|r| r.attempt.commit(kernels, r.key, temp));
+        hash(kernels, running.iter_mut().map(|r| r.attempt.hash_commitment(r.key.params, r.mu)));
+        hash(kernels, running.iter_mut().map(|r| r.attempt.hash_challenge(r.key.params)));
+
+        for position in (0..running.len()).rev() {
+            if let Some(result) = running[position].respond(kernels, temp) {
+                let done = running.swap_remove(position);
+                report(done.index, result);
+                running.extend(start_next(done.attempt));
+            }
+        }
+    }
+}
+
+/// Leaves μ and ρ″ = H(K ‖ rnd ‖ μ) in a sponge each.
+fn hash_inputs(
+    kernels: &dyn Kernels,
+    tasks: &[SignTask],
+    mus: &mut [Shake256],
+    mask_seeds: &mut [Shake256],
+) {
+    let jobs = tasks.iter().zip(&mut *mus).map(|(task, mu)| task.input.mu(task.key.tr, mu));
+    shake::run_alone(kernels, &mut jobs.collect::<Vec<_>>());
+
+    let jobs = tasks.iter().zip(&*mus).zip(mask_seeds).map(|((task, mu), seed)| {
+        seed.start(&[&task.key.secrets.key, task.rnd, mu.output::<64>()]);
+        Absorb::last(seed, [&[]; 3])
+    });
+    shake::run_alone(kernels, &mut jobs.collect::<Vec<_>>());
+}
+
+/// Finishes a hash for each attempt, with its next masks as spare work.
+fn hash<'a>(kernels: &dyn Kernels, work: impl Iterator<Item = (Absorb<'a>, &'a mut [Mask])>) {
+    let (mut hashes, masks): (ArrayVec<_, MAX_LANES>, ArrayVec<_, MAX_LANES>) = work.unzip();
+    shake::run(kernels, &mut hashes, masks.into_iter().flatten());
+}
+
+/// A signature in progress.
+struct Running<'a> {
+    index: usize,
+    key: SigningKey<'a>,
+    mu: &'a [u8; 64],
+    attempt: &'a mut Attempt,
+    attempts: Attempts,
+}
+
+impl Running<'_> {
+    /// The result, or `None` if another attempt is to follow.
+    fn respond(
+        &mut self,
+        kernels: &dyn Kernels,
+        temp: &mut Temporaries,
+    ) -> Option<Result<Signed, Error>> {
+        match self.attempt.respond(kernels, self.key, temp) {
+            Ok(signature) => Some(Ok(Signed { signature, attempts: self.attempts })),
+            Err(_) if self.attempts.total() == MAX_ATTEMPTS => Some(Err(Error::TooManyAttempts)),
+            Err(reason) => {
+                self.attempts.reject(reason);
+                None
+            }
+        }
+    }
+}
+
+/// Working memory, up to 200 KiB. A thread keeps it between calls, wiped, because an allocator
+/// would return that much to the system and fault it in again each time.
+struct Scratch {
+    memory: Memory,
+    attempts_used: usize,
+}
+
+#[derive(Default)]
+struct Memory {
+    attempts: Vec<Attempt>,
+    temporaries: Vec<Temporaries>,
+}
+
+thread_local!(static MEMORY: Cell<Memory> = Cell::default());
+
+impl Scratch {
+    fn take(attempts: usize) -> Self {
+        let mut memory = MEMORY.try_with(Cell::take).unwrap_or_default();
+        memory.attempts.resize_with(attempts.max(memory.attempts.len()), || Attempt::BLANK);
+        memory.temporaries.resize_with(1, || Temporaries::BLANK);
+        Self { memory, attempts_used: attempts }
+    }
+
+    fn parts(&mut self) -> (&mut [Attempt], &mut Temporaries) {
+        (&mut self.memory.attempts[..self.attempts_used], &mut self.memory.temporaries[0])
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        wipe(&mut self.memory.attempts[..self.attempts_used]);
+        wipe(&mut self.memory.temporaries);
+        // This fails only while the thread is ending, and then the memory is simply freed.
+        let _ = MEMORY.try_with(|slot| slot.set(std::mem::take(&mut self.memory)));
+    }
+}

@@ -1,0 +1,121 @@
+//! Verification, for one request or many. Nothing here is secret.
+
+use arrayvec::ArrayVec;
+use lattisign_core_simd::{Kernels, MAX_LANES, NttPoly, Poly};
+
+use super::MU_BYTES;
+use super::hints;
+use super::keys::Public;
+use super::params::{MAX_L, MAX_W1_BYTES};
+use super::sample::sample_in_ball;
+use crate::Input;
+use crate::shake::{self, Absorb, Shake256};
+
+pub(crate) struct VerifyTask<'a> {
+    pub(crate) key: &'a Public,
+    /// Already checked.
+    pub(crate) input: Input<'a>,
+    pub(crate) signature: &'a [u8],
+}
+
+/// Calls `accept` with the index of each task whose signature is valid.
+pub(crate) fn verify(kernels: &dyn Kernels, tasks: &[VerifyTask], mut accept: impl FnMut(usize)) {
+    let mut temp = Temporaries { column: [NttPoly::ZERO; _], poly: Poly::ZERO, w1: Poly::ZERO };
+    let mut well_formed = tasks.iter().enumerate().filter_map(Parsed::new).peekable();
+    while well_formed.peek().is_some() {
+        let mut group = ArrayVec::<Running, MAX_LANES>::new();
+        for parsed in well_formed.by_ref().take(MAX_LANES) {
+            let (mu, sponge) = (Shake256::EMPTY, Shake256::EMPTY);
+            group.push(Running { parsed, mu, sponge, w1: [0; _] });
+        }
+
+        run_all(kernels, group.iter_mut().flat_map(Running::hash_mu_and_challenge));
+        group.retain(|running| running.recover_w1(kernels, &mut temp));
+        run_all(kernels, group.iter_mut().map(Running::hash_commitment));
+
+        for Running { parsed, sponge, .. } in &group {
+            if sponge.block().starts_with(parsed.commitment) {
+                accept(parsed.index);
+            }
+        }
+    }
+}
+
+fn run_all<'a>(kernels: &dyn Kernels, jobs: impl Iterator<Item = Absorb<'a>>) {
+    shake::run_alone(kernels, &mut jobs.collect::<ArrayVec<_, { 2 * MAX_LANES }>>());
+}
+
+struct Temporaries {
+    /// ẑ, then the transform of −c·2ᵈ.
+    column: [NttPoly; MAX_L + 1],
+    poly: Poly,
+    w1: Poly,
+}
+
+/// A task whose signature has the right length and well-formed hints.
+struct Parsed<'a> {
+    index: usize,
+    task: &'a VerifyTask<'a>,
+    commitment: &'a [u8],
+    z: &'a [u8],
+    hints: hints::Decoded<'a>,
+}
+
+impl<'a> Parsed<'a> {
+    fn new((index, task): (usize, &'a VerifyTask<'a>)) -> Option<Self> {
+        let params = task.key.params;
+        if task.signature.len() != params.signature_bytes() {
+            return None;
+        }
+        let (commitment, rest) = task.signature.split_at(params.commitment_bytes);
+        let (z, hints) = rest.split_at(params.l * params.z().bytes());
+        Some(Self { index, task, commitment, z, hints: hints::Decoded::new(params, hints)? })
+    }
+}
+
+/// A verification in progress.
+struct Running<'a> {
+    parsed: Parsed<'a>,
+    mu: Shake256,
+    /// Seeds the challenge, and later recomputes c̃.
+    sponge: Shake256,
+    w1: [u8; MAX_W1_BYTES],
+}
+
+impl Running<'_> {
+    fn hash_mu_and_challenge(&mut self) -> [Absorb<'_>; 2] {
+        let task = self.parsed.task;
+        let mu = task.input.mu(&task.key.tr, &mut self.mu);
+        [mu, Absorb::hash(&mut self.sponge, self.parsed.commitment)]
+    }
+
+    /// Computes w₁ = UseHint(h, A·z − c·t₁·2ᵈ). Returns `false` if z is too large.
+    fn recover_w1(&mut self, kernels: &dyn Kernels, temp: &mut Temporaries) -> bool {
+        let Public { params, matrix, .. } = self.parsed.task.key;
+        let column = &mut temp.column[..=params.l];
+        for (bytes, z_hat) in self.parsed.z.chunks_exact(params.z().bytes()).zip(&mut *column) {
+            kernels.unpack(params.z(), bytes, &mut temp.poly);
+            if kernels.reaches(&temp.poly, params.gamma1 - params.beta) {
+                return false;
+            }
+            kernels.ntt(&temp.poly, z_hat);
+        }
+        sample_in_ball(kernels, params, &mut self.sponge).expand(-(1 << params.d), &mut temp.poly);
+        kernels.ntt(&temp.poly, &mut column[params.l]);
+
+        let w1 = params.w1();
+        for (i, (row, out)) in matrix.rows().zip(self.w1.chunks_exact_mut(w1.bytes())).enumerate() {
+            kernels.row_product(row, column, &mut temp.poly);
+            kernels.decompose(params.rounding, &mut temp.poly, &mut temp.w1);
+            self.parsed.hints.apply(params, i, &temp.poly, &mut temp.w1);
+            kernels.pack(w1, &temp.w1, out);
+        }
+        true
+    }
+
+    fn hash_commitment(&mut self) -> Absorb<'_> {
+        let w1 = &self.w1[..self.parsed.task.key.params.w1_bytes()];
+        self.sponge.start(&[self.mu.output::<MU_BYTES>()]);
+        Absorb::last(&mut self.sponge, [w1, &[], &[]])
+    }
+}

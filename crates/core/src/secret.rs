@@ -1,0 +1,85 @@
+//! Erasing secrets from the heap and the stack.
+
+use std::ops::{Deref, DerefMut};
+
+use lattisign_core_simd::{NttPoly, Poly, SmallPoly};
+
+/// A type with a value that holds nothing.
+pub(crate) trait Blank: Sized {
+    const BLANK: Self;
+}
+
+impl Blank for u8 {
+    const BLANK: Self = 0;
+}
+
+impl Blank for Poly {
+    const BLANK: Self = Self::ZERO;
+}
+
+impl Blank for NttPoly {
+    const BLANK: Self = Self::ZERO;
+}
+
+impl Blank for SmallPoly {
+    const BLANK: Self = Self::ZERO;
+}
+
+/// Overwrites `values` in a way that the optimizer must keep. Unlike `Zeroize`, which writes one
+/// integer at a time, this runs at the speed of `memset`.
+pub(crate) fn wipe<T: Blank>(values: &mut [T]) {
+    values.fill_with(|| T::BLANK);
+    zeroize::optimization_barrier(values);
+}
+
+/// Values on the heap that never move, and are wiped when dropped.
+pub(crate) struct Secret<T: Blank>(Box<[T]>);
+
+impl<T: Blank> Secret<T> {
+    pub(crate) fn blank(len: usize) -> Self {
+        Self((0..len).map(|_| T::BLANK).collect())
+    }
+}
+
+impl Secret<u8> {
+    pub(crate) fn copy_of(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl Clone for Secret<u8> {
+    fn clone(&self) -> Self {
+        Self::copy_of(self)
+    }
+}
+
+impl<T: Blank> Deref for Secret<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Blank> DerefMut for Secret<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<T: Blank> Drop for Secret<T> {
+    fn drop(&mut self) {
+        wipe(&mut self.0);
+    }
+}
+
+/// Runs `work`, then erases the stack below the caller, where kernels spill their registers.
+pub(crate) fn wiping_stack<R>(work: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn in_own_frame<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    let result = in_own_frame(work);
+    zeroize::zeroize_stack::<{ 16 * 1024 }>();
+    result
+}

@@ -1,0 +1,168 @@
+//! SHAKE sponges that leave their permutations to the caller, so that several can share SIMD lanes.
+
+mod lanes;
+
+use lattisign_core_simd::Kernels;
+use lattisign_core_simd::keccak::State;
+
+pub(crate) use lanes::{Job, run, run_alone};
+
+use crate::secret::Blank;
+
+pub(crate) type Shake128 = Sponge<168>;
+pub(crate) type Shake256 = Sponge<136>;
+
+/// A sponge that takes and gives `RATE` bytes between permutations.
+#[derive(Clone)]
+pub(crate) struct Sponge<const RATE: usize> {
+    state: State,
+    /// The bytes absorbed since the last permutation. Always below `RATE`.
+    position: usize,
+}
+
+impl<const RATE: usize> Sponge<RATE> {
+    pub(crate) const EMPTY: Self = Self { state: State::ZERO, position: 0 };
+
+    /// Starts afresh with `parts`, which together must be shorter than a block.
+    #[inline]
+    pub(crate) fn start(&mut self, parts: &[&[u8]]) {
+        *self = Self::EMPTY;
+        for part in parts {
+            self.state.0[..RATE - 1][self.position..][..part.len()].copy_from_slice(part);
+            self.position += part.len();
+        }
+    }
+
+    /// Starts the stream SHAKE(`seed` ‖ `nonce`). Each permutation then gives one block.
+    #[inline]
+    pub(crate) fn start_stream(&mut self, seed: &[u8], nonce: usize) {
+        self.start(&[seed, &(nonce as u16).to_le_bytes()]);
+        self.pad();
+    }
+
+    /// Absorbs `bytes` in a single lane.
+    pub(crate) fn absorb(&mut self, kernels: &dyn Kernels, mut bytes: &[u8]) {
+        while self.fill_block(&mut bytes) {
+            self.permute(kernels);
+        }
+    }
+
+    /// Ends the input, and makes the first block of output.
+    pub(crate) fn finish(&mut self, kernels: &dyn Kernels) {
+        self.pad();
+        self.permute(kernels);
+    }
+
+    pub(crate) fn permute(&mut self, kernels: &dyn Kernels) {
+        kernels.permute(&mut [&mut self.state]);
+    }
+
+    pub(crate) fn state(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    /// The current block of output.
+    pub(crate) fn block(&self) -> &[u8; RATE] {
+        self.output()
+    }
+
+    /// The start of the current block of output.
+    pub(crate) fn output<const LEN: usize>(&self) -> &[u8; LEN] {
+        const { assert!(LEN <= RATE) };
+        self.state.0.first_chunk().expect("a block is shorter than the state")
+    }
+
+    /// Takes what fits from the front of `bytes`. If that fills the block, returns `true`, and the
+    /// state must be permuted next.
+    fn fill_block(&mut self, bytes: &mut &[u8]) -> bool {
+        if let (0, Some((block, rest))) = (self.position, bytes.split_first_chunk::<RATE>()) {
+            // The common case, with a length that the compiler knows.
+            xor(&mut self.state.0, block);
+            *bytes = rest;
+            return true;
+        }
+        let (taken, rest) = bytes.split_at(bytes.len().min(RATE - self.position));
+        xor(&mut self.state.0[self.position..], taken);
+        *bytes = rest;
+        let full = self.position + taken.len() == RATE;
+        self.position = if full { 0 } else { self.position + taken.len() };
+        full
+    }
+
+    fn pad(&mut self) {
+        self.state.0[self.position] ^= 0x1f;
+        self.state.0[RATE - 1] ^= 0x80;
+    }
+}
+
+impl<const RATE: usize> Blank for Sponge<RATE> {
+    const BLANK: Self = Self::EMPTY;
+}
+
+#[inline(always)]
+fn xor(state: &mut [u8], bytes: &[u8]) {
+    state.iter_mut().zip(bytes).for_each(|(state, byte)| *state ^= byte);
+}
+
+/// The job of feeding a few byte strings to a SHAKE256 sponge.
+pub(crate) struct Absorb<'a> {
+    sponge: &'a mut Shake256,
+    parts: [&'a [u8]; 3],
+    /// Whether the sponge is still to be padded when the parts run out.
+    must_pad: bool,
+    pending: bool,
+}
+
+impl<'a> Absorb<'a> {
+    /// Absorbs the end of the input. When the job is done, the sponge holds its first output.
+    pub(crate) fn last(sponge: &'a mut Shake256, parts: [&'a [u8]; 3]) -> Self {
+        Self::new(sponge, parts, true)
+    }
+
+    /// Absorbs input that more will follow.
+    pub(crate) fn prefix(sponge: &'a mut Shake256, bytes: &'a [u8]) -> Self {
+        Self::new(sponge, [bytes, &[], &[]], false)
+    }
+
+    /// Hashes `bytes` from the start.
+    pub(crate) fn hash(sponge: &'a mut Shake256, bytes: &'a [u8]) -> Self {
+        *sponge = Shake256::EMPTY;
+        Self::last(sponge, [bytes, &[], &[]])
+    }
+
+    /// A job with nothing to do, as someone else has computed its `output`.
+    pub(crate) fn known(sponge: &'a mut Shake256, output: &[u8]) -> Self {
+        sponge.start(&[output]);
+        Self::prefix(sponge, &[])
+    }
+
+    fn new(sponge: &'a mut Shake256, parts: [&'a [u8]; 3], must_pad: bool) -> Self {
+        let mut job = Self { sponge, parts, must_pad, pending: true };
+        job.next_block();
+        job
+    }
+
+    fn next_block(&mut self) {
+        if self.parts.iter_mut().any(|part| !part.is_empty() && self.sponge.fill_block(part)) {
+            return;
+        }
+        self.pending = std::mem::take(&mut self.must_pad);
+        if self.pending {
+            self.sponge.pad();
+        }
+    }
+}
+
+impl Job for Absorb<'_> {
+    fn is_pending(&self) -> bool {
+        self.pending
+    }
+
+    fn state(&mut self) -> &mut State {
+        self.sponge.state()
+    }
+
+    fn advance(&mut self, _: &dyn Kernels) {
+        self.next_block();
+    }
+}

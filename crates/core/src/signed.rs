@@ -1,0 +1,66 @@
+//! What signing returns.
+
+/// A signature, and how many attempts it took.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Signed {
+    /// The standard's own bytes.
+    pub signature: Vec<u8>,
+    /// The attempts that rejection sampling needed.
+    pub attempts: Attempts,
+}
+
+/// The attempts behind one signature.
+///
+/// Timing reveals these counts anyway. Even so, publish them only as totals over many keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempts {
+    rejected: [u16; Rejection::ALL.len()],
+}
+
+impl Attempts {
+    pub(crate) const FIRST: Self = Self { rejected: [0; Rejection::ALL.len()] };
+
+    /// The number of the accepted attempt, 1 for the first.
+    pub fn total(self) -> u32 {
+        1 + self.rejected.iter().copied().map(u32::from).sum::<u32>()
+    }
+
+    /// How many attempts failed `reason` before any other check. The order of the checks, and so
+    /// this split, may change between releases.
+    pub fn rejected(self, reason: Rejection) -> u32 {
+        self.rejected[reason as usize].into()
+    }
+
+    pub(crate) fn reject(&mut self, reason: Rejection) {
+        self.rejected[reason as usize] += 1;
+    }
+}
+
+/// A check that discards a signing attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rejection {
+    /// ‖z‖∞ ≥ γ₁ − β.
+    ZNorm,
+    /// ‖r₀‖∞ ≥ γ₂ − β.
+    R0Norm,
+    /// ‖c·t₀‖∞ ≥ γ₂.
+    Ct0Norm,
+    /// More than ω hints.
+    HintCount,
+}
+
+impl Rejection {
+    pub(crate) const ALL: [Self; 4] = [Self::ZNorm, Self::R0Norm, Self::Ct0Norm, Self::HintCount];
+
+    /// A name for metrics, such as `z_norm`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ZNorm => "z_norm",
+            Self::R0Norm => "r0_norm",
+            Self::Ct0Norm => "ct0_norm",
+            Self::HintCount => "hint_count",
+        }
+    }
+}
