@@ -1,0 +1,136 @@
+//! Finding the server and the token, and calling it over gRPC.
+
+use std::{env, net::IpAddr, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use lattisign_core::PublicKey;
+use lattisign_proto::v1::GetPublicKeyRequest;
+use lattisign_proto::v1::key_service_client::KeyServiceClient;
+use lattisign_proto::v1::signing_service_client::SigningServiceClient;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::{Interceptor, interceptor::InterceptedService};
+use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::{Code, Request, Response, Status};
+use zeroize::Zeroizing;
+
+use crate::files;
+
+const TOKEN_VARIABLE: &str = "LATTISIGN_TOKEN";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub(crate) struct Connection {
+    /// The server's URL
+    #[arg(long, global = true, value_name = "URL", env = "LATTISIGN_SERVER")]
+    #[arg(default_value = "http://127.0.0.1:7420")]
+    server: String,
+    /// A file with the token [default: the token in LATTISIGN_TOKEN; then, for a server on
+    /// loopback, admin.token in the data directory]
+    #[arg(long, global = true, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The local server's data directory, if it is not the usual one
+    #[arg(long, global = true, value_name = "DIR", env = "LATTISIGN_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+type Authorized = InterceptedService<Channel, Bearer>;
+
+pub(crate) struct Client {
+    pub(crate) keys: KeyServiceClient<Authorized>,
+    pub(crate) signing: SigningServiceClient<Authorized>,
+}
+
+impl Connection {
+    pub(crate) async fn open(&self) -> Result<Client> {
+        let server = &self.server;
+        let url = server.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("http"));
+        let url =
+            url.with_context(|| format!("--server must be http://HOST:PORT, not `{server}`"))?;
+        let bearer = Bearer::new(self.token(&url)?)?;
+        let endpoint = Endpoint::from(url)
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(60));
+        let channel = endpoint.connect().await.map_err(|error| {
+            let error = anyhow!(error);
+            anyhow!("cannot reach {server}: {}; is `lattisign serve` running?", error.root_cause())
+        })?;
+        Ok(Client {
+            keys: KeyServiceClient::with_interceptor(channel.clone(), bearer.clone()),
+            signing: SigningServiceClient::with_interceptor(channel, bearer),
+        })
+    }
+
+    fn token(&self, url: &Uri) -> Result<Option<String>> {
+        if let Some(path) = &self.token_file {
+            return files::read_text(path).map(Some);
+        }
+        if let Some(token) = env::var_os(TOKEN_VARIABLE).filter(|token| !token.is_empty()) {
+            return Ok(Some(token.to_string_lossy().into()));
+        }
+        // This machine's admin token is never offered to another machine.
+        match files::data_dir(self.data_dir.clone()).map(|dir| dir.join("admin.token")) {
+            Ok(path) if is_loopback(url) && path.exists() => files::read_text(&path).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+impl Client {
+    /// The public key and number of a version, or of the current one for 0.
+    pub(crate) async fn public_key(&mut self, key: &str, version: u32) -> Result<(PublicKey, u32)> {
+        let request = GetPublicKeyRequest { key: key.into(), version };
+        let found = reply(self.keys.get_public_key(request).await)?;
+        Ok((PublicKey::from_bytes(found.algorithm.parse()?, &found.public_key)?, found.version))
+    }
+}
+
+pub(crate) fn reply<T>(outcome: Result<Response<T>, Status>) -> Result<T> {
+    outcome.map(Response::into_inner).map_err(|status| match status.code() {
+        Code::Unauthenticated => {
+            anyhow!("{} (use --token-file or {TOKEN_VARIABLE})", status.message())
+        }
+        _ => anyhow!("{}", status.message()),
+    })
+}
+
+pub(crate) fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+#[derive(Clone)]
+pub(crate) struct Bearer(Option<AsciiMetadataValue>);
+
+impl Bearer {
+    fn new(token: Option<String>) -> Result<Self> {
+        let Some(token) = token.map(Zeroizing::new) else { return Ok(Self(None)) };
+        let token = token.trim();
+        ensure!(
+            !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token must be one line of printable ASCII characters, without spaces"
+        );
+        let mut header: AsciiMetadataValue = Zeroizing::new(["Bearer ", token].concat()).parse()?;
+        header.set_sensitive(true);
+        Ok(Self(Some(header)))
+    }
+}
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}
+
+#[test]
+fn only_this_machine_counts_as_loopback() {
+    let local = |host| is_loopback(&format!("http://{host}:1").parse().unwrap());
+    assert_eq!(["127.0.0.1", "[::1]", "LocalHost"].map(local), [true; 3]);
+    assert_eq!(["192.0.2.1", "localhost.example", "127.0.0.1@example"].map(local), [false; 3]);
+}

@@ -1,0 +1,54 @@
+//! `serve --config`. Each setting becomes the default of the flag of the same name, so flags and
+//! variables override it, and one parser checks all three.
+
+use std::{collections::HashSet, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Arg, Command};
+use toml::{Table, Value};
+
+use crate::files;
+
+pub(crate) fn apply(path: &Path, serve: Command) -> Result<Command> {
+    let text = files::read_text(path)?;
+    with_defaults(serve, &text).with_context(|| format!("in {}", path.display()))
+}
+
+fn with_defaults(mut serve: Command, text: &str) -> Result<Command> {
+    let mut seen = HashSet::new();
+    for (name, value) in text.parse::<Table>()? {
+        let flag = name.replace('_', "-");
+        let Some(argument) = settings(&serve).find(|argument| argument.get_long() == Some(&flag))
+        else {
+            let known: Vec<_> = settings(&serve).filter_map(Arg::get_long).collect();
+            bail!("unknown setting `{name}`; the settings are {}", known.join(", "));
+        };
+        let value = match value {
+            Value::String(text) => text,
+            Value::Integer(number) => number.to_string(),
+            Value::Boolean(truth) => truth.to_string(),
+            _ => bail!("`{name}` must be a string, a whole number, true or false"),
+        };
+        check(argument, &value).with_context(|| format!("bad value for `{name}`"))?;
+        ensure!(seen.insert(flag), "`{name}` is set twice");
+        let id = argument.get_id().clone();
+        serve = serve.mut_arg(id, |argument| argument.default_value(value));
+    }
+    Ok(serve)
+}
+
+fn settings(serve: &Command) -> impl Iterator<Item = &Arg> {
+    serve.get_arguments().filter(|argument| argument.get_id() != "config")
+}
+
+/// Parses the value now, so that a mistake is blamed on the file and not on a flag.
+fn check(argument: &Arg, value: &str) -> Result<()> {
+    let alone = Arg::new("value").value_parser(argument.get_value_parser().clone());
+    match Command::new("").arg(alone).try_get_matches_from(["", "--", value]) {
+        Ok(_) => Ok(()),
+        Err(error) => match std::error::Error::source(&error) {
+            Some(cause) => bail!("{value:?}: {cause}"),
+            None => bail!("{value:?}: see `lattisign serve --help`"),
+        },
+    }
+}

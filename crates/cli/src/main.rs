@@ -1,0 +1,78 @@
+//! The `lattisign` program: the server and its client commands.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod client;
+mod config_file;
+mod files;
+mod key;
+mod output;
+mod serve;
+mod sign;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// A self-hosted post-quantum signing service.
+///
+/// Start it with `lattisign serve`, then try `lattisign sign FILE` and `lattisign verify FILE`.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 success, 1 the signature is invalid, 2 anything else."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Args),
+    /// Create and inspect keys
+    Key(key::Args),
+    /// Sign a file. It is hashed here and never uploaded
+    Sign(sign::Args),
+    /// Check a file's signature, with a stored key or with a public key and no server
+    Verify(verify::Args),
+    /// Time the algorithms on this machine
+    Bench(bench::Args),
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    match parse()?.command {
+        Command::Serve(args) => serve::run(args)?,
+        Command::Key(args) => client::block_on(key::run(args))?,
+        Command::Sign(args) => client::block_on(sign::run(args))?,
+        Command::Verify(args) => {
+            let valid = client::block_on(verify::run(args))?;
+            return Ok(if valid { ExitCode::SUCCESS } else { ExitCode::from(1) });
+        }
+        Command::Bench(args) => bench::run(&args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// With `serve --config`, parses a second time with the file's settings as the defaults.
+fn parse() -> Result<Cli> {
+    let cli = Cli::parse();
+    let Command::Serve(serve::Args { config: Some(path), .. }) = &cli.command else {
+        return Ok(cli);
+    };
+    let command = Cli::command();
+    let serve = command.find_subcommand("serve").expect("it was just parsed").clone();
+    let serve = config_file::apply(path, serve)?;
+    Ok(Cli::from_arg_matches(&command.mut_subcommand("serve", |_| serve).get_matches())?)
+}

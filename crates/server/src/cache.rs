@@ -1,0 +1,145 @@
+//! Precomputed keys under one byte budget. Only workers call it: a miss expands a key.
+
+use std::{hash::RandomState, sync::Arc};
+
+use hashlink::LruCache;
+use lattisign_core::{Backend, PrecomputedPrivateKey, PrecomputedPublicKey, PublicKey};
+use parking_lot::Mutex;
+
+use crate::keyring::{Key, Version};
+use crate::metrics::Metrics;
+
+pub(crate) struct Cache {
+    backend: Backend,
+    budget: usize,
+    metrics: Arc<Metrics>,
+    entries: Mutex<Entries>,
+}
+
+struct Entries {
+    stored: LruCache<u64, Arc<PrecomputedPrivateKey>>,
+    /// Strangers choose these keys, hence the keyed hash.
+    inline: LruCache<PublicKey, Arc<PrecomputedPublicKey>, RandomState>,
+    stored_bytes: usize,
+    inline_bytes: usize,
+}
+
+impl Cache {
+    pub(crate) fn new(backend: Backend, budget: usize, metrics: Arc<Metrics>) -> Self {
+        let entries = Mutex::new(Entries {
+            stored: LruCache::new_unbounded(),
+            inline: LruCache::with_hasher(usize::MAX, RandomState::new()),
+            stored_bytes: 0,
+            inline_bytes: 0,
+        });
+        Self { backend, budget, metrics, entries }
+    }
+
+    /// A stored key's version. It displaces inline keys first, then the least recently used.
+    pub(crate) fn stored(&self, key: &Key, version: &Version) -> Arc<PrecomputedPrivateKey> {
+        if let Some(found) = self.entries.lock().stored.get(&version.cache_id) {
+            self.metrics.precompute_hits.inc();
+            return found.clone();
+        }
+        self.metrics.precompute_misses.inc();
+        let expanded = Arc::new(version.secret.precompute(self.backend));
+        let bytes = expanded.memory_bytes();
+        if key.precompute && bytes <= self.budget {
+            let mut entries = self.entries.lock();
+            // Another worker may have missed at the same time.
+            if entries.stored.insert(version.cache_id, expanded.clone()).is_none() {
+                entries.stored_bytes += bytes;
+            }
+            self.trim(&mut entries);
+        }
+        expanded
+    }
+
+    /// A public key sent with a request. It gets only the room that stored keys leave.
+    pub(crate) fn inline(&self, key: &PublicKey) -> Arc<PrecomputedPublicKey> {
+        if let Some(found) = self.entries.lock().inline.get(key) {
+            self.metrics.precompute_hits.inc();
+            return found.clone();
+        }
+        self.metrics.precompute_misses.inc();
+        let expanded = Arc::new(key.precompute(self.backend));
+        let bytes = inline_bytes(&expanded);
+        let mut entries = self.entries.lock();
+        if entries.stored_bytes + bytes <= self.budget {
+            if entries.inline.insert(key.clone(), expanded.clone()).is_none() {
+                entries.inline_bytes += bytes;
+            }
+            self.trim(&mut entries);
+        }
+        expanded
+    }
+
+    fn trim(&self, entries: &mut Entries) {
+        while entries.stored_bytes + entries.inline_bytes > self.budget {
+            if let Some((_, evicted)) = entries.inline.remove_lru() {
+                entries.inline_bytes -= inline_bytes(&evicted);
+            } else if let Some((_, evicted)) = entries.stored.remove_lru() {
+                entries.stored_bytes -= evicted.memory_bytes();
+            }
+        }
+        self.metrics.precompute_bytes.set((entries.stored_bytes + entries.inline_bytes) as i64);
+    }
+}
+
+/// The map holds a second copy of the encoded key.
+fn inline_bytes(key: &PrecomputedPublicKey) -> usize {
+    key.memory_bytes() + key.public_key().as_bytes().len()
+}
+
+#[cfg(test)]
+mod tests {
+    use lattisign_core::{Algorithm, PrivateKey};
+
+    use super::*;
+
+    fn key(seed: u8) -> Key {
+        Key::new("k".into(), PrivateKey::from_seed(Algorithm::ML_DSA_44, &[seed; 32]).unwrap())
+    }
+
+    fn cache_for(stored_keys: usize) -> Cache {
+        let backend = Backend::detect();
+        let bytes = key(0).versions[0].secret.precompute(backend).memory_bytes();
+        Cache::new(backend, stored_keys * bytes, Arc::new(Metrics::new(backend)))
+    }
+
+    fn hits(cache: &Cache, key: &Key) -> bool {
+        let before = cache.metrics.precompute_hits.get();
+        cache.stored(key, &key.versions[0]);
+        cache.metrics.precompute_hits.get() > before
+    }
+
+    #[test]
+    fn the_least_recently_used_key_goes_first() {
+        let (cache, [a, b, c]) = (cache_for(2), [1, 2, 3].map(key));
+        let seen = [&a, &b, &a, &c, &a, &b].map(|key| hits(&cache, key));
+        assert_eq!(seen, [false, false, true, false, true, false]);
+        assert_eq!(cache.metrics.precompute_bytes.get(), cache.budget as i64);
+    }
+
+    #[test]
+    fn inline_keys_yield_to_stored_keys() {
+        let (cache, [a, b]) = (cache_for(2), [1, 2].map(key));
+        hits(&cache, &a);
+        for seed in 10..30 {
+            cache.inline(&key(seed).versions[0].secret.public_key(cache.backend));
+            assert!(cache.metrics.precompute_bytes.get() <= cache.budget as i64);
+        }
+        assert!(!cache.entries.lock().inline.is_empty());
+        assert_eq!([&b, &a, &b].map(|key| hits(&cache, key)), [false, true, true]);
+        assert_eq!(cache.entries.lock().inline_bytes, 0);
+    }
+
+    #[test]
+    fn nothing_is_kept_without_a_budget_or_against_the_keys_choice() {
+        let opted_out = Key { precompute: false, ..key(1) };
+        for (cache, key) in [(cache_for(0), key(1)), (cache_for(2), opted_out)] {
+            assert_eq!([hits(&cache, &key), hits(&cache, &key)], [false, false]);
+            assert_eq!(cache.metrics.precompute_bytes.get(), 0);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The lattisign service: gRPC and HTTP on one port, over one service layer.
+//!
+//! ```no_run
+//! # async fn serve() -> Result<(), lattisign_server::StartError> {
+//! use lattisign_server::{Config, Server};
+//!
+//! let server = Server::start(Config::new("/var/lib/lattisign".into())).await?;
+//! println!("listening on {}", server.address());
+//! server.run_until(std::future::pending()).await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A request passes from `transport` (decode) through `service` (authorize, validate, find the
+//! key) to `pool` (the cryptography). Keys live in `keyring`, and `store` keeps them on disk.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod cache;
+mod config;
+mod error;
+mod keyring;
+mod metrics;
+mod operation;
+mod pool;
+mod server;
+mod service;
+mod store;
+mod transport;
+
+pub use config::Config;
+pub use error::StartError;
+pub use server::Server;

@@ -1,0 +1,72 @@
+//! The calls of the API, and the rules that hold before a body is read.
+
+macro_rules! operations {
+    ($($operation:ident $name:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Operation { $($operation),+ }
+
+        impl Operation {
+            pub(crate) const ALL: &[Self] = &[$(Self::$operation),+];
+
+            pub(crate) fn name(self) -> &'static str {
+                match self { $(Self::$operation => $name),+ }
+            }
+        }
+    };
+}
+
+operations! {
+    Sign "sign",
+    Verify "verify",
+    SignBatch "sign_batch",
+    VerifyBatch "verify_batch",
+    SignStream "sign_stream",
+    VerifyStream "verify_stream",
+    CreateKey "create_key",
+    ListKeys "list_keys",
+    GetKey "get_key",
+    GetPublicKey "get_public_key",
+}
+
+impl Operation {
+    /// Whether a caller without a token gets as far as the check of the key.
+    pub(crate) fn admits_anonymous(self) -> bool {
+        matches!(self, Self::Verify | Self::GetKey | Self::GetPublicKey)
+    }
+
+    /// The longest body, or message of a stream.
+    pub(crate) fn max_body_bytes(self, max_message_bytes: usize) -> usize {
+        const OTHER_FIELDS: usize = 64 << 10;
+        // 512 signatures with their public keys take 5.2 MB at most, in JSON.
+        const BATCH_FIELDS: usize = 8 << 20;
+        let base64_message = max_message_bytes.div_ceil(3).saturating_mul(4);
+        match self {
+            Self::Sign | Self::Verify | Self::SignStream | Self::VerifyStream => {
+                base64_message.saturating_add(OTHER_FIELDS)
+            }
+            Self::SignBatch | Self::VerifyBatch => base64_message.saturating_add(BATCH_FIELDS),
+            Self::CreateKey | Self::ListKeys | Self::GetKey | Self::GetPublicKey => OTHER_FIELDS,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transport {
+    Grpc,
+    Http,
+}
+
+impl Transport {
+    pub(crate) const ALL: [Self; 2] = [Self::Grpc, Self::Http];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Grpc => "grpc",
+            Self::Http => "http",
+        }
+    }
+
+    pub(crate) fn offers(self, operation: Operation) -> bool {
+        self == Self::Grpc || !matches!(operation, Operation::SignStream | Operation::VerifyStream)
+    }
+}

@@ -1,0 +1,233 @@
+//! The work that a worker does: requests that are authorized, checked and tied to their keys.
+
+use std::{sync::Arc, time::Instant};
+
+use bytes::Bytes;
+use lattisign_core::{
+    Backend, Input, PreHash, PrecomputedPrivateKey, PrecomputedPublicKey, PublicKey, Randomness,
+    SignRequest, VerifyRequest,
+};
+use lattisign_proto::v1::{GetPublicKeyResponse, SignResponse, VerifyResponse};
+
+use super::worker::{Chunk, Job};
+use crate::cache::Cache;
+use crate::error::Result;
+use crate::keyring::{Key, Version};
+use crate::metrics::Metrics;
+
+/// What workers compute with.
+pub(crate) struct Engine {
+    pub(crate) backend: Backend,
+    pub(crate) cache: Cache,
+    pub(crate) metrics: Arc<Metrics>,
+}
+
+pub(crate) trait Task: Send + Sized + 'static {
+    type Output: Send;
+
+    /// The bytes that it holds and hashes.
+    fn bytes(&self) -> usize;
+
+    fn job(chunk: Chunk<Self>) -> Job;
+
+    /// Computes the tasks together. There is at least one, and the results keep their order.
+    fn run(engine: &Engine, tasks: &[&Self]) -> Vec<Result<Self::Output>>;
+}
+
+/// An [`Input`] that can wait in the queue.
+pub(crate) enum OwnedInput {
+    Message { message: Bytes, context: Bytes },
+    Mu(Bytes),
+    Digest { hash: PreHash, digest: Bytes, context: Bytes },
+}
+
+impl OwnedInput {
+    pub(crate) fn as_input(&self) -> Input<'_> {
+        match self {
+            Self::Message { message, context } => Input::Message { message, context },
+            Self::Mu(mu) => Input::Mu(mu),
+            Self::Digest { hash, digest, context } => {
+                Input::Digest { hash: *hash, digest, context }
+            }
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Message { message: bytes, .. }
+            | Self::Mu(bytes)
+            | Self::Digest { digest: bytes, .. } => bytes.len(),
+        }
+    }
+}
+
+pub(crate) struct SignTask {
+    pub(crate) key: Arc<Key>,
+    pub(crate) version: Arc<Version>,
+    pub(crate) input: OwnedInput,
+    pub(crate) deterministic: bool,
+}
+
+impl Task for SignTask {
+    type Output = SignResponse;
+
+    fn bytes(&self) -> usize {
+        self.input.bytes()
+    }
+
+    fn job(chunk: Chunk<Self>) -> Job {
+        Job::Sign(chunk)
+    }
+
+    fn run(engine: &Engine, tasks: &[&Self]) -> Vec<Result<SignResponse>> {
+        let started = Instant::now();
+        let keys: Vec<_> =
+            tasks.iter().map(|task| engine.cache.stored(&task.key, &task.version)).collect();
+        let requests: Vec<_> = (tasks.iter().zip(&keys))
+            .map(|(task, key)| SignRequest {
+                key,
+                input: task.input.as_input(),
+                randomness: match task.deterministic {
+                    true => Randomness::Deterministic,
+                    false => Randomness::Hedged,
+                },
+            })
+            .collect();
+        let outcomes = lattisign_core::sign_batch(&requests);
+        let share = started.elapsed() / tasks.len() as u32;
+        (outcomes.into_iter().zip(tasks))
+            .map(|(signed, task)| {
+                let (signed, algorithm) = (signed?, task.key.algorithm);
+                engine.metrics.signed(algorithm, task.deterministic, signed.attempts, share);
+                Ok(SignResponse {
+                    signature: signed.signature.into(),
+                    version: task.version.number,
+                    algorithm: algorithm.name().into(),
+                })
+            })
+            .collect()
+    }
+}
+
+pub(crate) struct VerifyTask {
+    pub(crate) verifier: Verifier,
+    pub(crate) input: OwnedInput,
+    pub(crate) signature: Bytes,
+}
+
+pub(crate) enum Verifier {
+    /// The versions to try, in order. There is at least one.
+    Stored {
+        key: Arc<Key>,
+        versions: Vec<Arc<Version>>,
+    },
+    Inline(PublicKey),
+}
+
+enum HeldKey {
+    Stored(Arc<PrecomputedPrivateKey>),
+    Inline(Arc<PrecomputedPublicKey>),
+}
+
+impl HeldKey {
+    fn public(&self) -> &PrecomputedPublicKey {
+        match self {
+            Self::Stored(key) => key.public(),
+            Self::Inline(key) => key,
+        }
+    }
+}
+
+impl VerifyTask {
+    fn first_key(&self, cache: &Cache) -> HeldKey {
+        match &self.verifier {
+            Verifier::Stored { key, versions } => HeldKey::Stored(cache.stored(key, &versions[0])),
+            Verifier::Inline(key) => HeldKey::Inline(cache.inline(key)),
+        }
+    }
+
+    /// Turns the first key's answer into the reply, trying the other versions if it was no.
+    fn conclude(&self, cache: &Cache, valid: bool) -> Result<VerifyResponse> {
+        let Verifier::Stored { key, versions } = &self.verifier else {
+            return Ok(VerifyResponse { valid, version: 0 });
+        };
+        if valid {
+            return Ok(VerifyResponse { valid, version: versions[0].number });
+        }
+        for older in &versions[1..] {
+            if cache.stored(key, older).public().verify(self.input.as_input(), &self.signature)? {
+                return Ok(VerifyResponse { valid: true, version: older.number });
+            }
+        }
+        Ok(VerifyResponse { valid: false, version: 0 })
+    }
+}
+
+impl Task for VerifyTask {
+    type Output = VerifyResponse;
+
+    fn bytes(&self) -> usize {
+        let once = self.input.bytes() + self.signature.len();
+        match &self.verifier {
+            Verifier::Stored { versions, .. } => once * versions.len(),
+            Verifier::Inline(key) => once + key.as_bytes().len(),
+        }
+    }
+
+    fn job(chunk: Chunk<Self>) -> Job {
+        Job::Verify(chunk)
+    }
+
+    fn run(engine: &Engine, tasks: &[&Self]) -> Vec<Result<VerifyResponse>> {
+        let started = Instant::now();
+        let keys: Vec<_> = tasks.iter().map(|task| task.first_key(&engine.cache)).collect();
+        let requests: Vec<_> = (tasks.iter().zip(&keys))
+            .map(|(task, key)| VerifyRequest {
+                key: key.public(),
+                input: task.input.as_input(),
+                signature: &task.signature,
+            })
+            .collect();
+        let replies: Vec<_> = (lattisign_core::verify_batch(&requests).into_iter().zip(tasks))
+            .map(|(valid, task)| task.conclude(&engine.cache, valid?))
+            .collect();
+        let share = started.elapsed() / tasks.len() as u32;
+        for (reply, key) in replies.iter().zip(&keys) {
+            if let Ok(reply) = reply {
+                engine.metrics.verified(key.public().algorithm(), reply.valid, share);
+            }
+        }
+        replies
+    }
+}
+
+/// Derives a public key. It bypasses the cache, so that reading keys evicts none that is in use.
+pub(crate) struct PublicKeyTask(pub(crate) Arc<Version>);
+
+impl Task for PublicKeyTask {
+    type Output = GetPublicKeyResponse;
+
+    fn bytes(&self) -> usize {
+        0
+    }
+
+    fn job(chunk: Chunk<Self>) -> Job {
+        Job::PublicKey(chunk)
+    }
+
+    fn run(engine: &Engine, tasks: &[&Self]) -> Vec<Result<GetPublicKeyResponse>> {
+        let derive = |task: &&Self| {
+            let version = &task.0;
+            let started = Instant::now();
+            let key = version.secret.public_key(engine.backend);
+            engine.metrics.derived_public_key(key.algorithm(), started.elapsed());
+            Ok(GetPublicKeyResponse {
+                public_key: Bytes::copy_from_slice(key.as_bytes()),
+                pem: key.to_pem().unwrap_or_default(),
+                algorithm: key.algorithm().name().into(),
+                version: version.number,
+            })
+        };
+        tasks.iter().map(derive).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! A worker thread: take a turn of jobs, compute those of a kind together, and reply.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use super::queue::{Load, Queue};
+use super::task::{Engine, PublicKeyTask, SignTask, Task, VerifyTask};
+use crate::error::{Error, Refusal, Result};
+
+/// The outcome of each task of a chunk, or why none was started.
+pub(super) type Outcomes<T> = Result<Vec<Result<<T as Task>::Output>>>;
+
+/// Tasks of one caller that are taken and answered together.
+pub(crate) struct Chunk<T: Task> {
+    pub(super) tasks: Vec<T>,
+    pub(super) queued_at: Instant,
+    pub(super) deadline: Option<Instant>,
+    pub(super) reply: oneshot::Sender<Outcomes<T>>,
+}
+
+pub(crate) enum Job {
+    Sign(Chunk<SignTask>),
+    Verify(Chunk<VerifyTask>),
+    PublicKey(Chunk<PublicKeyTask>),
+}
+
+pub(super) fn work(queue: &Queue<Job>, engine: &Engine) {
+    let (mut hand, mut in_hand) = (Vec::new(), Load::default());
+    let (mut signs, mut verifies, mut public_keys) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(taken) = queue.take(in_hand, &mut hand) {
+        in_hand = taken;
+        for job in hand.drain(..) {
+            match job {
+                Job::Sign(chunk) => signs.push(chunk),
+                Job::Verify(chunk) => verifies.push(chunk),
+                Job::PublicKey(chunk) => public_keys.push(chunk),
+            }
+        }
+        // The quickest kind first.
+        answer(engine, &mut verifies);
+        answer(engine, &mut public_keys);
+        answer(engine, &mut signs);
+    }
+}
+
+/// Empties `chunks`. After a panic their reply channels close, which fails just those calls.
+fn answer<T: Task>(engine: &Engine, chunks: &mut Vec<Chunk<T>>) {
+    if chunks.is_empty() {
+        return;
+    }
+    let now = Instant::now();
+    for chunk in chunks.iter() {
+        engine.metrics.queue_wait.observe((now - chunk.queued_at).as_secs_f64());
+    }
+    let unwanted = |chunk: &mut Chunk<T>| {
+        chunk.reply.is_closed() || chunk.deadline.is_some_and(|deadline| deadline <= now)
+    };
+    for chunk in chunks.extract_if(.., unwanted) {
+        let late = Error::refused(Refusal::Deadline, "the deadline passed before work began");
+        // Sending fails only if the caller has gone.
+        let _ = chunk.reply.send(Err(late));
+    }
+    if chunks.is_empty() {
+        return;
+    }
+    let tasks: Vec<&T> = chunks.iter().flat_map(|chunk| &chunk.tasks).collect();
+    let Ok(outcomes) = panic::catch_unwind(AssertUnwindSafe(|| T::run(engine, &tasks))) else {
+        return chunks.clear();
+    };
+    let mut outcomes = outcomes.into_iter();
+    for chunk in chunks.drain(..) {
+        let _ = chunk.reply.send(Ok(outcomes.by_ref().take(chunk.tasks.len()).collect()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use lattisign_core::Backend;
+
+    use super::*;
+    use crate::{cache::Cache, error::Code, metrics::Metrics};
+
+    /// Doubles its number, and panics on 0.
+    struct Double(u32);
+
+    impl Task for Double {
+        type Output = u32;
+
+        fn bytes(&self) -> usize {
+            0
+        }
+
+        fn job(_: Chunk<Self>) -> Job {
+            unreachable!("never queued")
+        }
+
+        fn run(_: &Engine, tasks: &[&Self]) -> Vec<Result<u32>> {
+            assert!(tasks.iter().all(|task| task.0 != 0));
+            tasks.iter().map(|task| Ok(task.0 * 2)).collect()
+        }
+    }
+
+    fn engine() -> Engine {
+        let backend = Backend::portable();
+        let metrics = Arc::new(Metrics::new(backend));
+        Engine { backend, cache: Cache::new(backend, 0, metrics.clone()), metrics }
+    }
+
+    fn add(
+        chunks: &mut Vec<Chunk<Double>>,
+        numbers: &[u32],
+        deadline: Option<Instant>,
+    ) -> oneshot::Receiver<Outcomes<Double>> {
+        let (reply, receiver) = oneshot::channel();
+        let tasks = numbers.iter().copied().map(Double).collect();
+        chunks.push(Chunk { tasks, queued_at: Instant::now(), deadline, reply });
+        receiver
+    }
+
+    #[test]
+    fn abandoned_and_late_work_is_not_started() {
+        let mut chunks = Vec::new();
+        let first = add(&mut chunks, &[1, 2], None);
+        drop(add(&mut chunks, &[0], None));
+        let mut late = add(&mut chunks, &[0], Some(Instant::now()));
+        let last = add(&mut chunks, &[3], None);
+        answer(&engine(), &mut chunks);
+        assert_eq!(late.try_recv().unwrap().unwrap_err().code, Code::DeadlineExceeded);
+        let doubled = [first, last].map(|mut reply| {
+            reply.try_recv().unwrap().unwrap().into_iter().flatten().collect::<Vec<_>>()
+        });
+        assert_eq!(doubled, [vec![2, 4], vec![6]]);
+    }
+
+    #[test]
+    fn a_panic_fails_only_the_work_in_hand() {
+        let mut chunks = Vec::new();
+        let mut reply = add(&mut chunks, &[0], None);
+        answer(&engine(), &mut chunks);
+        assert!(chunks.is_empty());
+        assert_eq!(reply.try_recv().unwrap_err(), oneshot::error::TryRecvError::Closed);
+    }
+}

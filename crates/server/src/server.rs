@@ -1,0 +1,79 @@
+//! Starting, running and draining a server.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::config::Config;
+use crate::error::StartError;
+use crate::service::Service;
+use crate::store::Store;
+use crate::transport::{Listener, Routes, Shared};
+
+/// A server whose ports are bound and whose keys are loaded.
+pub struct Server {
+    shared: Arc<Shared>,
+    api: Listener,
+    ops: Option<Listener>,
+    first_start: bool,
+    drain_timeout: Duration,
+}
+
+impl Server {
+    /// Binds the ports, opens the store (or makes it, on the first start) and starts the workers.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        if !config.listen.ip().to_canonical().is_loopback() && !config.allow_plaintext {
+            return Err(StartError(format!(
+                "{} is beyond loopback, where tokens would travel unencrypted; \
+                 pass --allow-plaintext if a proxy or the network protects them",
+                config.listen
+            )));
+        }
+        let api = Listener::bind(config.listen).await?;
+        let ops = match config.ops_listen {
+            Some(address) => Some(Listener::bind(address).await?),
+            None => None,
+        };
+        let store = Store::open(&config).await?;
+        let first_start = store.is_new;
+        let shared = Shared::new(&config, Service::start(&config, store).await?);
+        Ok(Self { shared, api, ops, first_start, drain_timeout: config.drain_timeout })
+    }
+
+    /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.api.address
+    }
+
+    /// Where `/metrics`, `/healthz` and `/readyz` are served.
+    pub fn ops_address(&self) -> SocketAddr {
+        self.ops.as_ref().unwrap_or(&self.api).address
+    }
+
+    /// Whether this start made the store, with its admin token and the key `default`.
+    pub fn is_first_start(&self) -> bool {
+        self.first_start
+    }
+
+    /// Serves until `shutdown` completes, then lets calls in progress finish, within the drain
+    /// timeout.
+    pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
+        let Self { shared, api, ops, drain_timeout, .. } = self;
+        let spawn = |listener: Listener, routes, draining| {
+            AbortOnDropHandle::new(tokio::spawn(listener.serve(routes, draining)))
+        };
+        let api = spawn(api, Routes::api(&shared, ops.is_none()).await, shared.draining.clone());
+        // Probes are answered to the very end.
+        let _ops = ops.map(|ops| spawn(ops, Routes::ops(&shared), CancellationToken::new()));
+
+        shutdown.await;
+        shared.draining.cancel();
+        tracing::info!("draining");
+        if tokio::time::timeout(drain_timeout, api).await.is_err() {
+            tracing::warn!("closing the connections that outlasted the drain timeout");
+        }
+        shared.service.stop().await;
+        tracing::info!("stopped");
+    }
+}

@@ -1,0 +1,172 @@
+//! The store's cryptography.
+//!
+//! The master key wraps one random data key and does nothing else, so changing it means wrapping
+//! that key again. The data key yields a key for each use: sealing secrets (AES-256-GCM),
+//! authenticating rows and hashing tokens (both HMAC-SHA-256).
+
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::{hkdf, hmac};
+use zeroize::Zeroizing;
+
+use super::Fault;
+use crate::access::TokenHash;
+
+/// One value of a row, or of what a secret is bound to.
+#[derive(Clone, Copy)]
+pub(super) enum Field<'a> {
+    Text(&'a str),
+    Bytes(&'a [u8]),
+    Number(i64),
+}
+
+/// Each field with its type and length, so that no two lists have the same encoding.
+fn encode(fields: &[Field<'_>]) -> Vec<u8> {
+    let mut encoded = Vec::with_capacity(256);
+    let mut put = |tag: u8, bytes: &[u8]| {
+        encoded.push(tag);
+        encoded.extend((bytes.len() as u64).to_be_bytes());
+        encoded.extend(bytes);
+    };
+    for field in fields {
+        match field {
+            Field::Text(text) => put(b't', text.as_bytes()),
+            Field::Bytes(bytes) => put(b'b', bytes),
+            Field::Number(number) => put(b'n', &number.to_be_bytes()),
+        }
+    }
+    encoded
+}
+
+pub(super) struct MasterKey {
+    /// Names the key without revealing it, which tells a wrong key from a damaged store.
+    pub(super) id: Vec<u8>,
+    wrapping: Cipher,
+}
+
+impl MasterKey {
+    pub(super) fn new(text: &str) -> Self {
+        let root = Root::new("lattisign master key", text.as_bytes());
+        let id = hmac::sign(&root.mac_key("id"), b"").as_ref()[..16].to_vec();
+        Self { id, wrapping: root.cipher("wrap") }
+    }
+
+    pub(super) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, Fault> {
+        self.wrapping.seal(&[Field::Text("data key")], &data_key.material)
+    }
+
+    pub(super) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
+        self.wrapping.open(&[Field::Text("data key")], wrapped).map(DataKey::new)
+    }
+}
+
+pub(super) struct DataKey {
+    material: Zeroizing<Vec<u8>>,
+    pub(super) secrets: Cipher,
+    rows: hmac::Key,
+    pub(super) tokens: TokenHasher,
+}
+
+impl DataKey {
+    pub(super) fn generate() -> Result<Self, Fault> {
+        Ok(Self::new(Zeroizing::new(random::<32>()?.to_vec())))
+    }
+
+    fn new(material: Zeroizing<Vec<u8>>) -> Self {
+        let root = Root::new("lattisign data key", &material);
+        let tokens = TokenHasher(root.mac_key("tokens"));
+        Self { material, secrets: root.cipher("secrets"), rows: root.mac_key("rows"), tokens }
+    }
+
+    pub(super) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
+        hmac::sign(&self.rows, &encode(fields)).as_ref().to_vec()
+    }
+
+    pub(super) fn row_is_authentic(&self, fields: &[Field<'_>], mac: &[u8]) -> bool {
+        hmac::verify(&self.rows, &encode(fields), mac).is_ok()
+    }
+}
+
+/// The hash is keyed, so a copy of the database does not help to guess a weak token.
+#[derive(Clone)]
+pub(crate) struct TokenHasher(hmac::Key);
+
+impl TokenHasher {
+    pub(crate) fn hash(&self, token: &[u8]) -> TokenHash {
+        hmac::sign(&self.0, token).as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    }
+}
+
+/// Seals as a random nonce, the ciphertext and the tag.
+pub(super) struct Cipher(LessSafeKey);
+
+impl Cipher {
+    pub(super) fn seal(&self, bound_to: &[Field<'_>], secret: &[u8]) -> Result<Vec<u8>, Fault> {
+        let nonce = *random::<NONCE_LEN>()?;
+        let mut body = Zeroizing::new(secret.to_vec());
+        let aad = Aad::from(encode(bound_to));
+        let tag = (self.0)
+            .seal_in_place_separate_tag(Nonce::assume_unique_for_key(nonce), aad, &mut body)
+            .expect("a secret is far below GCM's limit");
+        Ok([&nonce[..], &body[..], tag.as_ref()].concat())
+    }
+
+    pub(super) fn open(&self, bound_to: &[Field<'_>], sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        let (nonce, body) = sealed.split_first_chunk::<NONCE_LEN>()?;
+        let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), Aad::from(encode(bound_to)));
+        let mut secret = Zeroizing::new(body.to_vec());
+        let length = self.0.open_in_place(nonce, aad, &mut secret).ok()?.len();
+        secret.truncate(length);
+        Some(secret)
+    }
+}
+
+/// HKDF-SHA-256 over one secret.
+struct Root(hkdf::Prk);
+
+impl Root {
+    fn new(salt: &str, secret: &[u8]) -> Self {
+        Self(hkdf::Salt::new(hkdf::HKDF_SHA256, salt.as_bytes()).extract(secret))
+    }
+
+    fn cipher(&self, purpose: &str) -> Cipher {
+        let info = [purpose.as_bytes()];
+        let key = self.0.expand(&info, &AES_256_GCM).expect("32 bytes is within HKDF's limit");
+        Cipher(LessSafeKey::new(UnboundKey::from(key)))
+    }
+
+    fn mac_key(&self, purpose: &str) -> hmac::Key {
+        let info = [purpose.as_bytes()];
+        self.0.expand(&info, hmac::HMAC_SHA256).expect("32 bytes is within HKDF's limit").into()
+    }
+}
+
+pub(super) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>, Fault> {
+    let mut bytes = Zeroizing::new([0; N]);
+    getrandom::fill(&mut *bytes).map_err(Fault::Random)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Field::{Number, Text};
+    use super::*;
+
+    #[test]
+    fn a_secret_opens_only_where_it_was_sealed() {
+        let key = DataKey::generate().unwrap();
+        let place = [Text("a"), Number(1), Text("b")];
+        let sealed = key.secrets.seal(&place, b"seed").unwrap();
+        assert_eq!(*key.secrets.open(&place, &sealed).unwrap(), b"seed");
+        assert!(key.secrets.open(&[Text("a"), Number(2), Text("b")], &sealed).is_none());
+        assert!(DataKey::generate().unwrap().secrets.open(&place, &sealed).is_none());
+        assert!((0..sealed.len()).all(|cut| key.secrets.open(&place, &sealed[..cut]).is_none()));
+    }
+
+    #[test]
+    fn text_cannot_move_between_the_fields_of_a_row() {
+        let key = DataKey::generate().unwrap();
+        let mac = key.row_mac(&[Text("ab"), Text("c")]);
+        assert!(key.row_is_authentic(&[Text("ab"), Text("c")], &mac));
+        assert!(!key.row_is_authentic(&[Text("a"), Text("bc")], &mac));
+    }
+}

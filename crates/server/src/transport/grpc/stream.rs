@@ -1,0 +1,176 @@
+//! Streams. Whatever has arrived goes to the pool as one group, and results leave in order.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::{sync::Arc, time::Instant, vec};
+
+use axum::{extract::Request, response::Response};
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{FuturesOrdered, Stream, StreamExt};
+use lattisign_proto::v1;
+use prost::Message;
+use tokio_util::sync::WaitForCancellationFutureOwned;
+use tonic::{Status, Streaming};
+
+use super::wire;
+use crate::error::{Code, Error, Result};
+use crate::service::{Call, Item, Service};
+use crate::transport::{Exchange, Shared};
+
+/// Past this much unanswered work a stream is not read, and flow control slows its sender.
+const WINDOW_ITEMS: usize = 256;
+const WINDOW_BYTES: usize = 2 << 20;
+/// A group is answered whole, so several must fit in the window to keep the workers busy.
+const GROUP_ITEMS: usize = 64;
+
+/// A message of a request stream.
+pub(super) trait Numbered: Message + Default + 'static {
+    type Item: Item;
+    type Reply: Message + Default + Unpin + 'static;
+
+    fn split(self) -> (u64, Self::Item);
+
+    fn reply(id: u64, entry: <Self::Item as Item>::Entry) -> Self::Reply;
+}
+
+macro_rules! numbered {
+    ($message:ident, $item:ident, $reply:ident) => {
+        impl Numbered for v1::$message {
+            type Item = v1::$item;
+            type Reply = v1::$reply;
+
+            fn split(self) -> (u64, v1::$item) {
+                (self.id, self.request.unwrap_or_default())
+            }
+
+            fn reply(id: u64, entry: <v1::$item as Item>::Entry) -> v1::$reply {
+                v1::$reply { id, result: Some(entry) }
+            }
+        }
+    };
+}
+
+numbered!(SignStreamRequest, SignRequest, SignStreamResponse);
+numbered!(VerifyStreamRequest, VerifyRequest, VerifyStreamResponse);
+
+pub(super) fn respond<M: Numbered>(
+    shared: &Shared,
+    exchange: Exchange,
+    request: Request,
+) -> Response {
+    let (parts, body) = request.into_parts();
+    let open = || -> Result<_> {
+        let call = shared.admit(exchange.operation, &parts.headers)?;
+        let limit = exchange.operation.max_body_bytes(shared.service.max_message_bytes);
+        Ok(Replies::<M> {
+            service: shared.service.clone(),
+            exchange,
+            call: Call { deadline: wire::deadline(&parts.headers, exchange.started)?, ..call },
+            frames: Some(wire::frames(&parts.headers, body, limit)?),
+            draining: Box::pin(shared.draining.child_token().cancelled_owned()),
+            failure: None,
+            groups: FuturesOrdered::new(),
+            unanswered_items: 0,
+            unanswered_bytes: 0,
+            ready: Vec::new().into_iter(),
+        })
+    };
+    match open() {
+        Ok(replies) => wire::response(replies),
+        Err(error) => {
+            exchange.finish(&shared.service, Some(&error));
+            Status::from(error).into_http()
+        }
+    }
+}
+
+struct Replies<M: Numbered> {
+    service: Arc<Service>,
+    exchange: Exchange,
+    call: Call,
+    /// `None` once no more requests will be read.
+    frames: Option<Streaming<Bytes>>,
+    draining: Pin<Box<WaitForCancellationFutureOwned>>,
+    /// Ends the stream, after the replies to all that was read.
+    failure: Option<Error>,
+    /// Each gives its replies and the size of its requests.
+    groups: FuturesOrdered<BoxFuture<'static, (Vec<M::Reply>, usize)>>,
+    unanswered_items: usize,
+    unanswered_bytes: usize,
+    ready: vec::IntoIter<M::Reply>,
+}
+
+impl<M: Numbered> Replies<M> {
+    /// Takes the requests that have arrived, up to a group. Returns whether there were any.
+    fn start_group(&mut self, context: &mut Context<'_>) -> bool {
+        let (mut ids, mut items, bytes_before) = (Vec::new(), Vec::new(), self.unanswered_bytes);
+        while items.len() < GROUP_ITEMS
+            && self.unanswered_items < WINDOW_ITEMS
+            && self.unanswered_bytes < WINDOW_BYTES
+            && let Some(frames) = &mut self.frames
+            && let Poll::Ready(frame) = frames.poll_next_unpin(context)
+        {
+            let decode = |frame: Bytes| Ok((frame.len(), wire::decode::<M>(frame)?.split()));
+            match frame.map(|frame| frame.map_err(wire::framing_error).and_then(decode)) {
+                Some(Ok((bytes, (id, item)))) => {
+                    self.unanswered_items += 1;
+                    self.unanswered_bytes += bytes;
+                    ids.push(id);
+                    items.push(item);
+                }
+                end => (self.frames, self.failure) = (None, end.and_then(Result::err)),
+            }
+        }
+        if items.is_empty() {
+            return false;
+        }
+        let bytes = self.unanswered_bytes - bytes_before;
+        let (service, call) = (self.service.clone(), self.call.clone());
+        let exchange = Exchange { started: Instant::now(), ..self.exchange };
+        self.groups.push_back(Box::pin(async move {
+            let outcomes = (service.answer_all(&call, items).await)
+                .unwrap_or_else(|error| ids.iter().map(|_| Err(error.clone())).collect());
+            let replies = ids.into_iter().zip(outcomes).map(|(id, outcome)| {
+                exchange.finish(&service, outcome.as_ref().err());
+                M::reply(id, M::Item::entry(outcome))
+            });
+            (replies.collect(), bytes)
+        }));
+        true
+    }
+}
+
+impl<M: Numbered> Stream for Replies<M> {
+    type Item = Result<M::Reply, Status>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let this = self.get_mut();
+        loop {
+            if let Some(reply) = this.ready.next() {
+                return Poll::Ready(Some(Ok(reply)));
+            }
+            if this.frames.is_some() && this.draining.poll_unpin(context).is_ready() {
+                let message = "the server is shutting down; send the unanswered requests again";
+                (this.frames, this.failure) = (None, Some(Error::new(Code::Unavailable, message)));
+            }
+            while this.start_group(context) {}
+            match this.groups.poll_next_unpin(context) {
+                Poll::Ready(Some((replies, bytes))) => {
+                    this.unanswered_items -= replies.len();
+                    this.unanswered_bytes -= bytes;
+                    this.ready = replies.into_iter();
+                }
+                Poll::Ready(None) if this.frames.is_none() => {
+                    return Poll::Ready(this.failure.take().map(|error| {
+                        let exchange = Exchange { started: Instant::now(), ..this.exchange };
+                        exchange.finish(&this.service, Some(&error));
+                        Err(error.into())
+                    }));
+                }
+                _ => return Poll::Pending,
+            }
+        }
+    }
+}

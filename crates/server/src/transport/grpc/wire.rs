@@ -1,0 +1,104 @@
+//! gRPC's headers and frames.
+
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, HttpBody};
+use axum::response::Response;
+use bytes::{Buf, Bytes};
+use futures_util::Stream;
+use http::{HeaderMap, header::CONTENT_TYPE};
+use prost::Message;
+use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBody, Streaming};
+use tonic::{Status, metadata::GRPC_CONTENT_TYPE};
+use tonic_prost::ProstEncoder;
+
+use crate::error::{Code, Error, Refusal, Result};
+use crate::service::check_batch_len;
+
+/// The messages of a request, not yet decoded.
+pub(super) fn frames<B>(headers: &HeaderMap, body: B, limit: usize) -> Result<Streaming<Bytes>>
+where
+    B: HttpBody + Send + 'static,
+    B::Error: Into<axum::BoxError>,
+{
+    if headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
+        return Err(Error::new(Code::Unimplemented, "compressed requests are not supported"));
+    }
+    Ok(Streaming::new_request(Undecoded, body, None, Some(limit)))
+}
+
+struct Undecoded;
+
+impl Decoder for Undecoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, frame: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(frame.copy_to_bytes(frame.remaining())))
+    }
+}
+
+pub(super) fn framing_error(status: Status) -> Error {
+    match status.code() {
+        tonic::Code::OutOfRange => Error::refused(Refusal::Size, status.message()),
+        _ => Error::invalid(format!("bad gRPC frame: {}", status.message())),
+    }
+}
+
+pub(super) fn decode<M: Message + Default>(frame: Bytes) -> Result<M> {
+    M::decode(frame).map_err(|error| Error::invalid(error.to_string()))
+}
+
+/// Counts a batch's items without building them: two bytes on the wire decode to hundreds.
+pub(super) fn check_batch(frame: &Bytes) -> Result<()> {
+    #[derive(Message)]
+    struct Outline {
+        #[prost(message, repeated, tag = 1)]
+        requests: Vec<()>,
+    }
+
+    check_batch_len(decode::<Outline>(frame.clone())?.requests.len())
+}
+
+pub(super) fn response<R: Message + Default + 'static>(
+    replies: impl Stream<Item = Result<R, Status>> + Send + 'static,
+) -> Response {
+    let encoder = ProstEncoder::new(BufferSettings::default());
+    let body = EncodeBody::new_server(encoder, replies, None, Default::default(), None);
+    let mut response = Response::new(Body::new(body));
+    response.headers_mut().insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+    response
+}
+
+pub(super) fn deadline(headers: &HeaderMap, started: Instant) -> Result<Option<Instant>> {
+    let Some(header) = headers.get("grpc-timeout") else { return Ok(None) };
+    let timeout = header.to_str().ok().and_then(parse_timeout);
+    Ok(started.checked_add(timeout.ok_or_else(|| Error::invalid("bad grpc-timeout header"))?))
+}
+
+fn parse_timeout(text: &str) -> Option<Duration> {
+    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(count.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timeouts_have_a_count_and_a_unit() {
+        let nanos = |text| parse_timeout(text).map(|timeout| timeout.as_nanos());
+        let good = ["2n", "2u", "2m", "2S", "2M", "2H"].map(|text| nanos(text).unwrap());
+        assert_eq!(good, [2, 2_000, 2_000_000, 2_000_000_000, 120_000_000_000, 7_200_000_000_000]);
+        assert_eq!(["", "S", "5", "5s", "-1S", "99999999999H"].map(nanos), [None; 6]);
+    }
+}

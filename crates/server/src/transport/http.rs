@@ -1,0 +1,183 @@
+//! The API as JSON over HTTP.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::{Router, body::Body};
+use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, Method, StatusCode, request::Parts};
+use lattisign_proto::{json, v1};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::body::{self, SMALL};
+use super::{Exchange, Peer, Shared};
+use crate::error::{Code, Error, Result};
+use crate::operation::{Operation, Transport};
+use crate::service::Call;
+
+/// A route: its method, its operation, its request message and the service's method for it.
+macro_rules! endpoint {
+    ($method:ident, $operation:ident, $request:ty, $answer:ident) => {{
+        let handler = async |State(shared): State<Arc<Shared>>, request: Request| {
+            let answer =
+                async |call: Call, message: $request| shared.service.$answer(&call, message).await;
+            respond(&shared, Operation::$operation, request, answer).await
+        };
+        let route: MethodRouter<Arc<Shared>> = on(MethodFilter::$method, handler);
+        route
+    }};
+}
+
+pub(super) fn routes() -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/v1/keys/{key}/sign", endpoint!(POST, Sign, v1::SignRequest, answer))
+        .route("/v1/keys/{key}/verify", endpoint!(POST, Verify, v1::VerifyRequest, answer))
+        .route("/v1/verify", endpoint!(POST, Verify, v1::VerifyRequest, answer))
+        .route("/v1/sign-batch", endpoint!(POST, SignBatch, v1::SignBatchRequest, sign_batch))
+        .route(
+            "/v1/verify-batch",
+            endpoint!(POST, VerifyBatch, v1::VerifyBatchRequest, verify_batch),
+        )
+        .route("/v1/keys", endpoint!(POST, CreateKey, v1::CreateKeyRequest, create_key))
+        .route("/v1/keys", endpoint!(GET, ListKeys, v1::ListKeysRequest, list_keys))
+        .route("/v1/keys/{key}", endpoint!(GET, GetKey, v1::GetKeyRequest, get_key))
+        .route(
+            "/v1/keys/{key}/public-key",
+            endpoint!(GET, GetPublicKey, v1::GetPublicKeyRequest, get_public_key),
+        )
+}
+
+/// Gives unknown routes and wrong methods the same shape of error as everything else.
+pub(super) fn finish(router: Router<Arc<Shared>>, shared: &Arc<Shared>) -> Router {
+    let refuse = |code, what: &str, request: Request| {
+        let (parts, unread) = request.into_parts();
+        body::discard(&parts.headers, unread);
+        Error::new(code, format!("{what}: {} {}", parts.method, parts.uri.path()))
+    };
+    router
+        .fallback(async move |request: Request| refuse(Code::NotFound, "no such route", request))
+        .method_not_allowed_fallback(async move |request: Request| {
+            let error = refuse(Code::Unimplemented, "wrong method for this route", request);
+            (StatusCode::METHOD_NOT_ALLOWED, error)
+        })
+        .with_state(shared.clone())
+}
+
+/// A request message, some of which can take their `key` from the path.
+trait Routed: DeserializeOwned + Send + 'static {
+    fn key(&mut self) -> Option<&mut String> {
+        None
+    }
+}
+
+macro_rules! routed {
+    (with key: $($keyed:ident),+; without: $($plain:ident),+) => {
+        $(impl Routed for v1::$keyed {
+            fn key(&mut self) -> Option<&mut String> {
+                Some(&mut self.key)
+            }
+        })+
+        $(impl Routed for v1::$plain {})+
+    };
+}
+
+routed! {
+    with key: SignRequest, VerifyRequest, GetKeyRequest, GetPublicKeyRequest;
+    without: SignBatchRequest, VerifyBatchRequest, CreateKeyRequest, ListKeysRequest
+}
+
+async fn respond<M: Routed, R: Serialize + prost::Message + 'static>(
+    shared: &Shared,
+    operation: Operation,
+    request: Request,
+    answer: impl AsyncFnOnce(Call, M) -> Result<R>,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let peer = *parts.extensions.get::<Peer>().expect("`Routes::respond` adds the peer");
+    let exchange = Exchange::begin(Transport::Http, operation, peer);
+    let outcome = async {
+        let (call, mut received) = shared.receive(operation, &parts.headers, body).await?;
+        let mut message = decode::<M>(&parts, std::mem::take(&mut received.bytes)).await?;
+        if let Some(field) = message.key() {
+            take_key_from_path(&mut parts, field).await?;
+        }
+        encode(answer(call, message).await?).await
+    };
+    let outcome = outcome.await;
+    exchange.finish(&shared.service, outcome.as_ref().err());
+    outcome.map_or_else(Error::into_response, json_response)
+}
+
+async fn decode<M: Routed>(parts: &Parts, body: bytes::Bytes) -> Result<M> {
+    let query = parts.uri.query().unwrap_or_default();
+    // What is sent in the wrong place is refused: it must not be ignored.
+    match parts.method == Method::POST {
+        true if query.is_empty() => {
+            let read = aside_if_large(body.len(), move || json::from_slice(&body)).await?;
+            read.map_err(|error| Error::invalid(format!("bad JSON body: {error}")))
+        }
+        true => Err(Error::invalid("this route takes its fields in the body, not in the query")),
+        false if body.is_empty() => serde_urlencoded::from_str(query)
+            .map_err(|error| Error::invalid(format!("bad query `{query:.200}`: {error}"))),
+        false => Err(Error::invalid("this route takes its fields in the query, not in a body")),
+    }
+}
+
+async fn take_key_from_path(parts: &mut Parts, field: &mut String) -> Result<()> {
+    let named = Option::<Path<String>>::from_request_parts(parts, &()).await;
+    match named.map_err(|_| Error::invalid("the key's name in the path is not UTF-8"))? {
+        Some(Path(name)) if field.is_empty() || *field == name => *field = name,
+        Some(_) => return Err(Error::invalid("`key` differs from the key in the path")),
+        None => {}
+    }
+    Ok(())
+}
+
+async fn encode(reply: impl Serialize + prost::Message + 'static) -> Result<Vec<u8>> {
+    let estimate = reply.encoded_len() * 3 / 2 + 64;
+    let write = move || {
+        let mut body = Vec::with_capacity(estimate);
+        json::append(&mut body, &reply);
+        body
+    };
+    aside_if_large(estimate, write).await
+}
+
+/// Megabytes of JSON take milliseconds, which an async thread owes to other callers.
+async fn aside_if_large<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    if bytes <= 2 * SMALL {
+        return Ok(work());
+    }
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)
+}
+
+fn json_response(body: Vec<u8>) -> Response {
+    let mut response = Response::new(Body::from(body));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        #[derive(Serialize)]
+        struct Failure {
+            error: v1::Error,
+        }
+
+        let code = self.code;
+        let mut response = json_response(json::to_vec(&Failure { error: self.into() }));
+        *response.status_mut() = code.http();
+        let (name, value) = match code {
+            Code::ResourceExhausted | Code::Unavailable => (RETRY_AFTER, "1"),
+            Code::Unauthenticated => (WWW_AUTHENTICATE, "Bearer"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}

@@ -1,0 +1,128 @@
+//! The thin adapters: they decode, call the service, and map its error. They hold no rules.
+
+mod body;
+mod grpc;
+mod http;
+mod listener;
+mod ops;
+
+use std::{net::SocketAddr, sync::Arc, time::Instant};
+
+use ::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use ::http::{HeaderMap, Request};
+use axum::{Router, body::Body, response::Response};
+use hyper::body::Incoming;
+use tokio_util::sync::CancellationToken;
+use tower_service::Service as _;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::operation::{Operation, Transport};
+use crate::service::{Call, Service};
+use body::{BodyBudget, Received};
+pub(crate) use listener::Listener;
+
+/// What is known of the other end of a connection.
+#[derive(Clone, Copy)]
+struct Peer {
+    address: SocketAddr,
+}
+
+/// What the adapters share.
+pub(crate) struct Shared {
+    pub(crate) service: Arc<Service>,
+    /// Cancelled when the server begins to shut down.
+    pub(crate) draining: CancellationToken,
+    bodies: BodyBudget,
+}
+
+impl Shared {
+    pub(crate) fn new(config: &Config, service: Service) -> Arc<Self> {
+        Arc::new(Self {
+            service: Arc::new(service),
+            draining: CancellationToken::new(),
+            bodies: BodyBudget::new(config.bytes_in_flight()),
+        })
+    }
+
+    fn admit(&self, operation: Operation, headers: &HeaderMap) -> Result<Call> {
+        let authorization = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
+        Ok(Call { caller: self.service.gate.admit(operation, authorization)?, deadline: None })
+    }
+
+    /// Admits the caller and only then reads the body, so strangers cannot make us buffer.
+    async fn receive(
+        &self,
+        operation: Operation,
+        headers: &HeaderMap,
+        mut body: Body,
+    ) -> Result<(Call, Received<'_>)> {
+        let received = async {
+            let call = self.admit(operation, headers)?;
+            let limit = operation.max_body_bytes(self.service.max_message_bytes);
+            let received = self.bodies.read(&mut body, limit).await?;
+            self.service.gate.charge(&call.caller, received.bytes.len());
+            Ok((call, received))
+        };
+        received.await.inspect_err(|_| body::discard(headers, body))
+    }
+}
+
+/// One request, from its headers to its reply.
+#[derive(Clone, Copy)]
+struct Exchange {
+    transport: Transport,
+    operation: Operation,
+    peer: Peer,
+    started: Instant,
+}
+
+impl Exchange {
+    fn begin(transport: Transport, operation: Operation, peer: Peer) -> Self {
+        Self { transport, operation, peer, started: Instant::now() }
+    }
+
+    fn finish(&self, service: &Service, error: Option<&Error>) {
+        service.metrics.request_finished(self.transport, self.operation, self.started, error);
+        tracing::debug!(
+            transport = self.transport.name(),
+            operation = self.operation.name(),
+            peer = %self.peer.address,
+            code = error.map_or("OK", |error| error.code.name()),
+            microseconds = self.started.elapsed().as_micros() as u64,
+            "request finished"
+        );
+    }
+}
+
+/// Everything that one port serves.
+pub(crate) struct Routes {
+    http: Router,
+    grpc: Option<grpc::Routes>,
+}
+
+impl Routes {
+    pub(crate) async fn api(shared: &Arc<Shared>, with_ops: bool) -> Self {
+        let router = if with_ops { http::routes().merge(ops::routes()) } else { http::routes() };
+        Self { http: http::finish(router, shared), grpc: Some(grpc::Routes::new(shared).await) }
+    }
+
+    pub(crate) fn ops(shared: &Arc<Shared>) -> Self {
+        Self { http: http::finish(ops::routes(), shared), grpc: None }
+    }
+
+    async fn respond(&self, peer: Peer, request: Request<Incoming>) -> Response {
+        let mut request = request.map(Body::new);
+        let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
+        match (&self.grpc, content_type) {
+            (Some(grpc), Some(b"application/grpc" | b"application/grpc+proto")) => {
+                grpc.respond(peer, request).await
+            }
+            _ => {
+                request.extensions_mut().insert(peer);
+                let Ok(response) = self.http.clone().call(request).await;
+                response
+            }
+        }
+    }
+}
