@@ -1,0 +1,222 @@
+//! Makes the same call, written as JSON, over either transport.
+
+use http::{HeaderMap, Request};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
+use lattisign_proto::json;
+use lattisign_proto::v1::key_service_client::KeyServiceClient;
+use lattisign_proto::v1::signing_service_client::SigningServiceClient;
+use serde_json::Value;
+use tonic::transport::Channel;
+
+use crate::harness::{Server, assert_mentions};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Via {
+    Grpc,
+    Http,
+}
+
+pub(crate) const BOTH: [Via; 2] = [Via::Grpc, Via::Http];
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rpc {
+    Sign,
+    Verify,
+    SignBatch,
+    VerifyBatch,
+    CreateKey,
+    ListKeys,
+    GetKey,
+    GetPublicKey,
+}
+
+/// The design's table of errors.
+const CODES: [(&str, u16, tonic::Code); 8] = [
+    ("INVALID_ARGUMENT", 400, tonic::Code::InvalidArgument),
+    ("UNAUTHENTICATED", 401, tonic::Code::Unauthenticated),
+    ("NOT_FOUND", 404, tonic::Code::NotFound),
+    ("ALREADY_EXISTS", 409, tonic::Code::AlreadyExists),
+    ("OUT_OF_RANGE", 413, tonic::Code::OutOfRange),
+    ("RESOURCE_EXHAUSTED", 429, tonic::Code::ResourceExhausted),
+    ("UNAVAILABLE", 503, tonic::Code::Unavailable),
+    ("DEADLINE_EXCEEDED", 504, tonic::Code::DeadlineExceeded),
+];
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Failure {
+    pub(crate) code: &'static str,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    #[track_caller]
+    pub(crate) fn assert(&self, code: &str, cause: &str) {
+        assert_eq!(self.code, code, "{}", self.message);
+        assert_mentions(&self.message, cause);
+    }
+}
+
+impl From<tonic::Status> for Failure {
+    fn from(status: tonic::Status) -> Self {
+        let known = CODES.iter().find(|(.., code)| *code == status.code());
+        Self {
+            code: known.unwrap_or_else(|| panic!("{status}")).0,
+            message: status.message().into(),
+        }
+    }
+}
+
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: String,
+}
+
+impl Reply {
+    /// Also checks that an error has the right shape, status and headers.
+    pub(crate) fn outcome(&self) -> Result<Value, Failure> {
+        assert_eq!(self.headers["content-type"], "application/json");
+        let body: Value = serde_json::from_str(&self.body).unwrap();
+        if self.status == 200 {
+            return Ok(body);
+        }
+        let &(code, status, _) =
+            CODES.iter().find(|(name, ..)| body["error"]["code"] == *name).expect(&self.body);
+        assert_eq!(self.status, status);
+        assert_eq!(self.headers.contains_key("retry-after"), matches!(status, 429 | 503));
+        Err(Failure { code, message: body["error"]["message"].as_str().unwrap().into() })
+    }
+}
+
+pub(crate) fn base64(bytes: impl AsRef<[u8]>) -> String {
+    base64_simd::STANDARD.encode_to_string(bytes)
+}
+
+pub(crate) fn bytes(text: &Value) -> Vec<u8> {
+    base64_simd::STANDARD.decode_to_vec(text.as_str().unwrap()).unwrap()
+}
+
+/// `base` with the fields of `more` added or replaced.
+pub(crate) fn with(base: &Value, more: Value) -> Value {
+    let mut fields = base.as_object().unwrap().clone();
+    fields.extend(more.as_object().unwrap().clone());
+    fields.into()
+}
+
+impl Server {
+    pub(crate) async fn ok(&self, via: Via, rpc: Rpc, request: Value) -> Value {
+        self.call(via, rpc, request).await.unwrap_or_else(|why| panic!("{via:?} {rpc:?}: {why:?}"))
+    }
+
+    pub(crate) async fn refused(&self, via: Via, rpc: Rpc, request: Value) -> Failure {
+        let outcome = self.call(via, rpc, request.clone()).await;
+        outcome
+            .err()
+            .unwrap_or_else(|| panic!("{via:?} {rpc:?} accepted {:.200}", request.to_string()))
+    }
+
+    pub(crate) async fn call(&self, via: Via, rpc: Rpc, request: Value) -> Result<Value, Failure> {
+        match via {
+            Via::Grpc => self.call_grpc(rpc, request).await,
+            Via::Http => self.call_http(rpc, request).await,
+        }
+    }
+
+    async fn call_http(&self, rpc: Rpc, mut request: Value) -> Result<Value, Failure> {
+        let fields = request.as_object_mut().unwrap();
+        let key = fields.remove("key").map(|key| format!("/keys/{}", key.as_str().unwrap()));
+        let key = key.unwrap_or_default();
+        let (method, path) = match rpc {
+            Rpc::Sign => ("POST", format!("/v1{key}/sign")),
+            Rpc::Verify => ("POST", format!("/v1{key}/verify")),
+            Rpc::SignBatch => ("POST", "/v1/sign-batch".into()),
+            Rpc::VerifyBatch => ("POST", "/v1/verify-batch".into()),
+            Rpc::CreateKey => ("POST", "/v1/keys".into()),
+            Rpc::ListKeys => ("GET", "/v1/keys".into()),
+            Rpc::GetKey => ("GET", format!("/v1{key}")),
+            Rpc::GetPublicKey => ("GET", format!("/v1{key}/public-key")),
+        };
+        if method == "POST" {
+            return self.http(method, &path, &request.to_string()).await.outcome();
+        }
+        let query = fields.iter().map(|(name, value)| format!("{name}={value}").replace('"', ""));
+        let path = format!("{path}?{}", query.collect::<Vec<_>>().join("&"));
+        self.http(method, &path, "").await.outcome()
+    }
+
+    async fn call_grpc(&self, rpc: Rpc, request: Value) -> Result<Value, Failure> {
+        let (mut signing, mut keys) = (self.signing(), KeyServiceClient::new(self.channel()));
+        macro_rules! call {
+            ($client:ident.$method:ident) => {{
+                let message = serde_json::from_value(request).unwrap();
+                json::to_vec($client.$method(self.authorized(message)).await?.get_ref())
+            }};
+        }
+        let reply = match rpc {
+            Rpc::Sign => call!(signing.sign),
+            Rpc::Verify => call!(signing.verify),
+            Rpc::SignBatch => call!(signing.sign_batch),
+            Rpc::VerifyBatch => call!(signing.verify_batch),
+            Rpc::CreateKey => call!(keys.create_key),
+            Rpc::ListKeys => call!(keys.list_keys),
+            Rpc::GetKey => call!(keys.get_key),
+            Rpc::GetPublicKey => call!(keys.get_public_key),
+        };
+        Ok(serde_json::from_slice(&reply).unwrap())
+    }
+
+    pub(crate) fn channel(&self) -> Channel {
+        Channel::from_shared(format!("http://{}", self.address)).unwrap().connect_lazy()
+    }
+
+    pub(crate) fn signing(&self) -> SigningServiceClient<Channel> {
+        SigningServiceClient::new(self.channel())
+    }
+
+    pub(crate) fn authorized<T>(&self, message: T) -> tonic::Request<T> {
+        let mut request = tonic::Request::new(message);
+        if let Some(token) = &self.token {
+            request
+                .metadata_mut()
+                .insert("authorization", format!("Bearer {token}").parse().unwrap());
+        }
+        request
+    }
+
+    pub(crate) async fn http(&self, method: &str, path: &str, body: &str) -> Reply {
+        self.http_at(&self.address, method, path, body).await
+    }
+
+    pub(crate) async fn http_at(
+        &self,
+        address: &str,
+        method: &str,
+        path: &str,
+        body: &str,
+    ) -> Reply {
+        let stream = TokioIo::new(tokio::net::TcpStream::connect(address).await.unwrap());
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.unwrap();
+        tokio::spawn(connection);
+        let mut request = Request::builder().method(method).uri(path).header("host", address);
+        if let Some(token) = &self.token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        let response = sender.send_request(request.body(body.to_owned()).unwrap()).await.unwrap();
+        let (parts, body) = response.into_parts();
+        let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
+        Reply { status: parts.status.as_u16(), headers: parts.headers, body }
+    }
+
+    /// The sum of the series called `name` that have all these labels. There must be one.
+    pub(crate) async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        let page = self.http("GET", "/metrics", "").await.body;
+        let values = page.lines().filter_map(|line| {
+            let (series, value) = line.rsplit_once(' ')?;
+            let has = |label: &&str| series.contains(&format!("\"{label}\""));
+            (series.split('{').next()? == name && labels.iter().all(has))
+                .then(|| value.parse().unwrap())
+        });
+        values.reduce(|a: f64, b| a + b).unwrap_or_else(|| panic!("no series {name} {labels:?}"))
+    }
+}

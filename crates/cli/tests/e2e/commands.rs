@@ -1,0 +1,93 @@
+//! The client commands.
+
+use std::fs;
+
+use lattisign_core::{Backend, Input, PublicKey};
+use serde_json::Value;
+
+use crate::harness::{Home, Server, assert_mentions, expect};
+
+#[test]
+fn a_file_too_large_to_upload_is_signed_and_verified_with_and_without_the_server() {
+    let server = Server::start("--max-message-bytes 1KiB");
+    let run = |status, arguments| expect(status, &mut server.client(arguments));
+    let image: Vec<u8> = (0..300_001u32).map(|n| (n % 251) as u8).collect();
+    server.home.write("image.tar", &image);
+    assert_mentions(&run(0, "key create release --algorithm ml-dsa-87"), "ML-DSA-87");
+    assert_mentions(&run(0, "sign image.tar --key release --context v1"), "image.tar.sig");
+    assert_mentions(&run(0, "verify image.tar --key release --context v1"), "Valid");
+    assert_mentions(&run(1, "verify image.tar --key release"), "INVALID");
+    assert_eq!(run(1, "verify image.tar --context v1 --json"), "{\"valid\":false,\"version\":0}\n");
+
+    let pem = run(0, "key public release");
+    let signature = fs::read(server.home.path("image.tar.sig")).unwrap();
+    let whole = Input::Message { message: &image, context: b"v1" };
+    assert!(
+        PublicKey::from_pem(&pem).unwrap().verify(Backend::portable(), whole, &signature).unwrap()
+    );
+
+    let home = server.stop();
+    home.write("key.pem", format!("\u{feff}Our key:\r\n{}\r\n", pem.replace('\n', "\r\n")));
+    let offline = || home.lattisign("verify image.tar --public-key key.pem --context v1");
+    expect(0, &mut offline());
+    home.write("image.tar", &image[1..]);
+    expect(1, &mut offline());
+    home.write("key.pem", "hello");
+    assert_mentions(&expect(2, &mut offline()), "key.pem");
+}
+
+#[test]
+fn keys_are_shown_to_people_and_as_json() {
+    let server = Server::start("");
+    let run = |arguments| expect(0, &mut server.client(arguments));
+    let json = |arguments| serde_json::from_str::<Value>(&run(arguments)).unwrap();
+    let created = json("key create a --published --no-precompute --json");
+    assert_eq!([&created["published"], &created["precompute"]], [true, false]);
+    assert_eq!(json("key show a --json"), created);
+    assert_eq!(json("key list --json")["keys"][0], created);
+    assert_eq!(json("key public a --json")["pem"], run("key public a --version 1"));
+    assert_mentions(&run("key show"), "algorithm        ML-DSA-65\n");
+    let table = "NAME     ALGORITHM  VERSION  PUBLISHED\n\
+                 a        ML-DSA-65  1        yes\n\
+                 default  ML-DSA-65  1        no\n";
+    assert_eq!(run("key list"), table);
+}
+
+#[test]
+fn failures_exit_with_2_and_name_the_cause() {
+    let server = Server::start("");
+    server.home.write("file", "precious");
+    server.home.write("wrong.token", "lst_wrong");
+    for (arguments, cause) in [
+        ("sign absent", "cannot read absent"),
+        ("sign /usr", "cannot read /usr"),
+        ("sign file --key missing", "no key named `missing`"),
+        ("sign file --out ./file", "the file to be signed"),
+        (&format!("sign file --context {}", "x".repeat(256)), "255"),
+        ("verify file", "cannot read file.sig"),
+        ("key create default", "exists"),
+        ("key list --token-file wrong.token", "not valid"),
+        ("key list --data-dir elsewhere", "LATTISIGN_TOKEN"),
+        ("key list --server nonsense", "http://HOST:PORT"),
+        ("bench --algorithm RSA", "ML-DSA-65"),
+    ] {
+        assert_mentions(&expect(2, &mut server.client(arguments)), cause);
+    }
+    assert_eq!(fs::read_to_string(server.home.path("file")).unwrap(), "precious");
+    let token = server.token.as_ref().unwrap();
+    expect(0, server.client("key list --data-dir elsewhere").env("LATTISIGN_TOKEN", token));
+}
+
+#[test]
+fn bench_reports_every_operation_and_mode() {
+    let mut bench = Home::new().lattisign("bench --algorithm ML-DSA-44 --backend portable --json");
+    let rows: Vec<Value> = serde_json::from_str(&expect(0, bench.current_dir("/"))).unwrap();
+    let names = rows.iter().map(|row| {
+        assert_eq!([&row["algorithm"], &row["backend"]], ["ML-DSA-44", "portable"]);
+        assert!(row["microseconds"].as_f64().unwrap() > 0.0);
+        format!("{} {}", row["operation"], row["mode"]).replace('"', "")
+    });
+    let expected =
+        "keygen cold, sign cold, sign held, sign batch, verify cold, verify held, verify batch";
+    assert_eq!(names.collect::<Vec<_>>().join(", "), expected);
+}

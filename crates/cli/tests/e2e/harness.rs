@@ -1,0 +1,187 @@
+//! Starts the real binary in a home directory of its own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_lattisign");
+
+/// Only a hang waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub(crate) struct Home(TempDir);
+
+impl Home {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn data(&self, name: &str) -> PathBuf {
+        let usual =
+            if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+        self.path(usual).join("lattisign").join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// A program that sees this home and none of the developer's settings.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        command.env("PATH", std::env::var_os("PATH").unwrap());
+        command
+    }
+
+    /// `lattisign` with these space-separated arguments.
+    pub(crate) fn lattisign(&self, arguments: &str) -> Command {
+        let mut command = self.command(BINARY);
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub(crate) fn serve(self, flags: &str) -> Server {
+        let command = self.serve_command(flags);
+        self.launch(command)
+    }
+
+    pub(crate) fn serve_command(&self, flags: &str) -> Command {
+        let mut command = self.lattisign(&format!("serve {flags}"));
+        command.env("LATTISIGN_LISTEN", "127.0.0.1:0");
+        command
+    }
+
+    pub(crate) fn launch(self, command: Command) -> Server {
+        let mut process = self.spawn(command);
+        let started = eventually("the server to listen", || {
+            let log = self.log();
+            assert!(process.0.try_wait().unwrap().is_none(), "the server ended: {}", self.log());
+            let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            lines.find(|line| line["message"] == "listening")
+        });
+        let token = fs::read_to_string(self.data("admin.token")).ok();
+        Server {
+            process,
+            address: started["address"].as_str().unwrap().into(),
+            token: token.map(|token| token.trim().into()),
+            started,
+            home: self,
+        }
+    }
+
+    /// What `serve` says when it refuses to start.
+    pub(crate) fn refusal(&self, flags: &str) -> String {
+        // A log of its own: a server may be running here.
+        let log = self.path("refusal");
+        let mut command = self.serve_command(flags);
+        let mut process = Process(command.stderr(File::create(&log).unwrap()).spawn().unwrap());
+        assert_eq!(process.wait().code(), Some(2));
+        fs::read_to_string(log).unwrap()
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.path("stderr")).unwrap()
+    }
+
+    fn spawn(&self, mut command: Command) -> Process {
+        let file = |name| File::create(self.path(name)).unwrap();
+        Process(command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap())
+    }
+}
+
+struct Process(Child);
+
+impl Process {
+    fn wait(&mut self) -> ExitStatus {
+        eventually("the server to end", || self.0.try_wait().unwrap())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub(crate) struct Server {
+    process: Process,
+    pub(crate) home: Home,
+    pub(crate) address: String,
+    /// Sent with every call. It starts as the admin token.
+    pub(crate) token: Option<String>,
+    /// The log line that says that it is listening.
+    pub(crate) started: Value,
+}
+
+impl Server {
+    pub(crate) fn start(flags: &str) -> Self {
+        Home::new().serve(flags)
+    }
+
+    pub(crate) fn client(&self, arguments: &str) -> Command {
+        let mut command = self.home.lattisign(arguments);
+        command.env("LATTISIGN_SERVER", format!("http://{}", self.address));
+        command
+    }
+
+    pub(crate) fn send_sigterm(&self) {
+        let kill = format!("kill -TERM {}", self.process.0.id());
+        expect(0, Command::new("sh").args(["-c", &kill]));
+    }
+
+    pub(crate) fn wait_for_clean_exit(mut self) -> Home {
+        assert!(self.process.wait().success(), "{}", self.home.log());
+        self.home
+    }
+
+    pub(crate) fn stop(self) -> Home {
+        self.send_sigterm();
+        self.wait_for_clean_exit()
+    }
+
+    pub(crate) fn kill(self) -> Home {
+        drop(self.process);
+        self.home
+    }
+}
+
+/// Checks the exit status. Returns standard error for status 2, and otherwise standard output.
+#[track_caller]
+pub(crate) fn expect(code: i32, command: &mut Command) -> String {
+    let program = command.get_program().to_owned();
+    let Output { status, stdout, stderr } =
+        command.output().unwrap_or_else(|error| panic!("cannot run {program:?}: {error}"));
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
+    if code == 2 { stderr } else { stdout }
+}
+
+pub(crate) fn manual(page: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(page)).unwrap()
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, expected: &str) {
+    assert!(text.contains(expected), "{expected:?} is not in {text:?}");
+}

@@ -1,0 +1,73 @@
+//! Tests with other people's programs, found on PATH.
+
+use crate::harness::{BINARY, Server, assert_mentions, expect, manual};
+
+/// Runs a page's `sh` blocks as one script. Each `# prints: TEXT` must follow in the output.
+fn follow_manual(page: &str) {
+    let server = Server::start("");
+    let page = manual(page).replace("127.0.0.1:7420", &server.address);
+    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let script = format!("lattisign() {{ '{BINARY}' \"$@\"; }}\n{}", blocks.collect::<String>());
+    let mut shell = server.home.command("bash");
+    shell.env("LATTISIGN_SERVER", format!("http://{}", server.address));
+    let output = expect(0, shell.args(["-euo", "pipefail", "-c", &script]));
+    let promises: Vec<_> =
+        script.lines().filter_map(|line| line.split_once("# prints: ")).collect();
+    assert!(!promises.is_empty());
+    promises.iter().fold(output.as_str(), |rest, (_, promised)| {
+        assert_mentions(rest, promised);
+        rest.split_once(promised).unwrap().1
+    });
+}
+
+#[test]
+#[ignore = "needs bash, curl, grpcurl and jq"]
+fn curl_and_grpcurl_work_as_the_manual_shows() {
+    follow_manual("api.md");
+}
+
+#[test]
+#[ignore = "needs bash"]
+fn the_commands_work_as_the_manual_shows() {
+    follow_manual("cli.md");
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[tokio::test]
+#[ignore = "needs qemu-x86_64"]
+async fn one_binary_picks_its_back_end_on_old_and_new_cpus() {
+    use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness};
+    use serde_json::json;
+
+    use crate::api::{Rpc::*, Via::*, base64, bytes};
+    use crate::harness::Home;
+
+    for (cpu, backend, lacking) in [("Nehalem", "portable", "avx2"), ("Haswell", "avx2", "avx512")]
+    {
+        let home = Home::new();
+        let emulated = |arguments: &[&str]| {
+            let mut qemu = home.command("qemu-x86_64");
+            qemu.args(["-cpu", cpu, BINARY]).args(arguments);
+            qemu
+        };
+        assert_mentions(&expect(2, &mut emulated(&["bench", "--backend", lacking])), lacking);
+        let serve = emulated(&["serve", "--listen", "127.0.0.1:0"]);
+        let server = home.launch(serve);
+        assert_eq!(server.metric("lattisign_build_info", &[backend]).await, 1.0);
+        for algorithm in Algorithm::all() {
+            let name = algorithm.name();
+            let create = json!({"name": name, "algorithm": name, "seed": base64([5; 32])});
+            server.ok(Http, CreateKey, create).await;
+            let request = json!({"key": name, "message": base64("hi"), "deterministic": true});
+            let signature = server.ok(Grpc, Sign, request).await["signature"].clone();
+            let native = (PrivateKey::from_seed(algorithm, &[5; 32]).unwrap()).sign(
+                Backend::detect(),
+                Input::message(b"hi"),
+                Randomness::Deterministic,
+            );
+            assert_eq!(bytes(&signature), native.unwrap().signature, "{name} on {cpu}");
+            let request = json!({"key": name, "message": base64("hi"), "signature": signature});
+            assert_eq!(server.ok(Http, Verify, request).await["valid"], true);
+        }
+    }
+}
