@@ -9,7 +9,6 @@ mod wire;
 use std::sync::Arc;
 
 use axum::{body::Body, extract::Request, response::Response};
-use futures_util::stream::once;
 use http_body_util::Full;
 use lattisign_proto::v1::{self, key_service_server, signing_service_server};
 use tonic::Status;
@@ -115,7 +114,7 @@ impl Routes {
         let outcome = outcome.await;
         exchange.finish(&self.shared.service, outcome.as_ref().err());
         match outcome {
-            Ok(reply) => wire::response(once(std::future::ready(Ok(reply)))),
+            Ok(reply) => wire::single_response(reply),
             Err(error) => Status::from(error).into_http(),
         }
     }

@@ -78,7 +78,7 @@ pub(super) fn respond<M: Numbered>(
         })
     };
     match open() {
-        Ok(replies) => wire::response(replies),
+        Ok(replies) => wire::stream_response(replies),
         Err(error) => {
             exchange.finish(&shared.service, Some(&error));
             Status::from(error).into_http()

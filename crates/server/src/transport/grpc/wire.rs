@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
 use bytes::{Buf, Bytes};
-use futures_util::Stream;
+use futures_util::{Stream, stream};
 use http::{HeaderMap, header::CONTENT_TYPE};
 use prost::Message;
 use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBody, Streaming};
@@ -14,6 +14,10 @@ use tonic_prost::ProstEncoder;
 
 use crate::error::{Code, Error, Refusal, Result};
 use crate::service::check_batch_len;
+
+const FRAME_HEADER: usize = 5;
+/// Also how much of a stream's replies is gathered into one write.
+const STREAM_BUFFER: usize = 32 << 10;
 
 /// The messages of a request, not yet decoded.
 pub(super) fn frames<B>(headers: &HeaderMap, body: B, limit: usize) -> Result<Streaming<Bytes>>
@@ -24,10 +28,14 @@ where
     if headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
         return Err(Error::new(Code::Unimplemented, "compressed requests are not supported"));
     }
-    Ok(Streaming::new_request(Undecoded, body, None, Some(limit)))
+    // A waiting call keeps this buffer alive, so one of known size gets no more than it needs.
+    let buffer = body.size_hint().exact().map_or(STREAM_BUFFER, |size| limit.min(size as usize));
+    Ok(Streaming::new_request(Undecoded { buffer }, body, None, Some(limit)))
 }
 
-struct Undecoded;
+struct Undecoded {
+    buffer: usize,
+}
 
 impl Decoder for Undecoded {
     type Item = Bytes;
@@ -35,6 +43,10 @@ impl Decoder for Undecoded {
 
     fn decode(&mut self, frame: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
         Ok(Some(frame.copy_to_bytes(frame.remaining())))
+    }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(self.buffer, STREAM_BUFFER)
     }
 }
 
@@ -60,10 +72,21 @@ pub(super) fn check_batch(frame: &Bytes) -> Result<()> {
     check_batch_len(decode::<Outline>(frame.clone())?.requests.len())
 }
 
-pub(super) fn response<R: Message + Default + 'static>(
+pub(super) fn single_response(reply: impl Message + Default + 'static) -> Response {
+    response(FRAME_HEADER + reply.encoded_len(), stream::iter([Ok(reply)]))
+}
+
+pub(super) fn stream_response<R: Message + Default + 'static>(
     replies: impl Stream<Item = Result<R, Status>> + Send + 'static,
 ) -> Response {
-    let encoder = ProstEncoder::new(BufferSettings::default());
+    response(STREAM_BUFFER, replies)
+}
+
+fn response<R: Message + Default + 'static>(
+    buffer: usize,
+    replies: impl Stream<Item = Result<R, Status>> + Send + 'static,
+) -> Response {
+    let encoder = ProstEncoder::new(BufferSettings::new(buffer, STREAM_BUFFER));
     let body = EncodeBody::new_server(encoder, replies, None, Default::default(), None);
     let mut response = Response::new(Body::new(body));
     response.headers_mut().insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
