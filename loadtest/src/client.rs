@@ -1,0 +1,63 @@
+//! Single calls, for getting ready.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use lattisign_proto::json;
+use prost::Message;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::target::Target;
+use crate::transport::{Caller, Protocol, frame};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One connection, on which any refusal is an error.
+pub struct Client {
+    caller: Caller,
+    protocol: Protocol,
+}
+
+impl Client {
+    /// Connects. Calls are unary, whichever kind of gRPC is asked for.
+    pub async fn connect(target: &Target, protocol: Protocol) -> Result<Self> {
+        let protocol = if protocol == Protocol::Http { protocol } else { Protocol::Grpc };
+        let caller = Caller::connect(target, protocol, 1, 1).await?.remove(0);
+        Ok(Self { caller, protocol })
+    }
+
+    /// Sends a message of the API to an RPC's path, or to a route that takes it as its body.
+    pub async fn call<R: Message + Default + DeserializeOwned>(
+        &mut self,
+        path: &str,
+        request: &(impl Message + Serialize),
+    ) -> Result<R> {
+        decode(self.protocol, self.send(path, encode(self.protocol, request)).await?)
+    }
+
+    /// Sends a body as it is. Over HTTP, an empty one makes a GET.
+    pub async fn send(&mut self, path: &str, body: Bytes) -> Result<Bytes> {
+        let path = path.parse()?;
+        let reply = tokio::time::timeout(CALL_TIMEOUT, self.caller.call(&path, body)).await;
+        let reply = reply.with_context(|| format!("{path} got no reply in {CALL_TIMEOUT:?}"))?;
+        reply.map_err(|failure| {
+            let hint = match failure.code.as_str() {
+                "UNAUTHENTICATED" => " (use --token-file or LATTISIGN_TOKEN)",
+                _ => "",
+            };
+            anyhow!("{}: {}{hint}", failure.code, failure.message)
+        })
+    }
+}
+
+pub(crate) fn encode(protocol: Protocol, message: &(impl Message + Serialize)) -> Bytes {
+    if protocol == Protocol::Http { json::to_vec(message).into() } else { frame(message) }
+}
+
+pub(crate) fn decode<M: Message + Default + DeserializeOwned>(
+    protocol: Protocol,
+    reply: Bytes,
+) -> Result<M> {
+    Ok(if protocol == Protocol::Http { json::from_slice(&reply)? } else { M::decode(reply)? })
+}

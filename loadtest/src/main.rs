@@ -1,0 +1,250 @@
+//! `lattisign-loadtest`: puts load on a server, and reports throughput and latency.
+
+use std::io::{self, IsTerminal, Write};
+use std::{env, fs, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use clap::builder::RangedU64ValueParser as Ranged;
+use clap::{Parser, ValueEnum};
+use lattisign_loadtest::{Load, Protocol, Report, Shape, Target, Workload, read_token};
+use lattisign_proto::MAX_BATCH_ITEMS;
+use tokio::runtime::Builder;
+use zeroize::Zeroizing;
+
+/// Puts load on a lattisign server, checks its replies, and reports throughput and latency.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 success, 1 a reply was wrong, 2 anything else.")]
+struct Args {
+    /// The key to use
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    key: String,
+    /// What to ask for
+    #[arg(long, default_value = "sign", ignore_case = true)]
+    operation: Operations,
+    /// How many calls in 100 sign, in a mix [default: 50]
+    #[arg(long, value_name = "N", value_parser = Ranged::<u8>::new().range(0..=100))]
+    sign_percent: Option<u8>,
+    /// How calls travel
+    #[arg(long, default_value = "grpc", ignore_case = true)]
+    transport: Transport,
+    /// Operations in each batch [default: 64]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = Ranged::<usize>::new().range(1..=MAX_BATCH_ITEMS as u64))]
+    batch_size: Option<usize>,
+    /// The length of each message, such as 32 or 4MiB
+    #[arg(long, value_name = "SIZE", default_value = "32")]
+    message_bytes: ByteSize,
+
+    /// Operations a second, in an open loop; several, with commas, make a sweep [default: a closed
+    /// loop]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = rate, help_heading = "Load")]
+    rate: Vec<f64>,
+    /// The most calls in flight [default: 64, or 256 with --rate]
+    #[arg(long, value_name = "N", value_parser = count(), help_heading = "Load")]
+    concurrency: Option<usize>,
+    /// Connections that gRPC calls share; over HTTP each call in flight has its own
+    #[arg(long, value_name = "N", default_value = "4", value_parser = count(), help_heading = "Load")]
+    connections: usize,
+    /// How long to measure, at each rate
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    #[arg(help_heading = "Load")]
+    duration: Duration,
+    /// Stop measuring early, after this many calls
+    #[arg(long, value_name = "N", value_parser = Ranged::<u64>::new().range(1..))]
+    #[arg(help_heading = "Load")]
+    calls: Option<u64>,
+    /// Load before measuring
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
+    #[arg(help_heading = "Load")]
+    warmup: Duration,
+    /// How long to wait for the last replies
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    #[arg(help_heading = "Load")]
+    drain: Duration,
+    /// Threads that generate the load
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "Load")]
+    #[arg(value_parser = Ranged::<usize>::new().range(1..=256))]
+    threads: usize,
+
+    /// The most signatures to verify, from all through each run
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = count())]
+    #[arg(help_heading = "Results")]
+    sample: usize,
+    /// Print an array with an object for each run
+    #[arg(long, help_heading = "Results")]
+    json: bool,
+    /// Draw latency against load
+    #[arg(long, value_name = "FILE.svg", requires = "rate", help_heading = "Results")]
+    plot: Option<PathBuf>,
+    /// Show no progress
+    #[arg(long, help_heading = "Results")]
+    quiet: bool,
+
+    /// The server's URL
+    #[arg(long, value_name = "URL", env = "LATTISIGN_SERVER", help_heading = "Connection")]
+    #[arg(default_value = "http://127.0.0.1:7420")]
+    server: String,
+    /// A file with the token [default: the token in LATTISIGN_TOKEN; then, for a server on
+    /// loopback, admin.token in the data directory]
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    token_file: Option<PathBuf>,
+    /// The local server's data directory, if it is not the usual one
+    #[arg(long, value_name = "DIR", env = "LATTISIGN_DATA_DIR", help_heading = "Connection")]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Operations {
+    Sign,
+    Verify,
+    Mix,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Transport {
+    Grpc,
+    GrpcStream,
+    GrpcBatch,
+    Http,
+    HttpBatch,
+}
+
+fn count() -> Ranged<usize> {
+    Ranged::new().range(1..=100_000)
+}
+
+fn rate(text: &str) -> Result<f64> {
+    let rate = text.trim().parse()?;
+    ensure!((0.1..=1e8).contains(&rate), "a rate is from 0.1 to 100000000");
+    Ok(rate)
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).context("expected a number of seconds from 0 to 86400")
+}
+
+impl Args {
+    fn target(&self) -> Result<Target> {
+        let target = Target::new(&self.server)?;
+        let data_dir = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("lattisign")));
+        // This machine's admin token is never offered to another machine.
+        let local = data_dir.map(|dir| dir.join("admin.token"));
+        let local = local.filter(|path| target.is_loopback() && path.exists());
+        let variable = env::var_os("LATTISIGN_TOKEN").filter(|token| !token.is_empty());
+        let token = match (&self.token_file, variable, &local) {
+            (Some(path), _, _) | (None, None, Some(path)) => read_token(path)?,
+            (None, Some(token), _) => Zeroizing::new(token.to_string_lossy().into()),
+            (None, None, None) => return Ok(target),
+        };
+        target.with_token(&token)
+    }
+
+    fn shape(&self) -> Result<Shape> {
+        let batch = Some(self.batch_size.unwrap_or(64));
+        let (protocol, batch) = match self.transport {
+            Transport::Grpc => (Protocol::Grpc, None),
+            Transport::GrpcStream => (Protocol::GrpcStream, None),
+            Transport::GrpcBatch => (Protocol::Grpc, batch),
+            Transport::Http => (Protocol::Http, None),
+            Transport::HttpBatch => (Protocol::Http, batch),
+        };
+        ensure!(
+            batch.is_some() || self.batch_size.is_none(),
+            "--batch-size needs --transport grpc-batch or http-batch"
+        );
+        let sign_percent = match (self.operation, self.sign_percent) {
+            (Operations::Mix, percent) => percent.unwrap_or(50),
+            (Operations::Sign, None) => 100,
+            (Operations::Verify, None) => 0,
+            _ => anyhow::bail!("--sign-percent needs --operation mix"),
+        };
+        let message_bytes = self.message_bytes.as_u64().try_into()?;
+        Ok(Shape { key: self.key.clone(), protocol, batch, message_bytes, sign_percent })
+    }
+
+    fn load(&self, rate: Option<f64>) -> Load {
+        let Self { connections, warmup, duration, calls, drain, sample, .. } = *self;
+        let concurrency = self.concurrency.unwrap_or(if rate.is_some() { 256 } else { 64 });
+        Load { rate, concurrency, connections, warmup, duration, calls, drain, sample }
+    }
+
+    /// Adds to `reports` as it goes, so that a sweep that is cut short still shows what it saw.
+    async fn measure(&self, reports: &mut Vec<Report>) -> Result<()> {
+        ensure!(!self.duration.is_zero(), "--duration must be more than 0");
+        let target = self.target()?;
+        let workload = Arc::new(Workload::prepare(&target, &self.shape()?).await?);
+        let closed_loop = self.rate.is_empty().then_some(None);
+        for rate in self.rate.iter().copied().map(Some).chain(closed_loop) {
+            let (load, progress) = (self.load(rate), self.progress(rate));
+            reports.push(lattisign_loadtest::run(&target, &workload, &load, progress).await?);
+        }
+        Ok(())
+    }
+
+    fn progress(&self, rate: Option<f64>) -> impl FnMut(u64, u64) {
+        let at = rate.map(|rate| format!("at {rate}/s, ")).unwrap_or_default();
+        let (mut second, mut good_before) = (0, 0);
+        move |good, failed| {
+            second += 1;
+            let (total, lately) = (self.duration.as_secs_f64(), good - good_before);
+            self.show(&format!(
+                "{at}{second} of {total} s: {lately} good a second, {failed} failed"
+            ));
+            good_before = good;
+        }
+    }
+
+    /// On a terminal each line replaces the last, and an empty one clears it.
+    fn show(&self, line: &str) {
+        let _ = match (self.quiet, io::stderr().is_terminal()) {
+            (false, true) => write!(io::stderr(), "\r\x1b[K{line}"),
+            (false, false) if !line.is_empty() => writeln!(io::stderr(), "{line}"),
+            _ => Ok(()),
+        };
+    }
+
+    fn publish(&self, reports: &[Report]) -> Result<()> {
+        let text = match self.json {
+            true => serde_json::to_string_pretty(reports)? + "\n",
+            false => lattisign_loadtest::table(reports),
+        };
+        io::stdout().write_all(text.as_bytes())?;
+        if let Some((path, svg)) =
+            self.plot.as_ref().zip(lattisign_loadtest::latency_against_load(reports))
+        {
+            fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        ensure!(reports.iter().all(|report| report.good.count > 0), "a run had no good reply");
+        Ok(())
+    }
+
+    fn run(&self, reports: &mut Vec<Report>) -> Result<()> {
+        let mut runtime = match self.threads {
+            1 => Builder::new_current_thread(),
+            _ => Builder::new_multi_thread(),
+        };
+        let measured = runtime
+            .worker_threads(self.threads)
+            .enable_all()
+            .build()?
+            .block_on(self.measure(reports));
+        self.show("");
+        if reports.is_empty() { measured } else { measured.and(self.publish(reports)) }
+    }
+}
+
+fn main() -> ExitCode {
+    let mut reports = Vec::new();
+    let outcome = Args::parse().run(&mut reports);
+    let (status, complaint) = match outcome {
+        _ if reports.iter().any(|report| !report.wrong.is_empty()) => {
+            (1, "a reply was wrong".into())
+        }
+        Err(error) => (2, format!("{error:#}")),
+        Ok(()) => return ExitCode::SUCCESS,
+    };
+    let _ = writeln!(io::stderr(), "error: {complaint}");
+    ExitCode::from(status)
+}

@@ -1,0 +1,160 @@
+//! The result of a run, for programs and for people. Counts are of items, latencies of calls.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde::Serialize;
+
+/// The result of a run.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// What was sent.
+    pub workload: String,
+    /// The rate that an open loop was asked for.
+    pub rate: Option<f64>,
+    /// The most calls in flight.
+    pub concurrency: usize,
+    /// From the end of the warm-up to the last reply.
+    pub seconds: f64,
+    /// Items sent.
+    pub sent: u64,
+    /// The rate really offered.
+    pub sent_per_second: f64,
+    /// Items that an open loop was too far behind to send.
+    pub unsent: u64,
+    /// Items without a reply at the end.
+    pub unanswered: u64,
+    /// How late an open loop sent its calls. Latencies include it.
+    pub send_delay_us: Option<Latency>,
+    /// Items that were answered well.
+    pub good: Outcomes,
+    /// Those of them that signed.
+    pub sign: Outcomes,
+    /// Those of them that verified.
+    pub verify: Outcomes,
+    /// Items that were refused, or whose connection failed.
+    pub failed: Outcomes,
+    /// The same by code.
+    pub failures: Vec<FailureCount>,
+    /// The size of the sample that was verified.
+    pub signatures_checked: usize,
+    /// Wrong replies, by what was wrong.
+    pub wrong: BTreeMap<String, u64>,
+}
+
+/// Items with one kind of outcome.
+#[derive(Debug, Default, Serialize)]
+pub struct Outcomes {
+    /// How many.
+    pub count: u64,
+    /// How many a second.
+    pub per_second: f64,
+    /// The latency of their calls, if there were any.
+    pub latency_us: Option<Latency>,
+}
+
+/// Percentiles, in microseconds.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[allow(missing_docs, reason = "the names say it all")]
+pub struct Latency {
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub p99_9: f64,
+    pub max: f64,
+}
+
+/// Items that failed with one code.
+#[derive(Debug, Serialize)]
+pub struct FailureCount {
+    /// Such as `UNAVAILABLE`.
+    pub code: String,
+    /// How many.
+    pub count: u64,
+    /// The first one's message.
+    pub message: String,
+}
+
+impl From<(String, (u64, String))> for FailureCount {
+    fn from((code, (count, message)): (String, (u64, String))) -> Self {
+        Self { code, count, message }
+    }
+}
+
+/// Microseconds as people read them.
+pub fn duration_text(microseconds: f64) -> String {
+    match microseconds {
+        ..999.5 => format!("{microseconds:.0} µs"),
+        ..99_950.0 => format!("{:.1} ms", microseconds / 1e3),
+        ..999_500.0 => format!("{:.0} ms", microseconds / 1e3),
+        _ => format!("{:.1} s", microseconds / 1e6),
+    }
+}
+
+/// The runs of one workload as a table, followed by whatever else there is to know.
+pub fn table(reports: &[Report]) -> String {
+    let Some(first) = reports.first() else { return String::new() };
+    let kind = if first.rate.is_some() { "open loop, at most" } else { "closed loop," };
+    let mut text = format!("{}; {kind} {} calls in flight\n\n", first.workload, first.concurrency);
+    let mut row = |offered: &str, outcome: &str, cells: &[String]| {
+        let cells: String = cells.iter().map(|cell| format!("{cell:>10}")).collect();
+        let _ = writeln!(text, "{offered:>9}  {outcome:<10}{cells}");
+    };
+    let headings = ["count", "a second", "p50", "p90", "p99", "p99.9", "max"];
+    row("offered/s", "", &headings.map(String::from));
+    for report in reports {
+        let mut offered = format!("{:.0}", report.sent_per_second);
+        let outcomes =
+            [("sign", &report.sign), ("verify", &report.verify), ("failed", &report.failed)];
+        let counted = outcomes.map(|(name, outcomes)| {
+            (
+                name,
+                [outcomes.count.to_string(), format!("{:.0}", outcomes.per_second)],
+                outcomes.latency_us,
+            )
+        });
+        let delay = ("send delay", Default::default(), report.send_delay_us);
+        for (name, counts, latency) in counted.into_iter().chain([delay]) {
+            let Some(Latency { p50, p90, p99, p99_9, max }) = latency else { continue };
+            let times = [p50, p90, p99, p99_9, max].map(duration_text);
+            row(&std::mem::take(&mut offered), name, &[&counts[..], &times].concat());
+        }
+    }
+    text.push('\n');
+    for report in reports {
+        let rate = report.rate.filter(|_| reports.len() > 1);
+        let at = rate.map(|rate| format!("At {rate}/s: ")).unwrap_or_default();
+        report.remarks().iter().for_each(|remark| _ = writeln!(text, "{at}{remark}"));
+    }
+    let checked: usize = reports.iter().map(|report| report.signatures_checked).sum();
+    let verdicts: u64 = reports.iter().map(|report| report.verify.count).sum();
+    let wrong: u64 = reports.iter().flat_map(|report| report.wrong.values()).sum();
+    let _ = writeln!(text, "Checked {checked} signatures and {verdicts} verdicts: {wrong} wrong.");
+    text
+}
+
+impl Report {
+    /// A line for each thing that went amiss.
+    pub fn remarks(&self) -> Vec<String> {
+        // The server's text is escaped, so that it cannot drive the terminal.
+        let failures = self.failures.iter().map(|FailureCount { code, count, message }| {
+            format!("{count} failed with {}, such as {message:?}", code.escape_debug())
+        });
+        let wrong = self
+            .wrong
+            .iter()
+            .map(|(fault, count)| format!("{count} WRONG: {}", fault.escape_debug()));
+        let mut remarks: Vec<_> = failures.chain(wrong).collect();
+        if self.unanswered > 0 {
+            remarks.push(format!("{} got no reply in time", self.unanswered));
+        }
+        if self.unsent > 0 {
+            remarks.push(format!(
+                "{} were never sent: every caller was waiting (--concurrency), or the generator \
+                 was out of CPU (--threads)",
+                self.unsent
+            ));
+        }
+        remarks
+    }
+}
