@@ -56,7 +56,8 @@ impl Vector for I32x8 {
         max: _mm256_max_epi32,
         mul_wide: _mm256_mul_epi32,
         add_wide: _mm256_add_epi64,
-        add_bytes: _mm256_add_epi8
+        add_bytes: _mm256_add_epi8,
+        sub_bytes: _mm256_sub_epi8
     );
 
     #[inline(always)]
@@ -79,6 +80,11 @@ impl Vector for I32x8 {
     #[inline(always)]
     fn shift_right(self, bits: u32) -> Self {
         Self(avx2!(_mm256_srav_epi32(self.0, _mm256_set1_epi32(bits as i32))))
+    }
+
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(avx2!(_mm256_sllv_epi32(self.0, _mm256_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
@@ -110,6 +116,15 @@ impl Vector for I32x8 {
     }
 
     #[inline(always)]
+    fn all_high_halves(a: Self, b: Self) -> Self {
+        Self(avx2! {
+            let (a, b) = (_mm256_castsi256_ps(a.0), _mm256_castsi256_ps(b.0));
+            let by_half = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(by_half)
+        })
+    }
+
+    #[inline(always)]
     fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
         let (a, b) = avx2! {
             match block {
@@ -131,32 +146,26 @@ impl Vector for I32x8 {
     }
 
     #[inline(always)]
-    fn unzip(a: Self, b: Self) -> (Self, Self) {
-        let (Self(a), Self(b)) = Self::swap_blocks(a, b, 4);
-        avx2! {
-            let (a, b) = (_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
-            let even = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(a, b));
-            let odd = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
-            (Self(even), Self(odd))
-        }
+    fn drop_nibble(self) -> Self {
+        Self(avx2!(_mm256_srli_epi16::<4>(self.0)))
     }
 
     #[inline(always)]
-    fn load_bytes(_: Avx2, bytes: &[i8]) -> Self {
+    fn load_bytes(_: Avx2, bytes: &[u8]) -> Self {
         // SAFETY: the token proves AVX2, and the slice is cut to the 32 bytes that are read.
         Self(unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) })
     }
 
     #[inline(always)]
-    fn store_bytes(self, bytes: &mut [i8]) {
+    fn store_bytes(self, bytes: &mut [u8]) {
         // SAFETY: the vector proves AVX2, and the slice is cut to the 32 bytes that are written.
         unsafe { _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0) }
     }
 
     #[inline(always)]
-    fn widen_bytes(_: Avx2, bytes: &[i8]) -> Self {
+    fn widen_bytes(_: Avx2, bytes: &[u8]) -> Self {
         // SAFETY: the token proves AVX2, and the slice is cut to the 8 bytes that are read.
-        Self(unsafe { _mm256_cvtepi8_epi32(_mm_loadl_epi64(bytes[..8].as_ptr().cast())) })
+        Self(unsafe { _mm256_cvtepu8_epi32(_mm_loadl_epi64(bytes[..8].as_ptr().cast())) })
     }
 
     #[inline(always)]

@@ -70,7 +70,8 @@ impl Vector for I32x16 {
         max: _mm512_max_epi32,
         mul_wide: _mm512_mul_epi32,
         add_wide: _mm512_add_epi64,
-        add_bytes: _mm512_add_epi8
+        add_bytes: _mm512_add_epi8,
+        sub_bytes: _mm512_sub_epi8
     );
 
     #[inline(always)]
@@ -93,6 +94,11 @@ impl Vector for I32x16 {
     #[inline(always)]
     fn shift_right(self, bits: u32) -> Self {
         Self(avx512!(_mm512_srav_epi32(self.0, _mm512_set1_epi32(bits as i32))))
+    }
+
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Self(avx512!(_mm512_sllv_epi32(self.0, _mm512_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
@@ -122,6 +128,11 @@ impl Vector for I32x16 {
     }
 
     #[inline(always)]
+    fn all_high_halves(a: Self, b: Self) -> Self {
+        select!(a, b, |i| 2 * i + 1)
+    }
+
+    #[inline(always)]
     fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self) {
         (
             select!(a, b, |i| if i & block == 0 { i } else { 16 + i - block }),
@@ -135,26 +146,26 @@ impl Vector for I32x16 {
     }
 
     #[inline(always)]
-    fn unzip(a: Self, b: Self) -> (Self, Self) {
-        (select!(a, b, |i| 2 * i), select!(a, b, |i| 2 * i + 1))
+    fn drop_nibble(self) -> Self {
+        Self(avx512!(_mm512_srli_epi16::<4>(self.0)))
     }
 
     #[inline(always)]
-    fn load_bytes(_: Avx512, bytes: &[i8]) -> Self {
+    fn load_bytes(_: Avx512, bytes: &[u8]) -> Self {
         // SAFETY: the token proves AVX-512, and the slice is cut to the 64 bytes that are read.
-        Self(unsafe { _mm512_loadu_epi8(bytes[..64].as_ptr()) })
+        Self(unsafe { _mm512_loadu_epi8(bytes[..64].as_ptr().cast()) })
     }
 
     #[inline(always)]
-    fn store_bytes(self, bytes: &mut [i8]) {
+    fn store_bytes(self, bytes: &mut [u8]) {
         // SAFETY: the vector proves AVX-512, and the slice is cut to the 64 bytes that are written.
-        unsafe { _mm512_storeu_epi8(bytes[..64].as_mut_ptr(), self.0) }
+        unsafe { _mm512_storeu_epi8(bytes[..64].as_mut_ptr().cast(), self.0) }
     }
 
     #[inline(always)]
-    fn widen_bytes(_: Avx512, bytes: &[i8]) -> Self {
+    fn widen_bytes(_: Avx512, bytes: &[u8]) -> Self {
         // SAFETY: the token proves AVX-512, and the slice is cut to the 16 bytes that are read.
-        Self(unsafe { _mm512_cvtepi8_epi32(_mm_loadu_epi8(bytes[..16].as_ptr())) })
+        Self(unsafe { _mm512_cvtepu8_epi32(_mm_loadu_epi8(bytes[..16].as_ptr().cast())) })
     }
 
     #[inline(always)]

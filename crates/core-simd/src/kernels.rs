@@ -29,9 +29,16 @@ pub trait Kernels: Sync {
     /// and one transformed entry, each times a transformed one, come to 170·q².
     fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly);
 
-    /// Adds c·s to `sum` over the integers. The coefficients of s are at most `eta` in magnitude.
-    /// Addresses depend on c.
-    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly);
+    /// Adds c·s to `sum` over the integers, and returns what [`Self::reaches`] then would. `eta` is
+    /// the one that `s` was set with. Addresses depend on c.
+    fn add_sparse_product(
+        &self,
+        c: &Challenge,
+        s: &SmallPoly,
+        eta: i32,
+        sum: &mut Poly,
+        bound: i32,
+    ) -> bool;
 
     /// Maps \[0, q) to (−q/2, q/2).
     fn center(&self, poly: &mut Poly);
@@ -43,12 +50,13 @@ pub trait Kernels: Sync {
     /// replaces `low`.
     fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly);
 
-    /// Decompose of `low`, which is in \[0, q). The low part replaces it.
-    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly);
+    /// Decompose of `low`, which is in \[0, q). The low part replaces it, and the high part is
+    /// packed in [`Rounding::encoding`].
+    fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]);
 
     /// Marks where adding `shift` to the low part `low` would change the high part `high`. Both
     /// `low` and `shift` are in (−γ₂, γ₂).
-    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints;
+    fn make_hints(&self, rounding: &Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints;
 
     /// Writes `encoding.bytes()` bytes. Every coefficient must fit its field.
     fn pack(&self, encoding: Encoding, poly: &Poly, out: &mut [u8]);

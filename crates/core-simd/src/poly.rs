@@ -25,30 +25,43 @@ impl NttPoly {
     pub const ZERO: Self = Self([0; N]);
 }
 
-/// A polynomial s with tiny coefficients, stored as −s ‖ s ‖ −s, so that each product ±Xᵖ·s is a
-/// window of 256 bytes.
+/// A polynomial s with coefficients in \[−η, η\], for η ≤ 7, laid out so that each product Xᵉ·s
+/// is a window of 128 bytes: byte i has coefficient i in its low four bits and coefficient i + 128
+/// in its high four, each raised by η.
 #[derive(Clone)]
 #[repr(align(64))]
-pub struct SmallPoly([i8; 3 * N]);
+pub struct SmallPoly([u8; 2 * N + N / 2]);
 
 impl SmallPoly {
-    /// The zero polynomial.
-    pub const ZERO: Self = Self([0; 3 * N]);
+    /// A value to be overwritten by [`Self::set`].
+    pub const ZERO: Self = Self([0; _]);
 
-    /// Becomes `sign`·`poly`, whose coefficients must fit a byte.
-    pub fn set(&mut self, sign: i8, poly: &Poly) {
-        for (i, &coefficient) in poly.0.iter().enumerate() {
-            let value = (coefficient as i8).wrapping_mul(sign);
-            self.0[i] = value.wrapping_neg();
-            self.0[N + i] = value;
-            self.0[2 * N + i] = value.wrapping_neg();
+    /// Becomes `sign`·`poly`.
+    pub fn set(&mut self, eta: i32, sign: i8, poly: &Poly) {
+        // Quarters of s ‖ −s, which repeats.
+        let mut raised = [[0; N / 2]; 4];
+        let (plus, minus) = raised.as_flattened_mut().split_at_mut(N);
+        for ((plus, minus), &coefficient) in plus.iter_mut().zip(minus).zip(&poly.0) {
+            let value = (coefficient as i8).wrapping_mul(sign) as u8;
+            (*plus, *minus) = ((eta as u8).wrapping_add(value), (eta as u8).wrapping_sub(value));
+        }
+        for (n, bytes) in self.0.as_chunks_mut::<{ N / 2 }>().0.iter_mut().enumerate() {
+            for (i, byte) in bytes.iter_mut().enumerate() {
+                *byte = raised[n % 4][i] | raised[(n + 1) % 4][i] << 4;
+            }
         }
     }
 
     /// The product with one of [`Challenge::terms`].
     #[inline(always)]
-    pub fn times(&self, term: u16) -> &[i8] {
-        &self.0[N - usize::from(term) % N + (usize::from(term) & N)..][..N]
+    pub fn times(&self, term: u16) -> &[u8] {
+        &self.0[usize::from(term).wrapping_neg() % (2 * N)..][..N / 2]
+    }
+
+    /// How many products can be summed before a raised coefficient overflows a byte.
+    #[inline(always)]
+    pub fn terms_per_byte(eta: i32) -> usize {
+        usize::from([255u8, 127, 63, 42, 31, 25, 21, 18][eta as usize])
     }
 }
 
@@ -93,11 +106,9 @@ pub type Hints = [u64; N / 64];
 /// How a polynomial is written as 256 fields of equal width.
 #[derive(Clone, Copy)]
 pub struct Encoding {
-    /// The width of a field: one of [`Self::WIDTHS`].
-    pub bits: usize,
-    /// A field is `(coefficient ^ flip) + offset`, and the other way round.
-    pub(crate) flip: i32,
-    pub(crate) offset: i32,
+    bits: u32,
+    /// Zero where a field is the coefficient itself.
+    top: i32,
 }
 
 impl Encoding {
@@ -106,23 +117,34 @@ impl Encoding {
 
     /// Each field is the coefficient itself.
     pub const fn unsigned(bits: usize) -> Self {
-        Self { bits, flip: 0, offset: 0 }
+        Self { bits: bits as u32, top: 0 }
     }
 
-    /// Each field is `top` minus the coefficient.
+    /// Each field is `top`, which is positive, minus the coefficient.
     pub const fn below(top: i32, bits: usize) -> Self {
-        Self { bits, flip: -1, offset: top + 1 }
+        Self { bits: bits as u32, top }
+    }
+
+    /// The width of a field: one of [`Self::WIDTHS`].
+    pub const fn bits(self) -> usize {
+        self.bits as usize
     }
 
     /// The bytes that one polynomial takes.
     pub const fn bytes(self) -> usize {
-        self.bits * N / 8
+        self.bits() * N / 8
     }
 
     /// Maps a coefficient to its field, or a field to its coefficient.
     #[inline(always)]
     pub const fn convert(self, value: i32) -> i32 {
-        (value ^ self.flip).wrapping_add(self.offset)
+        let (flip, offset) = self.flip_and_offset();
+        (value ^ flip).wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn flip_and_offset(self) -> (i32, i32) {
+        if self.top == 0 { (0, 0) } else { (-1, self.top + 1) }
     }
 }
 
@@ -134,7 +156,7 @@ pub struct Rounding {
     /// m = (q − 1)/2γ₂: high parts lie in \[0, m).
     pub steps: i32,
     /// For x < q + γ₂, ⌊x/2γ₂⌋ = ((x >> 9)·reciprocal) >> 25, and the product fits 31 bits.
-    pub reciprocal: i32,
+    pub(crate) reciprocal: i32,
 }
 
 impl Rounding {
@@ -142,5 +164,19 @@ impl Rounding {
     pub const fn new(steps: i32) -> Self {
         let gamma2 = (Q - 1) / (2 * steps);
         Self { gamma2, steps, reciprocal: (1 << 25) / ((2 * gamma2) >> 9) + 1 }
+    }
+
+    /// The encoding of the high parts.
+    pub const fn encoding(&self) -> Encoding {
+        Encoding::unsigned((self.steps - 1).ilog2() as usize + 1)
+    }
+
+    /// The high and the low part of `r`, which is in \[0, q).
+    #[inline(always)]
+    pub const fn decompose(&self, r: i32) -> (i32, i32) {
+        let r1 = (((r + self.gamma2 - 1) >> 9) * self.reciprocal) >> 25;
+        // −1 where r rounds up to q − 1, which counts as high part 0.
+        let wraps = (self.steps - 1 - r1) >> 31;
+        (r1 & !wraps, r - r1 * 2 * self.gamma2 + wraps)
     }
 }

@@ -1,8 +1,10 @@
 //! Erasing secrets from the heap and the stack.
 
+use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use lattisign_core_simd::{NttPoly, Poly, SmallPoly};
+use zeroize::ZeroizeOnDrop;
 
 /// A type with a value that holds nothing.
 pub(crate) trait Blank: Sized {
@@ -70,6 +72,32 @@ impl<T: Blank> DerefMut for Secret<T> {
 impl<T: Blank> Drop for Secret<T> {
     fn drop(&mut self) {
         wipe(&mut self.0);
+    }
+}
+
+/// Secret bytes that are erased when dropped.
+#[derive(Clone)]
+pub struct SecretBytes(pub(crate) Secret<u8>);
+
+impl Deref for SecretBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for SecretBytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl ZeroizeOnDrop for SecretBytes {}
+
+impl fmt::Debug for SecretBytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretBytes").finish_non_exhaustive()
     }
 }
 

@@ -30,17 +30,16 @@ fn report(backend: &str, kernels: &dyn Kernels) {
 
     let noise = states[0].0;
     let bytes: Vec<u8> = noise.iter().copied().cycle().take(640).collect();
-    let (mut poly, mut high, mut ntt) = (Poly::ZERO, Poly::ZERO, NttPoly::ZERO);
+    let (mut poly, mut ntt) = (Poly::ZERO, NttPoly::ZERO);
     let (row, mut packed) = (vec![NttPoly::ZERO; 10], [0; 640]);
     let (c, s) = (Challenge::new(&noise[..49], 0x5555_5555_5555), SmallPoly::ZERO);
-    let (z, w1) = (Encoding::below(1 << 19, 20), Encoding::unsigned(4));
+    let (z, rounding) = (Encoding::below(1 << 19, 20), Rounding::new(16));
 
     time("NTT", || kernels.ntt(&poly, &mut ntt));
     time("row of 5, inverse NTT", || kernels.row_product(&row[..5], &row[5..], &mut poly));
-    time("sparse product", || kernels.add_sparse_product(&c, &s, 4, &mut poly));
+    time("sparse product", || kernels.add_sparse_product(&c, &s, 4, &mut poly, 1));
     time("norm", || kernels.reaches(&poly, 1));
-    time("decompose", || kernels.decompose(Rounding::new(16), &mut poly, &mut high));
-    time("pack w₁", || kernels.pack(w1, &high, &mut packed));
+    time("decompose", || kernels.decompose(&rounding, &mut poly, &mut packed));
     time("pack z", || kernels.pack(z, &poly, &mut packed));
     time("unpack z", || kernels.unpack(z, &bytes, &mut poly));
     time("sample a block of Â", || kernels.sample_uniform(&noise[..168], &mut ntt, 0));

@@ -40,9 +40,16 @@ impl<S: Simd> Kernels for S {
         enter!(self, ntt::row_product(row, column, out));
     }
 
-    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly) {
-        debug_assert!(s.times(0).iter().all(|&s| i32::from(s).abs() <= eta));
-        enter!(self, sparse::add_product(c, s, eta, sum));
+    fn add_sparse_product(
+        &self,
+        c: &Challenge,
+        s: &SmallPoly,
+        eta: i32,
+        sum: &mut Poly,
+        bound: i32,
+    ) -> bool {
+        debug_assert!(within(&sum.0, 1 - Q..Q));
+        enter!(self, sparse::add_product(c, s, eta, sum, bound))
     }
 
     fn center(&self, poly: &mut Poly) {
@@ -60,19 +67,19 @@ impl<S: Simd> Kernels for S {
         enter!(self, rounding::power2round(dropped_bits, addend, low, high));
     }
 
-    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly) {
+    fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]) {
         debug_assert!(within(&low.0, 0..Q));
         enter!(self, rounding::decompose(rounding, low, high));
     }
 
-    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
+    fn make_hints(&self, rounding: &Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
         let gamma2 = rounding.gamma2;
         debug_assert!(within(&low.0, 1 - gamma2..gamma2) && within(&shift.0, 1 - gamma2..gamma2));
         enter!(self, rounding::make_hints(gamma2, low, shift, high))
     }
 
     fn pack(&self, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
-        debug_assert!(poly.0.iter().all(|&value| encoding.convert(value) >> encoding.bits == 0));
+        debug_assert!(poly.0.iter().all(|&value| encoding.convert(value) >> encoding.bits() == 0));
         enter!(self, packing::pack(encoding, poly, out));
     }
 

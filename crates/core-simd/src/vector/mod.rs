@@ -55,6 +55,8 @@ pub trait Vector:
 
     /// Shifts right, keeping the sign.
     fn shift_right(self, bits: u32) -> Self;
+    /// Shifts left.
+    fn shift_left(self, bits: u32) -> Self;
     /// The magnitude.
     fn abs(self) -> Self;
     /// The smaller, read as unsigned.
@@ -74,22 +76,26 @@ pub trait Vector:
     fn odd_lanes(self) -> Self;
     /// The high halves of two vectors of 64-bit lanes, interleaved.
     fn high_halves(even: Self, odd: Self) -> Self;
+    /// The high halves of the 64-bit lanes of `a`, then those of `b`.
+    fn all_high_halves(a: Self, b: Self) -> Self;
 
     /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
     fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
     /// a₀ b₀ a₁ b₁ …, across two vectors.
     fn zip(a: Self, b: Self) -> (Self, Self);
-    /// Undoes [`Self::zip`].
-    fn unzip(a: Self, b: Self) -> (Self, Self);
 
     /// Loads 4·`LANES` bytes as they are.
-    fn load_bytes(cpu: Self::Cpu, bytes: &[i8]) -> Self;
+    fn load_bytes(cpu: Self::Cpu, bytes: &[u8]) -> Self;
     /// Adds 8-bit lanes.
     fn add_bytes(self, other: Self) -> Self;
+    /// Subtracts 8-bit lanes.
+    fn sub_bytes(self, other: Self) -> Self;
+    /// Shifts 16-bit lanes right by four bits, filling with zeros.
+    fn drop_nibble(self) -> Self;
     /// Stores 4·`LANES` bytes.
-    fn store_bytes(self, bytes: &mut [i8]);
-    /// Loads `LANES` bytes, one to a lane, keeping their sign.
-    fn widen_bytes(cpu: Self::Cpu, bytes: &[i8]) -> Self;
+    fn store_bytes(self, bytes: &mut [u8]);
+    /// Loads `LANES` bytes, one to a lane.
+    fn widen_bytes(cpu: Self::Cpu, bytes: &[u8]) -> Self;
 
     /// Reads `LANES` little-endian fields of at most 24 bits from byte `at` on. A lane's bits above
     /// its field, and fields past the end of `bytes`, are arbitrary. `bytes` is 16 long at least.

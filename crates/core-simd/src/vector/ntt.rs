@@ -1,41 +1,65 @@
 //! The number-theoretic transform and the matrix product.
 //!
-//! A transform makes two passes over memory, each holding eight vectors in registers. The outer
-//! pass has the three layers whose butterflies span 128, 64 and 32 coefficients, and the inner pass
-//! has the other five. Nothing is reduced between layers.
+//! A transform makes two passes, on sets of eight vectors. The outer pass has the three layers
+//! whose butterflies span 128, 64 and 32 coefficients, and the inner pass has the other five.
+//! Nothing is reduced between layers. With AVX-512 the whole polynomial stays in registers.
 
 use super::{Vector, add_if_negative, subtract_if_reached};
 use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE};
 use crate::{N, NttPoly, Poly};
 
-/// Vectors in registers at a time.
+/// The vectors in a set.
 const HELD: usize = 8;
 
 /// The distance between the vectors of the outer pass.
 const STRIDE: usize = N / HELD;
 
+/// One step on four independent vectors. Written step by step, their long chains of latencies
+/// overlap; written vector by vector, the chains fill the processor's scheduler and it stalls.
+macro_rules! four {
+    (|$i:ident| $step:expr) => {
+        [four!(0, $i, $step), four!(1, $i, $step), four!(2, $i, $step), four!(3, $i, $step)]
+    };
+    ($index:literal, $i:ident, $step:expr) => {{
+        let $i: usize = $index;
+        $step
+    }};
+}
+
+/// Runs each step on two independent sets of vectors before the next step, for the same reason.
+macro_rules! for_both {
+    ($sets:ident, |$v:ident, $start:pat_param| $($step:expr),+ $(,)?) => {$(
+        let (ref mut $v, $start) = $sets[0];
+        $step;
+        let (ref mut $v, $start) = $sets[1];
+        $step;
+    )+};
+}
+
 #[inline(always)]
 pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
-    for column in 0..STRIDE / V::LANES {
-        let start = column * V::LANES;
-        let mut v = load::<V>(cpu, &poly.0, start, STRIDE);
-        layer::<V, true>(cpu, &mut v, 4, 1);
-        layer::<V, true>(cpu, &mut v, 2, 2);
-        layer::<V, true>(cpu, &mut v, 1, 4);
-        store(&v, &mut out.0, start, STRIDE);
+    for pass in 0..passes::<V>() {
+        let mut sets = load::<V>(cpu, &poly.0, pass, V::LANES, STRIDE);
+        for_both!(
+            sets,
+            |v, _| layer::<V, true>(cpu, v, 4, 1),
+            layer::<V, true>(cpu, v, 2, 2),
+            layer::<V, true>(cpu, v, 1, 4),
+        );
+        store(&sets, &mut out.0, STRIDE);
     }
-    for block in 0..N / (HELD * V::LANES) {
-        let start = block * HELD * V::LANES;
-        let mut v = load::<V>(cpu, &out.0, start, V::LANES);
-        inner_layer::<V, true, 16>(cpu, &mut v, start);
-        inner_layer::<V, true, 8>(cpu, &mut v, start);
-        inner_layer::<V, true, 4>(cpu, &mut v, start);
-        inner_layer::<V, true, 2>(cpu, &mut v, start);
-        inner_layer::<V, true, 1>(cpu, &mut v, start);
-        for i in 0..HELD / 2 {
-            (v[2 * i], v[2 * i + 1]) = V::zip(v[2 * i], v[2 * i + 1]);
-        }
-        store(&v, &mut out.0, start, V::LANES);
+    for pass in 0..passes::<V>() {
+        let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
+        for_both!(
+            sets,
+            |v, start| inner_layer::<V, true, 16>(cpu, v, start),
+            inner_layer::<V, true, 8>(cpu, v, start),
+            inner_layer::<V, true, 4>(cpu, v, start),
+            inner_layer::<V, true, 2>(cpu, v, start),
+            inner_layer::<V, true, 1>(cpu, v, start),
+        );
+        for_both!(sets, |v, _| set_neighbours(v, four!(|i| V::zip(v[2 * i], v[2 * i + 1]))));
+        store(&sets, &mut out.0, V::LANES);
     }
 }
 
@@ -47,41 +71,48 @@ pub(super) fn row_product<V: Vector>(
     column: &[NttPoly],
     out: &mut Poly,
 ) {
-    let q = V::splat(cpu, Q);
     for block in 0..N / (4 * V::LANES) {
         reduced_sums::<V>(cpu, row, column, block * 4 * V::LANES, out);
     }
-    for block in 0..N / (HELD * V::LANES) {
-        let start = block * HELD * V::LANES;
-        let mut v = load::<V>(cpu, &out.0, start, V::LANES);
-        for i in 0..HELD / 2 {
-            (v[2 * i], v[2 * i + 1]) = V::unzip(v[2 * i], v[2 * i + 1]);
-        }
-        inner_layer::<V, false, 1>(cpu, &mut v, start);
-        inner_layer::<V, false, 2>(cpu, &mut v, start);
-        inner_layer::<V, false, 4>(cpu, &mut v, start);
-        inner_layer::<V, false, 8>(cpu, &mut v, start);
-        inner_layer::<V, false, 16>(cpu, &mut v, start);
-        store(&v, &mut out.0, start, V::LANES);
+    for pass in 0..passes::<V>() {
+        let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
+        for_both!(
+            sets,
+            |v, start| inner_layer::<V, false, 1>(cpu, v, start),
+            inner_layer::<V, false, 2>(cpu, v, start),
+            inner_layer::<V, false, 4>(cpu, v, start),
+            inner_layer::<V, false, 8>(cpu, v, start),
+            inner_layer::<V, false, 16>(cpu, v, start),
+        );
+        store(&sets, &mut out.0, V::LANES);
     }
-    for column in 0..STRIDE / V::LANES {
-        let start = column * V::LANES;
-        let mut v = load::<V>(cpu, &out.0, start, STRIDE);
-        layer::<V, false>(cpu, &mut v, 1, 4);
-        layer::<V, false>(cpu, &mut v, 2, 2);
-        for i in 0..HELD / 2 {
-            let (sum, difference) = (v[i] + v[i + 4], v[i] - v[i + 4]);
-            v[i] = Factors::splat(cpu, INVERSE_LAST[0]).times(sum, q);
-            v[i + 4] = Factors::splat(cpu, INVERSE_LAST[1]).times(difference, q);
-        }
-        for value in &mut v {
-            *value = subtract_if_reached(add_if_negative(*value, q), q);
-        }
-        store(&v, &mut out.0, start, STRIDE);
+    for pass in 0..passes::<V>() {
+        let mut sets = load::<V>(cpu, &out.0, pass, V::LANES, STRIDE);
+        for_both!(
+            sets,
+            |v, _| layer::<V, false>(cpu, v, 1, 4),
+            layer::<V, false>(cpu, v, 2, 2),
+            last_inverse_layer(cpu, v),
+        );
+        store(&sets, &mut out.0, STRIDE);
+    }
+}
+
+/// Scales the result as well, and maps it to \[0, q).
+#[inline(always)]
+fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD]) {
+    let q = V::splat(cpu, Q);
+    let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
+    let sums = multiply(cpu, sums, [Factors::splat(cpu, INVERSE_LAST[0]); 4]);
+    let differences = multiply(cpu, differences, [Factors::splat(cpu, INVERSE_LAST[1]); 4]);
+    for i in 0..4 {
+        v[i] = subtract_if_reached(add_if_negative(sums[i], q), q);
+        v[i + 4] = subtract_if_reached(add_if_negative(differences[i], q), q);
     }
 }
 
 /// Four vectors of Σ row\[j\]·column\[j\]/2³²: summed in 64 bits, then one Montgomery reduction.
+/// Each two are stored unzipped, as the first inverse layer wants them.
 #[inline(always)]
 fn reduced_sums<V: Vector>(
     cpu: V::Cpu,
@@ -101,10 +132,12 @@ fn reduced_sums<V: Vector>(
         }
     }
     let (q_inverse, minus_q) = (V::splat(cpu, Q_INVERSE), V::splat(cpu, -Q));
-    for i in 0..4 {
-        let even = even[i].add_wide(even[i].mul_wide(q_inverse).mul_wide(minus_q));
-        let odd = odd[i].add_wide(odd[i].mul_wide(q_inverse).mul_wide(minus_q));
-        V::high_halves(even, odd).store(&mut out.0[start + i * V::LANES..]);
+    let multiples = four!(|i| (even[i] * q_inverse, odd[i] * q_inverse));
+    let even = four!(|i| even[i].add_wide(multiples[i].0.mul_wide(minus_q)));
+    let odd = four!(|i| odd[i].add_wide(multiples[i].1.mul_wide(minus_q)));
+    for i in [0, 2] {
+        V::all_high_halves(even[i], even[i + 1]).store(&mut out.0[start + i * V::LANES..]);
+        V::all_high_halves(odd[i], odd[i + 1]).store(&mut out.0[start + (i + 1) * V::LANES..]);
     }
 }
 
@@ -117,10 +150,12 @@ fn layer<V: Vector, const IS_FORWARD: bool>(
     first: usize,
 ) {
     let table = if IS_FORWARD { &FORWARD } else { &INVERSE };
-    for pair in 0..HELD / 2 {
-        let i = pair / gap * 2 * gap + pair % gap;
-        let factors = Factors::splat(cpu, table[first + pair / gap]);
-        (v[i], v[i + gap]) = factors.butterfly::<IS_FORWARD>(cpu, v[i], v[i + gap]);
+    let factors = four!(|i| Factors::splat(cpu, table[first + i / gap]));
+    let ends = four!(|i| i / gap * 2 * gap + i % gap);
+    let pairs =
+        butterflies::<V, IS_FORWARD>(cpu, four!(|i| (v[ends[i]], v[ends[i] + gap])), factors);
+    for i in 0..4 {
+        (v[ends[i]], v[ends[i] + gap]) = pairs[i];
     }
 }
 
@@ -138,24 +173,60 @@ fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
         return layer::<V, IS_FORWARD>(cpu, v, SPAN / V::LANES, (N + start) / (2 * SPAN));
     }
     let table = const { &Spread::new(if IS_FORWARD { &FORWARD } else { &INVERSE }, SPAN) };
-    for pair in 0..HELD / 2 {
-        let at = start / 2 + pair * V::LANES;
-        let quotient = V::load(cpu, &table.quotient[at..]);
-        let factors = Factors {
+    let factors = four!(|i| {
+        let at = start / 2 + i * V::LANES;
+        let even_quotient = V::load(cpu, &table.quotient[at..]);
+        Factors {
             value: V::load(cpu, &table.value[at..]),
-            even_quotient: quotient,
-            odd_quotient: if SPAN == 1 { quotient.odd_lanes() } else { quotient },
-        };
-        let (mut a, mut b) = (v[2 * pair], v[2 * pair + 1]);
-        if IS_FORWARD {
-            (a, b) = V::swap_blocks(a, b, SPAN);
+            even_quotient,
+            odd_quotient: if SPAN == 1 { even_quotient.odd_lanes() } else { even_quotient },
         }
-        (a, b) = factors.butterfly::<IS_FORWARD>(cpu, a, b);
-        if !IS_FORWARD {
-            (a, b) = V::swap_blocks(a, b, SPAN);
-        }
-        (v[2 * pair], v[2 * pair + 1]) = (a, b);
+    });
+    let mut pairs = four!(|i| (v[2 * i], v[2 * i + 1]));
+    if IS_FORWARD {
+        pairs = four!(|i| V::swap_blocks(pairs[i].0, pairs[i].1, SPAN));
     }
+    pairs = butterflies::<V, IS_FORWARD>(cpu, pairs, factors);
+    if !IS_FORWARD {
+        pairs = four!(|i| V::swap_blocks(pairs[i].0, pairs[i].1, SPAN));
+    }
+    set_neighbours(v, pairs);
+}
+
+#[inline(always)]
+fn set_neighbours<V: Vector>(v: &mut [V; HELD], pairs: [(V, V); 4]) {
+    for i in 0..4 {
+        (v[2 * i], v[2 * i + 1]) = pairs[i];
+    }
+}
+
+#[inline(always)]
+fn butterflies<V: Vector, const IS_FORWARD: bool>(
+    cpu: V::Cpu,
+    pairs: [(V, V); 4],
+    factors: [Factors<V>; 4],
+) -> [(V, V); 4] {
+    if IS_FORWARD {
+        let products = multiply(cpu, four!(|i| pairs[i].1), factors);
+        four!(|i| (pairs[i].0 + products[i], pairs[i].0 - products[i]))
+    } else {
+        let differences = four!(|i| pairs[i].0 - pairs[i].1);
+        let sums = four!(|i| pairs[i].0 + pairs[i].1);
+        let products = multiply(cpu, differences, factors);
+        four!(|i| (sums[i], products[i]))
+    }
+}
+
+/// [`Factor::times`] in each lane.
+#[inline(always)]
+fn multiply<V: Vector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
+    let odd = four!(|i| a[i].odd_lanes());
+    let even = four!(|i| a[i].mul_wide(factors[i].even_quotient));
+    let odd = four!(|i| odd[i].mul_wide(factors[i].odd_quotient));
+    let low = four!(|i| a[i] * factors[i].value);
+    let estimates = four!(|i| V::high_halves(even[i], odd[i]));
+    let multiples = four!(|i| estimates[i] * V::splat(cpu, Q));
+    four!(|i| low[i] - multiples[i])
 }
 
 /// The factors of one layer, repeated so that each butterfly has its own.
@@ -192,39 +263,39 @@ impl<V: Vector> Factors<V> {
         let quotient = V::splat(cpu, factor.quotient);
         Self { value: V::splat(cpu, factor.value), even_quotient: quotient, odd_quotient: quotient }
     }
+}
 
-    /// [`Factor::times`] in each lane.
-    #[inline(always)]
-    fn times(self, a: V, q: V) -> V {
-        let even = a.mul_wide(self.even_quotient);
-        let odd = a.odd_lanes().mul_wide(self.odd_quotient);
-        a * self.value - V::high_halves(even, odd) * q
-    }
+/// Two sets of vectors, each with the index of its first coefficient.
+type Sets<V> = [([V; HELD], usize); 2];
 
-    #[inline(always)]
-    fn butterfly<const IS_FORWARD: bool>(self, cpu: V::Cpu, u: V, v: V) -> (V, V) {
-        let q = V::splat(cpu, Q);
-        if IS_FORWARD {
-            let product = self.times(v, q);
-            (u + product, u - product)
-        } else {
-            (u + v, self.times(u - v, q))
+const fn passes<V: Vector>() -> usize {
+    N / (2 * HELD * V::LANES)
+}
+
+/// Sets begin `spacing` coefficients apart, and the vectors within one lie `stride` apart.
+#[inline(always)]
+fn load<V: Vector>(
+    cpu: V::Cpu,
+    values: &[i32; N],
+    pass: usize,
+    spacing: usize,
+    stride: usize,
+) -> Sets<V> {
+    let mut sets = [([V::splat(cpu, 0); HELD], 0); 2];
+    for (set, (v, start)) in sets.iter_mut().enumerate() {
+        *start = (2 * pass + set) * spacing;
+        for (i, vector) in v.iter_mut().enumerate() {
+            *vector = V::load(cpu, &values[*start + i * stride..]);
         }
     }
+    sets
 }
 
 #[inline(always)]
-fn load<V: Vector>(cpu: V::Cpu, values: &[i32; N], start: usize, stride: usize) -> [V; HELD] {
-    let mut v = [V::splat(cpu, 0); HELD];
-    for (i, vector) in v.iter_mut().enumerate() {
-        *vector = V::load(cpu, &values[start + i * stride..]);
-    }
-    v
-}
-
-#[inline(always)]
-fn store<V: Vector>(v: &[V; HELD], values: &mut [i32; N], start: usize, stride: usize) {
-    for (i, vector) in v.iter().enumerate() {
-        vector.store(&mut values[start + i * stride..]);
+fn store<V: Vector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
+    for (v, start) in sets {
+        for (i, vector) in v.iter().enumerate() {
+            vector.store(&mut values[start + i * stride..]);
+        }
     }
 }

@@ -18,12 +18,12 @@ macro_rules! for_width {
 
 #[inline(always)]
 pub(super) fn pack<V: Vector>(cpu: V::Cpu, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
-    for_width!(encoding.bits, pack_fields(cpu, encoding, poly, out));
+    for_width!(encoding.bits(), pack_fields(cpu, encoding, poly, out));
 }
 
 #[inline(always)]
 pub(super) fn unpack<V: Vector>(cpu: V::Cpu, encoding: Encoding, bytes: &[u8], out: &mut Poly) {
-    for_width!(encoding.bits, unpack_fields(cpu, encoding, bytes, out));
+    for_width!(encoding.bits(), unpack_fields(cpu, encoding, bytes, out));
 }
 
 #[inline(always)]
@@ -33,7 +33,8 @@ fn pack_fields<V: Vector, const BITS: usize>(
     poly: &Poly,
     out: &mut [u8],
 ) {
-    let (flip, offset) = (V::splat(cpu, encoding.flip), V::splat(cpu, encoding.offset));
+    let (flip, offset) = encoding.flip_and_offset();
+    let (flip, offset) = (V::splat(cpu, flip), V::splat(cpu, offset));
     let groups = out[..N * BITS / 8].chunks_exact_mut(V::LANES * BITS / 8);
     for (values, bytes) in poly.0.chunks_exact(V::LANES).zip(groups) {
         ((V::load(cpu, values) ^ flip) + offset).write_fields::<BITS>(bytes);
@@ -47,7 +48,8 @@ fn unpack_fields<V: Vector, const BITS: usize>(
     bytes: &[u8],
     out: &mut Poly,
 ) {
-    let (flip, offset) = (V::splat(cpu, encoding.flip), V::splat(cpu, encoding.offset));
+    let (flip, offset) = encoding.flip_and_offset();
+    let (flip, offset) = (V::splat(cpu, flip), V::splat(cpu, offset));
     let mask = V::splat(cpu, (1 << BITS) - 1);
     let bytes = &bytes[..N * BITS / 8];
     for (i, values) in out.0.chunks_exact_mut(V::LANES).enumerate() {

@@ -44,21 +44,37 @@ pub(super) fn power2round<V: Vector>(
 #[inline(always)]
 pub(super) fn decompose<V: Vector>(
     cpu: V::Cpu,
-    rounding: Rounding,
+    rounding: &Rounding,
     low: &mut Poly,
-    high: &mut Poly,
+    high: &mut [u8],
 ) {
+    match rounding.steps {
+        16 => decompose_into::<V, 16, 4>(cpu, low, high),
+        44 => decompose_into::<V, 44, 6>(cpu, low, high),
+        _ => unreachable!("Rounding has 16 or 44 steps"),
+    }
+}
+
+/// [`Rounding::decompose`] in each lane.
+#[inline(always)]
+fn decompose_into<V: Vector, const STEPS: i32, const BITS: usize>(
+    cpu: V::Cpu,
+    low: &mut Poly,
+    high: &mut [u8],
+) {
+    let rounding = const { Rounding::new(STEPS) };
     let below_half = V::splat(cpu, rounding.gamma2 - 1);
     let step = V::splat(cpu, 2 * rounding.gamma2);
     let reciprocal = V::splat(cpu, rounding.reciprocal);
-    let last = V::splat(cpu, rounding.steps - 1);
-    for (low, high) in low.0.chunks_exact_mut(V::LANES).zip(high.0.chunks_exact_mut(V::LANES)) {
+    let last = V::splat(cpu, STEPS - 1);
+    let groups = high[..N * BITS / 8].chunks_exact_mut(V::LANES * BITS / 8);
+    for (low, high) in low.0.chunks_exact_mut(V::LANES).zip(groups) {
         let r = V::load(cpu, low);
         let r1 = ((r + below_half).shift_right(9) * reciprocal).shift_right(25);
-        // −1 where r rounds up to q − 1, which counts as high part 0.
         let wraps = (last - r1).shift_right(31);
         (r - r1 * step + wraps).store(low);
-        (r1 ^ (r1 & wraps)).store(high);
+        let r1 = if STEPS == 16 { r1 & last } else { r1 ^ (r1 & wraps) };
+        r1.write_fields::<BITS>(high);
     }
 }
 

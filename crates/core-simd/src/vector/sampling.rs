@@ -12,6 +12,19 @@ pub(super) fn uniform<V: Vector>(
     mut filled: usize,
 ) -> usize {
     let (mask, q) = (V::splat(cpu, (1 << 23) - 1), V::splat(cpu, Q));
+    // Only one candidate in a thousand is dropped, so first try keeping them all.
+    let wanted = (bytes.len() / 3).min(N - filled);
+    if let Some(out) = out.0[filled..].get_mut(..wanted.next_multiple_of(V::LANES)) {
+        let mut largest = V::splat(cpu, 0);
+        for (i, out) in out.chunks_exact_mut(V::LANES).enumerate() {
+            let candidates = V::read_fields::<24>(cpu, bytes, 3 * i * V::LANES) & mask;
+            candidates.store(out);
+            largest = largest.max(candidates);
+        }
+        if largest.less_than(q) == (1 << V::LANES) - 1 {
+            return filled + wanted;
+        }
+    }
     let mut at = 0;
     while at < bytes.len() && filled < N {
         let candidates = V::read_fields::<24>(cpu, bytes, at) & mask;

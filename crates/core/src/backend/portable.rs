@@ -55,16 +55,26 @@ impl Kernels for Portable {
         }
     }
 
-    fn add_sparse_product(&self, c: &Challenge, s: &SmallPoly, eta: i32, sum: &mut Poly) {
-        for terms in c.terms().chunks((i32::from(i8::MAX) / eta) as usize) {
-            let mut partial = [0i8; N];
+    fn add_sparse_product(
+        &self,
+        c: &Challenge,
+        s: &SmallPoly,
+        eta: i32,
+        sum: &mut Poly,
+        bound: i32,
+    ) -> bool {
+        for terms in c.terms().chunks(SmallPoly::terms_per_byte(eta)) {
+            let (mut lows, mut highs) = ([0u8; N / 2], [0u8; N / 2]);
             for &term in terms {
-                for (partial, &value) in partial.iter_mut().zip(s.times(term)) {
-                    *partial = partial.wrapping_add(value);
+                for ((low, high), byte) in lows.iter_mut().zip(&mut highs).zip(s.times(term)) {
+                    (*low, *high) = (low.wrapping_add(byte & 15), high.wrapping_add(byte >> 4));
                 }
             }
-            sum.0.iter_mut().zip(partial).for_each(|(sum, partial)| *sum += i32::from(partial));
+            for (sum, &raised) in sum.0.iter_mut().zip([lows, highs].as_flattened()) {
+                *sum += i32::from(raised) - eta * terms.len() as i32;
+            }
         }
+        self.reaches(sum, bound)
     }
 
     fn center(&self, poly: &mut Poly) {
@@ -83,16 +93,15 @@ impl Kernels for Portable {
         }
     }
 
-    fn decompose(&self, rounding: Rounding, low: &mut Poly, high: &mut Poly) {
-        let Rounding { gamma2, steps, reciprocal } = rounding;
-        for (low, high) in low.0.iter_mut().zip(&mut high.0) {
-            let r1 = (((*low + gamma2 - 1) >> 9) * reciprocal) >> 25;
-            let wraps = negative(steps - 1 - r1);
-            (*high, *low) = (r1 & !wraps, *low - r1 * 2 * gamma2 + wraps);
+    fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]) {
+        let mut unpacked = Poly::ZERO;
+        for (low, high) in low.0.iter_mut().zip(&mut unpacked.0) {
+            (*high, *low) = rounding.decompose(*low);
         }
+        self.pack(rounding.encoding(), &unpacked, high);
     }
 
-    fn make_hints(&self, rounding: Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
+    fn make_hints(&self, rounding: &Rounding, low: &Poly, shift: &Poly, high: &Poly) -> Hints {
         let mut hints = Hints::default();
         for i in 0..N {
             let moved = low.0[i] + shift.0[i];
@@ -108,7 +117,7 @@ impl Kernels for Portable {
         let (mut pending, mut count, mut at) = (0u64, 0, 0);
         for &value in &poly.0 {
             pending |= (encoding.convert(value) as u64) << count;
-            count += encoding.bits;
+            count += encoding.bits();
             if count >= 32 {
                 out[at..at + 4].copy_from_slice(&(pending as u32).to_le_bytes());
                 (pending, count, at) = (pending >> 32, count - 32, at + 4);
@@ -120,12 +129,12 @@ impl Kernels for Portable {
         let (words, _) = bytes.as_chunks();
         let (mut pending, mut count, mut at) = (0u64, 0, 0);
         for value in &mut out.0 {
-            if count < encoding.bits {
+            if count < encoding.bits() {
                 pending |= u64::from(u32::from_le_bytes(words[at])) << count;
                 (count, at) = (count + 32, at + 1);
             }
-            *value = encoding.convert((pending & ((1 << encoding.bits) - 1)) as i32);
-            (pending, count) = (pending >> encoding.bits, count - encoding.bits);
+            *value = encoding.convert((pending & ((1 << encoding.bits()) - 1)) as i32);
+            (pending, count) = (pending >> encoding.bits(), count - encoding.bits());
         }
     }
 

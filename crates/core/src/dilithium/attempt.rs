@@ -7,6 +7,7 @@ use super::params::{MAX_K, MAX_L, MAX_W1_BYTES, Params};
 use super::sample::{Mask, sample_in_ball};
 use super::{MU_BYTES, hints, keys};
 use crate::Rejection;
+use crate::scratch::reusable;
 use crate::secret::Blank;
 use crate::shake::{Absorb, Shake256};
 
@@ -35,6 +36,8 @@ pub(super) struct Temporaries {
     w1: Poly,
     hints: [Hints; MAX_K],
 }
+
+reusable!(Attempt, Temporaries);
 
 impl Blank for Attempt {
     const BLANK: Self = Self {
@@ -85,12 +88,10 @@ impl Attempt {
         }
         self.start_masks(params, self.kappa + params.l);
 
-        let w1 = params.w1();
-        let outputs = self.w0.iter_mut().zip(self.w1.chunks_exact_mut(w1.bytes()));
+        let outputs = self.w0.iter_mut().zip(self.w1.chunks_exact_mut(params.w1().bytes()));
         for (row, (w, packed)) in key.matrix.rows().zip(outputs) {
             kernels.row_product(&row[..params.l], y_hat, w);
-            kernels.decompose(params.rounding, w, &mut temp.w1);
-            kernels.pack(w1, &temp.w1, packed);
+            kernels.decompose(&params.rounding, w, packed);
         }
     }
 
@@ -125,14 +126,18 @@ impl Attempt {
         // Public: that a polynomial is out of bounds. The attempt is discarded, and the chance of
         // that is the same for every key.
         for (s2, r0) in minus_s2.iter().zip(&mut self.w0) {
-            kernels.add_sparse_product(&c, s2, params.eta, r0);
-            if kernels.reaches(r0, params.rounding.gamma2 - params.beta) {
+            if kernels.add_sparse_product(
+                &c,
+                s2,
+                params.eta,
+                r0,
+                params.rounding.gamma2 - params.beta,
+            ) {
                 return Err(Rejection::R0Norm);
             }
         }
         for (s1, z) in s1.iter().zip(&mut self.y) {
-            kernels.add_sparse_product(&c, s1, params.eta, z);
-            if kernels.reaches(z, params.gamma1 - params.beta) {
+            if kernels.add_sparse_product(&c, s1, params.eta, z, params.gamma1 - params.beta) {
                 return Err(Rejection::ZNorm);
             }
         }
@@ -168,7 +173,7 @@ impl Attempt {
                 return Err(Rejection::Ct0Norm);
             }
             kernels.unpack(params.w1(), w1, &mut temp.w1);
-            temp.hints[i] = kernels.make_hints(params.rounding, &self.w0[i], ct0, &temp.w1);
+            temp.hints[i] = kernels.make_hints(&params.rounding, &self.w0[i], ct0, &temp.w1);
             count += temp.hints[i].iter().map(|word| word.count_ones() as usize).sum::<usize>();
         }
         if count > params.omega { Err(Rejection::HintCount) } else { Ok(()) }

@@ -1,6 +1,6 @@
 //! The hint section of a signature: ω positions, then k running totals.
 
-use lattisign_core_simd::{Hints, Poly};
+use lattisign_core_simd::{Hints, Poly, Rounding};
 
 use super::params::Params;
 
@@ -39,14 +39,16 @@ impl<'a> Decoded<'a> {
         positions[start..].iter().all(|&padding| padding == 0).then_some(Self { positions, totals })
     }
 
-    /// UseHint on a row that has been decomposed into `low` and `high`.
-    pub(super) fn apply(&self, params: &Params, row: usize, low: &Poly, high: &mut Poly) {
+    /// Moves each hinted coefficient of a row of w, so that its high part is UseHint's result.
+    pub(super) fn apply(&self, params: &Params, row: usize, w: &mut Poly) {
         let start = row.checked_sub(1).map_or(0, |previous| self.totals[previous]);
-        let steps = params.rounding.steps;
+        let Rounding { gamma2, steps, .. } = params.rounding;
         for &position in &self.positions[start.into()..self.totals[row].into()] {
-            let i = usize::from(position);
-            let moved = high.0[i] + if low.0[i] > 0 { 1 } else { steps - 1 };
-            high.0[i] = if moved < steps { moved } else { moved - steps };
+            let r = &mut w.0[usize::from(position)];
+            let (high, low) = params.rounding.decompose(*r);
+            // Arithmetic, as a branch on the sign would be mispredicted half the time.
+            let moved = high + 2 * i32::from(low > 0) - 1;
+            *r = 2 * gamma2 * (moved + steps * (i32::from(moved < 0) - i32::from(moved == steps)));
         }
     }
 }

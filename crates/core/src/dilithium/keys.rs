@@ -2,34 +2,13 @@
 
 use lattisign_core_simd::{Encoding, Kernels, NttPoly, Poly, SmallPoly};
 
+use super::matrix::Matrix;
 use super::params::Params;
-use super::sample::{Row, expand_a};
+use super::sample::expand_a;
 use super::{SEED_BYTES, TR_BYTES};
+use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
-
-/// Â, with t̂₁ as one more column, so that a row of A·z − c·t₁·2ᵈ is one product.
-#[derive(Clone)]
-pub(super) struct Matrix {
-    entries: Box<[NttPoly]>,
-    width: usize,
-}
-
-impl Matrix {
-    pub(super) fn zero(params: &Params) -> Self {
-        let width = params.l + 1;
-        Self { entries: (0..params.k * width).map(|_| NttPoly::ZERO).collect(), width }
-    }
-
-    /// The rows of Â ‖ t̂₁.
-    pub(super) fn rows(&self) -> impl Iterator<Item = &[NttPoly]> {
-        self.entries.chunks_exact(self.width)
-    }
-
-    pub(super) fn numbered_rows(&mut self) -> Vec<Row<'_>> {
-        self.entries.chunks_exact_mut(self.width).enumerate().collect()
-    }
-}
 
 /// All that verifying needs.
 #[derive(Clone)]
@@ -43,12 +22,13 @@ impl Public {
     /// Expands an encoded public key of the right length.
     pub(crate) fn decode(kernels: &dyn Kernels, params: &'static Params, encoded: &[u8]) -> Self {
         let rho = encoded.first_chunk().expect("the length was checked");
-        let mut matrix = Matrix::zero(params);
+        let mut matrix = Matrix::unfilled(params);
         let mut rows = matrix.numbered_rows();
         let mut entries = expand_a(params, rho, &mut rows);
         let mut tr = Shake256::EMPTY;
         shake::run(kernels, [&mut Absorb::hash(&mut tr, encoded)], &mut entries);
         shake::run_alone(kernels, &mut entries);
+        drop(rows);
         Self::complete(kernels, params, matrix, *tr.output(), encoded)
     }
 
@@ -70,7 +50,7 @@ impl Public {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        size_of_val(&*self.matrix.entries)
+        self.matrix.heap_bytes()
     }
 
     pub(crate) fn signing_key<'a>(&'a self, secrets: &'a Secrets) -> SigningKey<'a> {
@@ -101,7 +81,7 @@ impl Secrets {
             t0: Secret::blank(t0.len()),
         };
         for (n, (small, s)) in secrets.s.iter_mut().zip(s).enumerate() {
-            small.set(if n < params.l { 1 } else { -1 }, s);
+            small.set(params.eta, if n < params.l { 1 } else { -1 }, s);
         }
         secrets.t0.iter_mut().zip(t0).for_each(|(out, t0)| kernels.ntt(t0, out));
         secrets
@@ -129,7 +109,7 @@ pub(crate) fn with_signing_key<R>(
     work: impl FnOnce(SigningKey<'_>) -> R,
 ) -> R {
     let parts = EncodedPrivate::new(params, encoded);
-    let mut matrix = Matrix::zero(params);
+    let mut matrix = Matrix::unfilled(params);
     shake::run_alone(kernels, &mut expand_a(params, parts.rho, &mut matrix.numbered_rows()));
     let secrets = {
         let (s, t0) = (parts.unpack_s(kernels), parts.unpack_t0(kernels));
@@ -161,18 +141,18 @@ impl<'a> EncodedPrivate<'a> {
     }
 
     /// s₁ ‖ s₂, not yet checked against η.
-    pub(super) fn unpack_s(&self, kernels: &dyn Kernels) -> Secret<Poly> {
+    pub(super) fn unpack_s(&self, kernels: &dyn Kernels) -> Scratch<Poly> {
         unpack_all(kernels, self.params.s(), self.s)
     }
 
-    fn unpack_t0(&self, kernels: &dyn Kernels) -> Secret<Poly> {
+    fn unpack_t0(&self, kernels: &dyn Kernels) -> Scratch<Poly> {
         unpack_all(kernels, self.params.t0(), self.t0)
     }
 }
 
-fn unpack_all(kernels: &dyn Kernels, encoding: Encoding, bytes: &[u8]) -> Secret<Poly> {
+fn unpack_all(kernels: &dyn Kernels, encoding: Encoding, bytes: &[u8]) -> Scratch<Poly> {
     let packed = bytes.chunks_exact(encoding.bytes());
-    let mut polys = Secret::blank(packed.len());
+    let mut polys = Scratch::take(packed.len());
     polys.iter_mut().zip(packed).for_each(|(out, bytes)| kernels.unpack(encoding, bytes, out));
     polys
 }

@@ -7,9 +7,12 @@ mod attempt;
 mod hints;
 mod keygen;
 mod keys;
+mod matrix;
 mod params;
 mod sample;
 mod sign;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 pub(crate) use keygen::KeyPair;

@@ -104,7 +104,7 @@ impl Params {
     }
 
     pub(super) fn w1(&self) -> Encoding {
-        Encoding::unsigned(bit_length(self.rounding.steps - 1))
+        self.rounding.encoding()
     }
 }
 

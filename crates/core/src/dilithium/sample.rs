@@ -1,9 +1,11 @@
 //! ExpandA, ExpandS and ExpandMask as jobs for the Keccak lanes, and SampleInBall.
 
+use arrayvec::ArrayVec;
 use lattisign_core_simd::keccak::State;
 use lattisign_core_simd::{Challenge, Kernels, N, NttPoly, Poly};
 
-use super::params::{MAX_MASK_BYTES, Params};
+use super::matrix::Row;
+use super::params::{MAX_K, MAX_L, MAX_MASK_BYTES, Params};
 use crate::secret::Blank;
 use crate::shake::{Job, Shake128, Shake256};
 
@@ -13,9 +15,6 @@ pub(super) struct MatrixEntry<'a> {
     out: &'a mut NttPoly,
     filled: usize,
 }
-
-/// A row of the matrix, and its number.
-pub(super) type Row<'a> = (usize, &'a mut [NttPoly]);
 
 /// The jobs that fill the first ℓ entries of each row.
 pub(super) fn expand_a<'a>(
@@ -62,7 +61,7 @@ pub(super) fn expand_s<'a>(
     seed: &[u8],
     sponges: &'a mut [Shake256],
     s: &'a mut [Poly],
-) -> Vec<SecretEntry<'a>> {
+) -> ArrayVec<SecretEntry<'a>, { MAX_L + MAX_K }> {
     let jobs = sponges.iter_mut().zip(s).enumerate().map(|(n, (sponge, out))| {
         sponge.start_stream(seed, n);
         SecretEntry { sponge, eta: params.eta, out, filled: 0 }
@@ -119,7 +118,10 @@ impl Job for Mask {
     }
 
     fn advance(&mut self, _: &dyn Kernels) {
-        self.blocks[self.blocks.len() - self.missing] = *self.sponge.block();
+        // In two parts, each is short enough to be copied in line rather than by a call.
+        let (head, tail) = self.blocks[self.blocks.len() - self.missing].split_at_mut(128);
+        head.copy_from_slice(&self.sponge.block()[..128]);
+        tail.copy_from_slice(&self.sponge.block()[128..]);
         self.missing -= 1;
     }
 }

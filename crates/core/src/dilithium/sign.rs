@@ -4,15 +4,14 @@
 //! When one is accepted, the next request takes its place. Lanes that the commitment hashes leave
 //! idle expand the masks of the next attempts, which are needed four times out of five.
 
-use std::cell::Cell;
-
 use arrayvec::ArrayVec;
 use lattisign_core_simd::{Kernels, MAX_LANES};
 
 use super::attempt::{Attempt, Temporaries};
 use super::keys::SigningKey;
 use super::sample::Mask;
-use crate::secret::{Blank, Secret, wipe};
+use crate::scratch::Scratch;
+use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
 use crate::{Attempts, Error, Input, Signed};
 
@@ -36,8 +35,8 @@ pub(crate) fn sign(
     let (mus, mask_seeds) = sponges.split_at_mut(tasks.len());
     hash_inputs(kernels, tasks, mus, mask_seeds);
 
-    let mut scratch = Scratch::take(tasks.len().min(kernels.lanes()));
-    let (attempts, temp) = scratch.parts();
+    let mut attempts = Scratch::<Attempt>::take(tasks.len().min(kernels.lanes()));
+    let temp = &mut Scratch::<Temporaries>::take(1)[0];
     let mut waiting = 0..tasks.len();
     let mut start_next = |attempt| {
         let index = waiting.next()?;
@@ -112,42 +111,5 @@ impl Running<'_> {
                 None
             }
         }
-    }
-}
-
-/// Working memory, up to 200 KiB. A thread keeps it between calls, wiped, because an allocator
-/// would return that much to the system and fault it in again each time.
-struct Scratch {
-    memory: Memory,
-    attempts_used: usize,
-}
-
-#[derive(Default)]
-struct Memory {
-    attempts: Vec<Attempt>,
-    temporaries: Vec<Temporaries>,
-}
-
-thread_local!(static MEMORY: Cell<Memory> = Cell::default());
-
-impl Scratch {
-    fn take(attempts: usize) -> Self {
-        let mut memory = MEMORY.try_with(Cell::take).unwrap_or_default();
-        memory.attempts.resize_with(attempts.max(memory.attempts.len()), || Attempt::BLANK);
-        memory.temporaries.resize_with(1, || Temporaries::BLANK);
-        Self { memory, attempts_used: attempts }
-    }
-
-    fn parts(&mut self) -> (&mut [Attempt], &mut Temporaries) {
-        (&mut self.memory.attempts[..self.attempts_used], &mut self.memory.temporaries[0])
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        wipe(&mut self.memory.attempts[..self.attempts_used]);
-        wipe(&mut self.memory.temporaries);
-        // This fails only while the thread is ending, and then the memory is simply freed.
-        let _ = MEMORY.try_with(|slot| slot.set(std::mem::take(&mut self.memory)));
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct VerifyTask<'a> {
 
 /// Calls `accept` with the index of each task whose signature is valid.
 pub(crate) fn verify(kernels: &dyn Kernels, tasks: &[VerifyTask], mut accept: impl FnMut(usize)) {
-    let mut temp = Temporaries { column: [NttPoly::ZERO; _], poly: Poly::ZERO, w1: Poly::ZERO };
+    let mut temp = Temporaries { column: [NttPoly::ZERO; _], poly: Poly::ZERO };
     let mut well_formed = tasks.iter().enumerate().filter_map(Parsed::new).peekable();
     while well_formed.peek().is_some() {
         let mut group = ArrayVec::<Running, MAX_LANES>::new();
@@ -49,7 +49,6 @@ struct Temporaries {
     /// ẑ, then the transform of −c·2ᵈ.
     column: [NttPoly; MAX_L + 1],
     poly: Poly,
-    w1: Poly,
 }
 
 /// A task whose signature has the right length and well-formed hints.
@@ -106,9 +105,8 @@ impl Running<'_> {
         let w1 = params.w1();
         for (i, (row, out)) in matrix.rows().zip(self.w1.chunks_exact_mut(w1.bytes())).enumerate() {
             kernels.row_product(row, column, &mut temp.poly);
-            kernels.decompose(params.rounding, &mut temp.poly, &mut temp.w1);
-            self.parsed.hints.apply(params, i, &temp.poly, &mut temp.w1);
-            kernels.pack(w1, &temp.w1, out);
+            self.parsed.hints.apply(params, i, &mut temp.poly);
+            kernels.decompose(&params.rounding, &mut temp.poly, out);
         }
         true
     }

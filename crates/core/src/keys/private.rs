@@ -4,13 +4,13 @@ use std::fmt;
 
 use lattisign_core_simd::Kernels;
 use subtle::ConstantTimeEq;
-use zeroize::{ZeroizeOnDrop, Zeroizing};
+use zeroize::ZeroizeOnDrop;
 
 use super::{PrecomputedPublicKey, PublicKey};
 use crate::batch::sign_one;
 use crate::dilithium::{self, KeyPair, Secrets, SigningKey};
 use crate::secret::{Secret, wiping_stack};
-use crate::{Algorithm, Backend, Error, Input, Randomness, Signed};
+use crate::{Algorithm, Backend, Error, Input, Randomness, SecretBytes, Signed};
 
 /// A private key in its compact form: a seed or, if it was imported without one, the standard's
 /// expanded encoding. It is erased when dropped.
@@ -82,9 +82,9 @@ impl PrivateKey {
     }
 
     /// The standard's expanded private key. This runs key generation.
-    pub fn to_expanded(&self, backend: Backend) -> Zeroizing<Vec<u8>> {
+    pub fn to_expanded(&self, backend: Backend) -> SecretBytes {
         let kernels = backend.kernels();
-        wiping_stack(|| self.key_pair(kernels).encode_private(kernels))
+        SecretBytes(wiping_stack(|| self.key_pair(kernels).encode_private(kernels)))
     }
 
     /// The public key. This runs key generation.

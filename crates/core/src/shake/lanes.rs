@@ -1,7 +1,5 @@
 //! Keeps the Keccak lanes busy.
 
-use std::collections::VecDeque;
-
 use arrayvec::ArrayVec;
 use lattisign_core_simd::keccak::State;
 use lattisign_core_simd::{Kernels, MAX_LANES};
@@ -25,16 +23,19 @@ pub(crate) fn run<'a, 'b, A: Job + 'a, B: Job + 'b>(
     spare: impl IntoIterator<Item = &'b mut B>,
 ) {
     let lanes = kernels.lanes();
-    let (mut urgent, mut spare) = (Queue::new(urgent), Queue::new(spare));
-    while !urgent.0.is_empty() {
-        let needed = urgent.0.len().min(lanes);
-        let ready = needed + spare.0.len();
-        // Eight lanes take longer than four, so spare work must fill them all to be worth it.
-        let width = ready.min(if ready < lanes && needed <= 4 { 4 } else { lanes });
+    let (mut waiting, mut spare_jobs) = (urgent.into_iter(), spare.into_iter());
+    let (mut urgent, mut spare) = (Queue::new(), Queue::new());
+    spare.admit(&mut spare_jobs);
+    while !urgent.jobs.is_empty() || urgent.admit(&mut waiting) {
+        let ready = urgent.jobs.len() + spare.jobs.len();
+        // Eight lanes take longer than four, so they must be well filled to be worth it.
+        let narrow = ready <= 5 || (ready < lanes && urgent.jobs.len() <= 4);
+        let width = ready.min(lanes).min(if narrow { 4 } else { MAX_LANES });
+        let needed = urgent.jobs.len().min(width);
 
         let mut states = ArrayVec::<_, MAX_LANES>::new();
-        urgent.0.iter_mut().take(needed).for_each(|job| states.push(job.state()));
-        spare.0.iter_mut().take(width - needed).for_each(|job| states.push(job.state()));
+        urgent.next_turn(needed).for_each(|job| states.push(job.state()));
+        spare.next_turn(width - needed).for_each(|job| states.push(job.state()));
         kernels.permute(&mut states);
         drop(states);
 
@@ -52,27 +53,42 @@ pub(crate) fn run_alone<'a, A: Job + 'a>(
 }
 
 /// Pending jobs. They take turns, so that they end together and the last calls are full too.
-struct Queue<'a, J>(VecDeque<&'a mut J>);
+struct Queue<'a, J> {
+    /// Enough for the largest matrix, or for the masks of a full set of attempts.
+    jobs: ArrayVec<&'a mut J, 64>,
+    next: usize,
+}
 
 impl<'a, J: Job> Queue<'a, J> {
-    fn new(jobs: impl IntoIterator<Item = &'a mut J>) -> Self {
-        let mut queue = VecDeque::new();
-        for job in jobs.into_iter().filter(|job| job.is_pending()) {
-            if queue.is_empty() {
-                // Room for the largest matrix, in one allocation.
-                queue.reserve(64);
-            }
-            queue.push_back(job);
-        }
-        Self(queue)
+    fn new() -> Self {
+        Self { jobs: ArrayVec::new(), next: 0 }
     }
 
+    /// Takes as many pending jobs as fit, and returns whether there are any.
+    fn admit(&mut self, jobs: &mut impl Iterator<Item = &'a mut J>) -> bool {
+        let room = self.jobs.remaining_capacity();
+        jobs.filter(|job| job.is_pending()).take(room).for_each(|job| self.jobs.push(job));
+        !self.jobs.is_empty()
+    }
+
+    fn next_turn(&mut self, count: usize) -> impl Iterator<Item = &mut &'a mut J> {
+        let (before, after) = self.jobs.split_at_mut(self.next);
+        let from_after = count.min(after.len());
+        after[..from_after].iter_mut().chain(&mut before[..count - from_after])
+    }
+
+    /// Advances the jobs of [`Self::next_turn`], and drops those that are done.
     fn advance(&mut self, kernels: &dyn Kernels, count: usize) {
         for _ in 0..count {
-            let Some(job) = self.0.pop_front() else { return };
+            let job = &mut self.jobs[self.next];
             job.advance(kernels);
             if job.is_pending() {
-                self.0.push_back(job);
+                self.next += 1;
+            } else {
+                self.jobs.remove(self.next);
+            }
+            if self.next == self.jobs.len() {
+                self.next = 0;
             }
         }
     }

@@ -1,10 +1,35 @@
 //! The library's evidence, one module for each kind.
 
+mod aws_lc;
+mod batches;
+mod encodings;
 mod nist_vectors;
+mod signing;
 
 use std::io::Write;
 
-use lattisign_core::Backend;
+use lattisign_core::{Algorithm, Backend, PrivateKey};
+use rand_chacha::ChaCha8Rng;
+use rand_core::{Rng, SeedableRng};
+
+fn seeded(seed: u64) -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(seed)
+}
+
+fn random_bytes(rng: &mut ChaCha8Rng, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    rng.fill_bytes(&mut bytes);
+    bytes
+}
+
+fn random_key(rng: &mut ChaCha8Rng, algorithm: Algorithm) -> PrivateKey {
+    PrivateKey::from_seed(algorithm, &random_bytes(rng, 32)).unwrap()
+}
+
+/// Every algorithm on every back end.
+fn combinations() -> impl Iterator<Item = (Algorithm, Backend)> {
+    Algorithm::all().flat_map(|algorithm| backends().into_iter().map(move |b| (algorithm, b)))
+}
 
 /// Every back end that this processor can run. Says which ones go untested, past the test
 /// harness's capture of output.

@@ -1,0 +1,173 @@
+//! The behaviour of signing and verifying that NIST's vectors leave out.
+
+use lattisign_core::Randomness::{Deterministic, Hedged};
+use lattisign_core::ml_dsa::{MlDsa87, Signature, SigningKey};
+use lattisign_core::signature::{Keypair, RandomizedSigner, Signer, Verifier};
+use lattisign_core::{Algorithm, Backend, Error, Input, MuHasher, PreHash, PrivateKey};
+
+use crate::{backends, combinations, random_bytes, random_key, seeded};
+
+#[test]
+fn every_form_of_a_key_signs_alike_on_every_back_end() {
+    for (algorithm, backend) in combinations() {
+        let rng = &mut seeded(1);
+        let seed = random_key(rng, algorithm);
+        let reference = seed.precompute(Backend::portable());
+        let expanded = PrivateKey::from_expanded(algorithm, &seed.to_expanded(backend), backend);
+        let (expanded, held) = (expanded.unwrap(), seed.precompute(backend));
+        assert_eq!(&expanded.public_key(backend), reference.public().public_key());
+
+        for len in (0..300).step_by(17) {
+            let message = random_bytes(rng, len);
+            let input = Input::message(&message);
+            let expected = reference.sign(input, Deterministic).unwrap();
+            let cold = [&seed, &expanded].map(|key| key.sign(backend, input, Deterministic));
+            for signed in cold.into_iter().chain([held.sign(input, Deterministic)]) {
+                let signed = signed.unwrap();
+                assert!(signed.signature == expected.signature, "{algorithm} on {backend}");
+                assert_eq!(signed.attempts, expected.attempts);
+            }
+        }
+    }
+}
+
+#[test]
+fn any_changed_byte_cut_or_extension_is_invalid() {
+    for (algorithm, backend) in combinations() {
+        let key = random_key(&mut seeded(2), algorithm).precompute(backend);
+        let input = Input::message(b"message");
+        let signature = key.sign(input, Deterministic).unwrap().signature;
+        let verify = |signature: &[u8]| key.public().verify(input, signature).unwrap();
+        assert!(verify(&signature));
+
+        for i in 0..signature.len() {
+            let mut changed = signature.clone();
+            changed[i] ^= 1 << (i % 8);
+            assert!(!verify(&changed) && !verify(&signature[..i]), "byte {i}");
+        }
+        assert!(!verify(&[&signature[..], &[0]].concat()));
+        assert!(!verify(&vec![0xff; signature.len()]) && !verify(&vec![0; signature.len()]));
+    }
+}
+
+#[test]
+fn a_signature_has_one_encoding() {
+    const OMEGA: usize = 55;
+    let key = random_key(&mut seeded(3), Algorithm::ML_DSA_65).precompute(Backend::detect());
+    let input = Input::message(b"message");
+    let signature = key.sign(input, Deterministic).unwrap().signature;
+    let start = signature.len() - OMEGA - 6;
+    assert!(signature[start + OMEGA] >= 2 && usize::from(signature[signature.len() - 1]) < OMEGA);
+
+    let reordered = |hints: &mut [u8]| hints.swap(0, 1);
+    let repeated = |hints: &mut [u8]| {
+        hints.copy_within(..OMEGA - 1, 1);
+        hints[OMEGA..].iter_mut().for_each(|total| *total += 1);
+    };
+    let padded = |hints: &mut [u8]| hints[OMEGA - 1] = 1;
+    for change in [reordered, repeated, padded] {
+        let mut changed = signature.clone();
+        change(&mut changed[start..]);
+        assert_eq!(key.public().verify(input, &changed), Ok(false));
+    }
+}
+
+#[test]
+fn contexts_and_interfaces_are_kept_apart() {
+    let key = random_key(&mut seeded(4), Algorithm::ML_DSA_44).precompute(Backend::detect());
+    let (message, digest) = (&[7; 32], &[7; 32]);
+    let inputs = [
+        Input::message(message),
+        Input::Message { message, context: b"a" },
+        Input::Message { message, context: &[0; 255] },
+        Input::Digest { hash: PreHash::Sha256, digest, context: b"" },
+        Input::Digest { hash: PreHash::Sha256, digest, context: b"a" },
+        Input::Digest { hash: PreHash::Sha3_256, digest, context: b"" },
+    ];
+    for (i, &signed_input) in inputs.iter().enumerate() {
+        let signature = key.sign(signed_input, Hedged).unwrap().signature;
+        for (j, &input) in inputs.iter().enumerate() {
+            assert_eq!(key.public().verify(input, &signature), Ok(i == j));
+        }
+    }
+}
+
+#[test]
+fn bad_inputs_are_errors_that_name_the_cause() {
+    let key = random_key(&mut seeded(5), Algorithm::ML_DSA_44).precompute(Backend::detect());
+    let (hash, context) = (PreHash::Sha512, &[0; 256]);
+    let too_long = "context must be at most 255 bytes, not 256";
+    for (input, message) in [
+        (Input::Message { message: b"", context }, too_long),
+        (Input::Digest { hash, digest: &[0; 64], context }, too_long),
+        (Input::Digest { hash, digest: &[0; 32], context: b"" }, "digest must be 64 bytes, not 32"),
+        (Input::Mu(&[0; 63]), "mu must be 64 bytes, not 63"),
+        (Input::Mu(&[0; 65]), "mu must be 64 bytes, not 65"),
+    ] {
+        assert_eq!(key.sign(input, Hedged).unwrap_err().to_string(), message);
+        assert_eq!(key.public().verify(input, &[]).unwrap_err().to_string(), message);
+    }
+    assert_eq!(
+        MuHasher::new(key.public().public_key(), context).unwrap_err().to_string(),
+        too_long
+    );
+}
+
+#[test]
+fn mu_is_the_same_however_the_message_is_cut() {
+    let rng = &mut seeded(6);
+    let key = random_key(rng, Algorithm::ML_DSA_65).precompute(Backend::detect());
+    let (message, context) = (&random_bytes(rng, 1000), &random_bytes(rng, 200));
+    let expected = key.sign(Input::Message { message, context }, Deterministic).unwrap().signature;
+    for piece in [1, 6, 135, 136, 137, 1000] {
+        let mut hasher = MuHasher::new(key.public().public_key(), context).unwrap();
+        message.chunks(piece).for_each(|bytes| hasher.update(bytes));
+        assert!(
+            key.sign(Input::Mu(&hasher.finish()), Deterministic).unwrap().signature == expected
+        );
+    }
+}
+
+#[test]
+fn a_damaged_expanded_key_is_refused() {
+    for (algorithm, backend) in combinations() {
+        let key = random_key(&mut seeded(7), algorithm).to_expanded(backend);
+        // In ρ, in tr, in s₁, out of range in s₁, and in t₀.
+        for (at, bits) in [(0, 1), (64, 1), (130, 1), (128, !key[128]), (key.len() - 1, 0x80)] {
+            let mut damaged = key.to_vec();
+            damaged[at] ^= bits;
+            let result = PrivateKey::from_expanded(algorithm, &damaged, backend);
+            assert_eq!(result.unwrap_err(), Error::InconsistentKey);
+        }
+        let cut = PrivateKey::from_expanded(algorithm, &key[1..], backend);
+        assert!(matches!(cut, Err(Error::WrongLength { .. })));
+    }
+}
+
+#[test]
+fn typed_keys_sign_through_the_traits() {
+    let key = SigningKey::<MlDsa87>::from_seed(&[0xab; 32]);
+    let signature = key.sign(b"message");
+    assert!(key.verifying_key().verify(b"message", &signature).is_ok());
+    assert!(key.verifying_key().verify(b"massage", &signature).is_err());
+    assert_ne!(signature, key.sign(b"message"));
+    assert_eq!(key.sign_with_rng(&mut seeded(8), b""), key.sign_with_rng(&mut seeded(8), b""));
+    assert!(Signature::<MlDsa87>::try_from(&signature.as_ref()[1..]).is_err());
+
+    let shown = format!("{key:?}");
+    assert!(!shown.contains("171") && !shown.contains("abab"), "{shown}");
+}
+
+#[test]
+fn the_largest_keys_work_on_a_small_stack() {
+    let work = || {
+        for backend in backends() {
+            let key = PrivateKey::generate(Algorithm::ML_DSA_87).unwrap();
+            let signed = key.sign(backend, Input::message(b""), Hedged).unwrap();
+            let valid =
+                key.public_key(backend).verify(backend, Input::message(b""), &signed.signature);
+            assert_eq!(valid, Ok(true));
+        }
+    };
+    std::thread::Builder::new().stack_size(256 * 1024).spawn(work).unwrap().join().unwrap();
+}
