@@ -9,12 +9,13 @@
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
+mod compress;
 mod fields;
 mod keccak;
 mod vector;
 
 use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::{State, permute_one};
+use lattisign_core_simd::keccak::{Blocks, State, permute_one};
 
 pub use keccak::lane_pointers;
 
@@ -59,5 +60,12 @@ impl Simd for Avx2 {
                 || self.permute_four(states),
             ),
         }
+    }
+
+    fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        self.enter(
+            #[inline(always)]
+            || self.squeeze_four(states, outputs),
+        );
     }
 }

@@ -5,7 +5,7 @@ use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
 use lattisign_core_simd::Vector;
 
-use crate::{Avx2, fields};
+use crate::{Avx2, compress, fields};
 
 /// Eight `i32` lanes. Holding one proves AVX2.
 #[derive(Clone, Copy)]
@@ -99,10 +99,16 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn compress(self, keep: u32) -> Self {
-        let lanes = i64::from_le_bytes(KEPT_LANES[usize::from(keep as u8)]);
         Self(avx2! {
-            _mm256_permutevar8x32_epi32(self.0, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(lanes)))
+            let lanes = _mm256_cvtepu8_epi32(compress::kept_lanes(keep as u8));
+            _mm256_permutevar8x32_epi32(self.0, lanes)
         })
+    }
+
+    #[inline(always)]
+    fn nibbles_below(_: Avx2, bytes: &[u8], limit: u8, out: &mut [u8]) -> usize {
+        // SAFETY: the token proves the function's features.
+        unsafe { compress::nibbles_below(bytes, limit, out) }
     }
 
     #[inline(always)]
@@ -180,18 +186,3 @@ impl Vector for I32x8 {
         unsafe { fields::write::<BITS>(self.0, bytes) }
     }
 }
-
-/// For each byte, the positions of its set bits.
-static KEPT_LANES: [[u8; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut keep = 0;
-    while keep < 256 {
-        let (mut rest, mut count) = (keep as u8, 0);
-        while rest != 0 {
-            table[keep][count] = rest.trailing_zeros() as u8;
-            (rest, count) = (rest & (rest - 1), count + 1);
-        }
-        keep += 1;
-    }
-    table
-};

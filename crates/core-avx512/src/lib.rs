@@ -1,6 +1,6 @@
 //! The AVX-512 back end: sixteen 32-bit lanes, and eight Keccak states at once.
 //!
-//! It needs VBMI, so it runs from Intel's Ice Lake and AMD's Zen 4 on. Earlier processors with
+//! It needs VBMI2, so it runs from Intel's Ice Lake and AMD's Zen 4 on. Earlier processors with
 //! AVX-512 lower their clock for it, and use the AVX2 back end.
 //!
 //! This crate is an internal part of `lattisign-core`, and its API may change in any release.
@@ -18,9 +18,9 @@ mod vector;
 
 use lattisign_core_avx2::Avx2;
 use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::State;
+use lattisign_core_simd::keccak::{Blocks, State};
 
-/// Proof that the processor has AVX-512 F, BW, VL and VBMI, and all that [`Avx2`] proves.
+/// Proof that the processor has AVX-512 F, BW, VL, VBMI and VBMI2, and all that [`Avx2`] proves.
 #[derive(Clone, Copy)]
 pub struct Avx512(Avx2);
 
@@ -30,7 +30,8 @@ impl Avx512 {
         let present = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vbmi");
+            && is_x86_feature_detected!("avx512vbmi")
+            && is_x86_feature_detected!("avx512vbmi2");
         // The token has no size, so its box allocates nothing.
         Avx2::detect().filter(|_| present).map(|&avx2| &*Box::leak(Box::new(Self(avx2))))
     }
@@ -43,7 +44,9 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,bmi1,bmi2,popcnt")]
+        #[target_feature(
+            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt"
+        )]
         fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
@@ -62,5 +65,12 @@ impl Simd for Avx512 {
                 || self.permute_eight(states),
             ),
         }
+    }
+
+    fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        self.enter(
+            #[inline(always)]
+            || self.squeeze_eight(states, outputs),
+        );
     }
 }

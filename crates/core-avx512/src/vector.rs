@@ -118,6 +118,32 @@ impl Vector for I32x16 {
     }
 
     #[inline(always)]
+    fn nibbles_below(_: Avx512, bytes: &[u8], limit: u8, out: &mut [u8]) -> usize {
+        let mut count = 0;
+        for chunk in bytes.chunks(32) {
+            let present = u64::MAX >> (64 - 2 * chunk.len());
+            let target = out[count..count + 64].as_mut_ptr();
+            // SAFETY: the token proves AVX-512. The load's mask covers only the chunk, and the
+            // target has the 64 bytes that are written.
+            unsafe {
+                let loaded =
+                    _mm256_maskz_loadu_epi8(u32::MAX >> (32 - chunk.len()), chunk.as_ptr().cast());
+                let words = _mm512_cvtepu8_epi16(loaded);
+                let spread = _mm512_or_si512(words, _mm512_slli_epi16::<4>(words));
+                let nibbles = _mm512_and_si512(spread, _mm512_set1_epi8(15));
+                let keep =
+                    _mm512_mask_cmplt_epu8_mask(present, nibbles, _mm512_set1_epi8(limit as i8));
+                _mm512_storeu_epi8(
+                    target.cast(),
+                    _mm512_mask_compress_epi8(nibbles, keep, nibbles),
+                );
+                count += keep.count_ones() as usize;
+            }
+        }
+        count
+    }
+
+    #[inline(always)]
     fn odd_lanes(self) -> Self {
         Self(avx512!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
     }

@@ -13,6 +13,9 @@ impl State {
     pub const ZERO: Self = Self([0; 200]);
 }
 
+/// Five blocks of SHAKE256 output: enough for one polynomial of a signing mask.
+pub type Blocks = [[u8; 136]; 5];
+
 /// The same 64-bit word of one or more states.
 pub trait Word: Copy + BitXor<Output = Self> {
     /// Rotates each lane left by less than 64 bits.
@@ -43,7 +46,7 @@ impl Word for u64 {
 }
 
 /// Permutes one state in general-purpose registers.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub fn permute_one(state: &mut State) {
     let (chunks, _) = state.0.as_chunks_mut::<8>();
     let mut words = [0; 25];
@@ -57,7 +60,7 @@ pub fn permute_one(state: &mut State) {
 }
 
 /// The 24 rounds. Word x + 5y is lane (x, y) of FIPS 202.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub fn permute<W: Word>(words: &mut [W; 25]) {
     let mut other = *words;
     for &[first, second] in ROUND_CONSTANTS.as_chunks().0 {
@@ -66,7 +69,7 @@ pub fn permute<W: Word>(words: &mut [W; 25]) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
     let mut parity = [from[0]; 5];
     for x in 0..5 {
@@ -86,7 +89,7 @@ fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
 }
 
 /// θ, ρ, π and χ for the output words (0..5, Y).
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn plane<W: Word, const Y: usize>(from: &[W; 25], theta: &[W; 5], to: &mut [W; 25]) {
     let mut moved = *theta;
     for (x, word) in moved.iter_mut().enumerate() {

@@ -1,6 +1,6 @@
 //! The whole contract between the schemes and a back end.
 
-use crate::keccak::State;
+use crate::keccak::{Blocks, State};
 use crate::{Challenge, Encoding, Hints, NttPoly, Poly, Rounding, SmallPoly};
 
 /// The most Keccak states that any back end permutes at once.
@@ -18,6 +18,10 @@ pub trait Kernels: Sync {
 
     /// Applies Keccak-f\[1600\] to each of one to [`Self::lanes`] states.
     fn permute(&self, states: &mut [&mut State]);
+
+    /// Fills each output with the blocks that five permutations of its state give, without leaving
+    /// the registers in between. Takes [`Self::lanes`] states, and leaves them arbitrary.
+    fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
 
     /// The forward transform. Takes (−q, q), and returns less than
     /// [`NTT_BOUND`](crate::field::NTT_BOUND) in magnitude.
@@ -70,6 +74,6 @@ pub trait Kernels: Sync {
     fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize;
 
     /// As [`Self::sample_uniform`], for four-bit candidates that give coefficients in \[−η, η\].
-    /// `bytes` is a multiple of 8 long, and 16 at least.
+    /// `bytes` is a multiple of 8 long, and 168 at most.
     fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize;
 }

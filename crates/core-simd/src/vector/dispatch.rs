@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::{Simd, ntt, packing, rounding, sampling, sparse};
 use crate::field::{NTT_BOUND, Q};
-use crate::keccak::State;
+use crate::keccak::{Blocks, State};
 use crate::{Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly};
 
 /// Calls a generic kernel with the token `$cpu`, compiled for its instruction set.
@@ -26,6 +26,11 @@ impl<S: Simd> Kernels for S {
     fn permute(&self, states: &mut [&mut State]) {
         debug_assert!((1..=S::KECCAK_LANES).contains(&states.len()));
         self.keccak(states);
+    }
+
+    fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        debug_assert!(states.len() == S::KECCAK_LANES && outputs.len() == S::KECCAK_LANES);
+        self.keccak_squeeze(states, outputs);
     }
 
     fn ntt(&self, poly: &Poly, out: &mut NttPoly) {

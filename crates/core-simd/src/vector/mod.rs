@@ -2,6 +2,8 @@
 //!
 //! Everything here is `#[inline(always)]`, and is entered through [`Simd::enter`]. A function or
 //! closure that is left out of line loses the instruction set, and calls each intrinsic slowly.
+//! Unoptimized builds do leave the large ones out of line, as they give every inlined temporary a
+//! stack slot of its own, and a transform would take a megabyte.
 
 mod dispatch;
 mod ntt;
@@ -12,7 +14,7 @@ mod sparse;
 
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
-use crate::keccak::State;
+use crate::keccak::{Blocks, State};
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Sync {
@@ -27,6 +29,9 @@ pub trait Simd: Copy + Sync {
 
     /// Permutes one or more states.
     fn keccak(self, states: &mut [&mut State]);
+
+    /// [`Kernels::squeeze`](crate::Kernels::squeeze).
+    fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
 }
 
 /// Eight or sixteen `i32` lanes, with wrapping arithmetic. Only a [`Simd`] token can make one.
@@ -67,6 +72,10 @@ pub trait Vector:
     fn less_than(self, other: Self) -> u32;
     /// Moves the lanes whose bit is set in `keep` to the front. `keep` may choose an address.
     fn compress(self, keep: u32) -> Self;
+    /// Writes the nibbles of `bytes` that are below `limit` to `out`, one to a byte, and counts
+    /// them. `bytes` is a multiple of 8 long, and `out` has 64 bytes of slack. Which nibbles are
+    /// dropped may choose addresses.
+    fn nibbles_below(cpu: Self::Cpu, bytes: &[u8], limit: u8, out: &mut [u8]) -> usize;
 
     /// The signed 64-bit products of the even lanes.
     fn mul_wide(self, other: Self) -> Self;

@@ -36,7 +36,7 @@ macro_rules! for_both {
     )+};
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &poly.0, pass, V::LANES, STRIDE);
@@ -64,7 +64,7 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
 }
 
 /// The reduced sums are below q, and each inverse layer at most doubles the bound: 256·q < 2³¹.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn row_product<V: Vector>(
     cpu: V::Cpu,
     row: &[NttPoly],
@@ -99,7 +99,7 @@ pub(super) fn row_product<V: Vector>(
 }
 
 /// Scales the result as well, and maps it to \[0, q).
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD]) {
     let q = V::splat(cpu, Q);
     let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
@@ -113,7 +113,7 @@ fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD]) {
 
 /// Four vectors of Σ row\[j\]·column\[j\]/2³²: summed in 64 bits, then one Montgomery reduction.
 /// Each two are stored unzipped, as the first inverse layer wants them.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn reduced_sums<V: Vector>(
     cpu: V::Cpu,
     row: &[NttPoly],
@@ -142,7 +142,7 @@ fn reduced_sums<V: Vector>(
 }
 
 /// A layer whose butterflies join vectors that are `gap` apart, with factors from `first` on.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn layer<V: Vector, const IS_FORWARD: bool>(
     cpu: V::Cpu,
     v: &mut [V; HELD],
@@ -163,7 +163,7 @@ fn layer<V: Vector, const IS_FORWARD: bool>(
 ///
 /// Once both ends of a butterfly lie in one vector, neighbouring vectors swap blocks so that the
 /// ends meet lane to lane. After the last swap one holds the even entries and the other the odd.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
     cpu: V::Cpu,
     v: &mut [V; HELD],
@@ -193,14 +193,14 @@ fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
     set_neighbours(v, pairs);
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn set_neighbours<V: Vector>(v: &mut [V; HELD], pairs: [(V, V); 4]) {
     for i in 0..4 {
         (v[2 * i], v[2 * i + 1]) = pairs[i];
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn butterflies<V: Vector, const IS_FORWARD: bool>(
     cpu: V::Cpu,
     pairs: [(V, V); 4],
@@ -218,7 +218,7 @@ fn butterflies<V: Vector, const IS_FORWARD: bool>(
 }
 
 /// [`Factor::times`] in each lane.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn multiply<V: Vector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
     let odd = four!(|i| a[i].odd_lanes());
     let even = four!(|i| a[i].mul_wide(factors[i].even_quotient));
@@ -273,7 +273,7 @@ const fn passes<V: Vector>() -> usize {
 }
 
 /// Sets begin `spacing` coefficients apart, and the vectors within one lie `stride` apart.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn load<V: Vector>(
     cpu: V::Cpu,
     values: &[i32; N],
@@ -291,7 +291,7 @@ fn load<V: Vector>(
     sets
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn store<V: Vector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
     for (v, start) in sets {
         for (i, vector) in v.iter().enumerate() {

@@ -16,17 +16,17 @@ macro_rules! for_width {
     };
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn pack<V: Vector>(cpu: V::Cpu, encoding: Encoding, poly: &Poly, out: &mut [u8]) {
     for_width!(encoding.bits(), pack_fields(cpu, encoding, poly, out));
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn unpack<V: Vector>(cpu: V::Cpu, encoding: Encoding, bytes: &[u8], out: &mut Poly) {
     for_width!(encoding.bits(), unpack_fields(cpu, encoding, bytes, out));
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn pack_fields<V: Vector, const BITS: usize>(
     cpu: V::Cpu,
     encoding: Encoding,
@@ -41,7 +41,7 @@ fn pack_fields<V: Vector, const BITS: usize>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn unpack_fields<V: Vector, const BITS: usize>(
     cpu: V::Cpu,
     encoding: Encoding,

@@ -29,7 +29,9 @@ pub(super) fn uniform<V: Vector>(
     while at < bytes.len() && filled < N {
         let candidates = V::read_fields::<24>(cpu, bytes, at) & mask;
         let present = if at + 3 * V::LANES <= bytes.len() { u32::MAX } else { 0xff };
-        filled = append(candidates, candidates.less_than(q) & present, &mut out.0, filled);
+        let keep = candidates.less_than(q) & present;
+        store_what_fits(candidates.compress(keep), &mut out.0[filled..]);
+        filled = N.min(filled + keep.count_ones() as usize);
         at += 3 * V::LANES;
     }
     filled
@@ -41,31 +43,27 @@ pub(super) fn small<V: Vector>(
     eta: i32,
     bytes: &[u8],
     out: &mut Poly,
-    mut filled: usize,
+    filled: usize,
 ) -> usize {
     let range = 2 * eta + 1;
-    let (mask, limit) = (V::splat(cpu, 15), V::splat(cpu, 16 / range * range));
+    let mut kept = [0; 2 * 168 + 64];
+    let count = V::nibbles_below(cpu, bytes, (16 / range * range) as u8, &mut kept).min(N - filled);
     let (eta, range) = (V::splat(cpu, eta), V::splat(cpu, range));
-    let mut at = 0;
-    while at < bytes.len() && filled < N {
-        let candidates = V::read_fields::<4>(cpu, bytes, at) & mask;
+    for i in 0..count.div_ceil(V::LANES) {
+        let candidates = V::widen_bytes(cpu, &kept[i * V::LANES..]);
         let reduced = subtract_if_reached(subtract_if_reached(candidates, range), range);
-        filled = append(eta - reduced, candidates.less_than(limit), &mut out.0, filled);
-        at += V::LANES / 2;
+        store_what_fits(eta - reduced, &mut out.0[filled + i * V::LANES..]);
     }
-    filled
+    filled + count
 }
 
-/// Appends the lanes marked in `keep`, as far as there is room.
 #[inline(always)]
-fn append<V: Vector>(values: V, keep: u32, out: &mut [i32; N], filled: usize) -> usize {
-    let kept = values.compress(keep);
-    if filled + V::LANES <= N {
-        kept.store(&mut out[filled..]);
+fn store_what_fits<V: Vector>(values: V, out: &mut [i32]) {
+    if out.len() >= V::LANES {
+        values.store(out);
     } else {
-        let mut last = [0; 16];
-        kept.store(&mut last);
-        out[filled..].copy_from_slice(&last[..N - filled]);
+        let mut all = [0; 16];
+        values.store(&mut all);
+        out.copy_from_slice(&all[..out.len()]);
     }
-    N.min(filled + keep.count_ones() as usize)
 }

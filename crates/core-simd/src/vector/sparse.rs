@@ -9,7 +9,7 @@ use crate::{Challenge, N, Poly, SmallPoly};
 /// η = 7 allows 18 terms to a group.
 const MAX_GROUPS: usize = Challenge::MAX_TERMS.div_ceil(18);
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn add_product<V: Vector>(
     cpu: V::Cpu,
     c: &Challenge,
@@ -31,7 +31,7 @@ pub(super) fn add_product<V: Vector>(
 }
 
 /// Returns the largest magnitude of the result in each lane.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn add_groups<V: Vector, const GROUPS: usize>(
     cpu: V::Cpu,
     terms: &[u16],
@@ -61,7 +61,7 @@ fn add_groups<V: Vector, const GROUPS: usize>(
 /// Let L₀, H₀, L₁, H₁ be the sums of the four nibbles of a 16-bit word, lowest first. Adding the
 /// words bytewise gives (L₀ + 16·H₀, L₁ + 16·H₁), and adding them shifted by a nibble gives
 /// (H₀ + 16·L₁, H₁), all modulo 256. That yields H₁, L₁, H₀ and L₀ in turn.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn sum_windows<V: Vector>(cpu: V::Cpu, terms: &[u16], s: &SmallPoly, out: &mut [u8; N]) {
     let width = 4 * V::LANES;
     let mut sums = [(V::splat(cpu, 0), V::splat(cpu, 0)); N / 64];

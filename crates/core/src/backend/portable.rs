@@ -1,7 +1,7 @@
 //! The back end for any processor, and the reference that the SIMD kernels are tested against.
 
 use lattisign_core_simd::field::{FORWARD, INVERSE, INVERSE_LAST, Q, Q_INVERSE};
-use lattisign_core_simd::keccak::{State, permute_one};
+use lattisign_core_simd::keccak::{Blocks, State, permute_one};
 use lattisign_core_simd::{
     Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly,
 };
@@ -15,6 +15,15 @@ impl Kernels for Portable {
 
     fn permute(&self, states: &mut [&mut State]) {
         states.iter_mut().for_each(|state| permute_one(state));
+    }
+
+    fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        for (state, blocks) in states.iter_mut().zip(outputs) {
+            for block in blocks.iter_mut() {
+                self.permute(&mut [state]);
+                block.copy_from_slice(&state.0[..136]);
+            }
+        }
     }
 
     fn ntt(&self, poly: &Poly, out: &mut NttPoly) {

@@ -98,6 +98,28 @@ fn keccak_permutes_any_number_of_lanes() {
 }
 
 #[test]
+fn squeezing_is_five_permutations() {
+    let mut states = vec![State::ZERO; 8];
+    let mut rng = ChaCha8Rng::seed_from_u64(19);
+    states.iter_mut().for_each(|state| rng.fill_bytes(&mut state.0));
+    let squeezed = agreed(|kernels| {
+        let (mut states, mut outputs) = (states.clone(), [[[0; 136]; 5]; 8]);
+        let mut states: Vec<_> = states.iter_mut().collect();
+        let groups = states.chunks_mut(kernels.lanes()).zip(outputs.chunks_mut(kernels.lanes()));
+        for (states, outputs) in groups {
+            kernels.squeeze(states, &mut outputs.iter_mut().collect::<Vec<_>>());
+        }
+        outputs
+    });
+    for (state, blocks) in states.iter_mut().zip(squeezed) {
+        for block in blocks {
+            Backend::portable().kernels().permute(&mut [state]);
+            assert_eq!(block, state.0[..136]);
+        }
+    }
+}
+
+#[test]
 fn ntt_evaluates_at_the_roots_and_keeps_its_bound() {
     let power = |exponent| (0..exponent).fold(1, |x: i32, _| modulo(i64::from(x) * 1753));
     let roots: Vec<_> = (0..=255u8).map(|i| power(2 * u32::from(i.reverse_bits()) + 1)).collect();

@@ -7,9 +7,8 @@ use super::{SEED_BYTES, TR_BYTES};
 /// The most rows, and the most columns, of A.
 pub(super) const MAX_K: usize = 8;
 pub(super) const MAX_L: usize = 7;
-/// The most bytes of w₁, and of one polynomial of y, once encoded.
+/// The most bytes of w₁, once encoded.
 pub(super) const MAX_W1_BYTES: usize = 1024;
-pub(super) const MAX_MASK_BYTES: usize = 640;
 
 pub(crate) struct Params {
     pub(super) k: usize,

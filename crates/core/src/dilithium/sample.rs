@@ -1,13 +1,13 @@
 //! ExpandA, ExpandS and ExpandMask as jobs for the Keccak lanes, and SampleInBall.
 
 use arrayvec::ArrayVec;
-use lattisign_core_simd::keccak::State;
-use lattisign_core_simd::{Challenge, Kernels, N, NttPoly, Poly};
+use lattisign_core_simd::keccak::{Blocks, State};
+use lattisign_core_simd::{Challenge, Kernels, MAX_LANES, N, NttPoly, Poly};
 
 use super::matrix::Row;
-use super::params::{MAX_K, MAX_L, MAX_MASK_BYTES, Params};
+use super::params::{MAX_K, MAX_L, Params};
 use crate::secret::Blank;
-use crate::shake::{Job, Shake128, Shake256};
+use crate::shake::{self, Job, Shake128, Shake256};
 
 /// Samples one entry of Â.
 pub(super) struct MatrixEntry<'a> {
@@ -25,9 +25,10 @@ pub(super) fn expand_a<'a>(
     let mut jobs = Vec::with_capacity(rows.len() * params.l);
     for (i, row) in rows {
         for (j, out) in row[..params.l].iter_mut().enumerate() {
-            let mut sponge = Shake128::EMPTY;
-            sponge.start_stream(rho, 256 * *i + j);
-            jobs.push(MatrixEntry { sponge, out, filled: 0 });
+            // Started in place: moving a state that was just written stalls the processor.
+            let at = jobs.len();
+            jobs.push(MatrixEntry { sponge: Shake128::EMPTY, out, filled: 0 });
+            jobs[at].sponge.start_stream(rho, 256 * *i + j);
         }
     }
     jobs
@@ -87,7 +88,7 @@ impl Job for SecretEntry<'_> {
 /// while the previous attempt still uses its own y.
 pub(super) struct Mask {
     sponge: Shake256,
-    blocks: [[u8; 136]; MAX_MASK_BYTES.div_ceil(136)],
+    blocks: Blocks,
     /// How many of `blocks`, at the end, are still to come.
     missing: usize,
 }
@@ -102,6 +103,30 @@ impl Mask {
         debug_assert!(!self.is_pending());
         kernels.unpack(params.z(), self.blocks.as_flattened(), y);
     }
+}
+
+/// Finishes all the masks. Those that have not begun go a full set of lanes at a time, straight
+/// through.
+pub(super) fn finish_masks<'a>(kernels: &dyn Kernels, masks: impl Iterator<Item = &'a mut Mask>) {
+    let mut others = ArrayVec::<_, { MAX_LANES * MAX_L }>::new();
+    let mut fresh = ArrayVec::<&mut Mask, MAX_LANES>::new();
+    for mask in masks {
+        if mask.missing < mask.blocks.len() {
+            others.push(mask);
+            continue;
+        }
+        fresh.push(mask);
+        if fresh.len() == kernels.lanes() {
+            let parts = fresh.drain(..).map(|Mask { sponge, blocks, missing }| {
+                *missing = 0;
+                (sponge.state(), blocks)
+            });
+            let (mut states, mut outputs): (ArrayVec<_, MAX_LANES>, ArrayVec<_, MAX_LANES>) =
+                parts.unzip();
+            kernels.squeeze(&mut states, &mut outputs);
+        }
+    }
+    shake::run_alone(kernels, others.into_iter().chain(fresh));
 }
 
 impl Blank for Mask {

@@ -9,7 +9,7 @@ use lattisign_core_simd::{Kernels, MAX_LANES};
 
 use super::attempt::{Attempt, Temporaries};
 use super::keys::SigningKey;
-use super::sample::Mask;
+use super::sample::{Mask, finish_masks};
 use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
@@ -49,7 +49,7 @@ pub(crate) fn sign(
         attempts.iter_mut().filter_map(&mut start_next).collect();
 
     while !running.is_empty() {
-        shake::run_alone(kernels, running.iter_mut().flat_map(|r| r.attempt.masks(r.key.params)));
+        finish_masks(kernels, running.iter_mut().flat_map(|r| r.attempt.masks(r.key.params)));
         running.iter_mut().for_each(|r| r.attempt.commit(kernels, r.key, temp));
         hash(kernels, running.iter_mut().map(|r| r.attempt.hash_commitment(r.key.params, r.mu)));
         hash(kernels, running.iter_mut().map(|r| r.attempt.hash_challenge(r.key.params)));

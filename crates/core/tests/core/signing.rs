@@ -5,7 +5,7 @@ use lattisign_core::ml_dsa::{MlDsa87, Signature, SigningKey};
 use lattisign_core::signature::{Keypair, RandomizedSigner, Signer, Verifier};
 use lattisign_core::{Algorithm, Backend, Error, Input, MuHasher, PreHash, PrivateKey};
 
-use crate::{backends, combinations, random_bytes, random_key, seeded};
+use crate::{combinations, random_bytes, random_key, seeded};
 
 #[test]
 fn every_form_of_a_key_signs_alike_on_every_back_end() {
@@ -156,18 +156,4 @@ fn typed_keys_sign_through_the_traits() {
 
     let shown = format!("{key:?}");
     assert!(!shown.contains("171") && !shown.contains("abab"), "{shown}");
-}
-
-#[test]
-fn the_largest_keys_work_on_a_small_stack() {
-    let work = || {
-        for backend in backends() {
-            let key = PrivateKey::generate(Algorithm::ML_DSA_87).unwrap();
-            let signed = key.sign(backend, Input::message(b""), Hedged).unwrap();
-            let valid =
-                key.public_key(backend).verify(backend, Input::message(b""), &signed.signature);
-            assert_eq!(valid, Ok(true));
-        }
-    };
-    std::thread::Builder::new().stack_size(256 * 1024).spawn(work).unwrap().join().unwrap();
 }

@@ -24,7 +24,7 @@ pub(crate) enum Mode {
     Cold,
     /// Uses whatever the library can keep between calls.
     Held,
-    /// Held, and sixteen requests to a call.
+    /// Held, and 64 requests to a call.
     Batch,
 }
 
