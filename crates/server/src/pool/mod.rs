@@ -6,7 +6,7 @@ mod worker;
 
 use std::{io, sync::Arc, thread, time::Instant};
 
-use tokio::sync::oneshot;
+use tokio::{runtime::Handle, sync::oneshot};
 
 use crate::config::Config;
 use crate::error::{Error, Refusal, Result};
@@ -121,9 +121,9 @@ impl Crew {
     fn start(name: &str, threads: usize, limit: Load, engine: &Arc<Engine>) -> io::Result<Self> {
         let crew = Self(Arc::new(Queue::new(threads, limit)));
         for number in 0..threads {
-            let (queue, engine) = (crew.0.clone(), engine.clone());
+            let (queue, engine, runtime) = (crew.0.clone(), engine.clone(), Handle::current());
             let thread = thread::Builder::new().name(format!("{name}-{number}"));
-            thread.spawn(move || worker::work(&queue, &engine))?;
+            thread.spawn(move || worker::work(&queue, &engine, &runtime))?;
         }
         Ok(crew)
     }

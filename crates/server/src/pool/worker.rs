@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
-use tokio::sync::oneshot;
+use tokio::{runtime::Handle, sync::oneshot};
 
 use super::queue::{Load, Queue};
 use super::task::{Engine, PublicKeyTask, SignTask, Task, VerifyTask};
@@ -11,6 +11,8 @@ use crate::error::{Error, Refusal, Result};
 
 /// The outcome of each task of a chunk, or why none was started.
 pub(super) type Outcomes<T> = Result<Vec<Result<<T as Task>::Output>>>;
+
+type Replies<R> = Vec<(oneshot::Sender<R>, R)>;
 
 /// Tasks of one caller that are taken and answered together.
 pub(crate) struct Chunk<T: Task> {
@@ -26,7 +28,7 @@ pub(crate) enum Job {
     PublicKey(Chunk<PublicKeyTask>),
 }
 
-pub(super) fn work(queue: &Queue<Job>, engine: &Engine) {
+pub(super) fn work(queue: &Queue<Job>, engine: &Engine, runtime: &Handle) {
     let (mut hand, mut in_hand) = (Vec::new(), Load::default());
     let (mut signs, mut verifies, mut public_keys) = (Vec::new(), Vec::new(), Vec::new());
     while let Some(taken) = queue.take(in_hand, &mut hand) {
@@ -39,16 +41,31 @@ pub(super) fn work(queue: &Queue<Job>, engine: &Engine) {
             }
         }
         // The quickest kind first.
-        answer(engine, &mut verifies);
-        answer(engine, &mut public_keys);
-        answer(engine, &mut signs);
+        deliver(runtime, answer(engine, &mut verifies));
+        deliver(runtime, answer(engine, &mut public_keys));
+        deliver(runtime, answer(engine, &mut signs));
+    }
+}
+
+/// Several replies cross to the runtime as one task. Sent one by one, the first would wake an
+/// async thread, which would write it alone and sleep again, perhaps on this very CPU.
+fn deliver<R: Send + 'static>(runtime: &Handle, replies: Replies<R>) {
+    match replies.len() {
+        0 | 1 => send(replies),
+        _ => drop(runtime.spawn(async { send(replies) })),
+    }
+}
+
+fn send<R>(replies: Replies<R>) {
+    for (caller, reply) in replies {
+        let _ = caller.send(reply);
     }
 }
 
 /// Empties `chunks`. After a panic their reply channels close, which fails just those calls.
-fn answer<T: Task>(engine: &Engine, chunks: &mut Vec<Chunk<T>>) {
+fn answer<T: Task>(engine: &Engine, chunks: &mut Vec<Chunk<T>>) -> Replies<Outcomes<T>> {
     if chunks.is_empty() {
-        return;
+        return Vec::new();
     }
     let now = Instant::now();
     for chunk in chunks.iter() {
@@ -63,16 +80,17 @@ fn answer<T: Task>(engine: &Engine, chunks: &mut Vec<Chunk<T>>) {
         let _ = chunk.reply.send(Err(late));
     }
     if chunks.is_empty() {
-        return;
+        return Vec::new();
     }
     let tasks: Vec<&T> = chunks.iter().flat_map(|chunk| &chunk.tasks).collect();
     let Ok(outcomes) = panic::catch_unwind(AssertUnwindSafe(|| T::run(engine, &tasks))) else {
-        return chunks.clear();
+        chunks.clear();
+        return Vec::new();
     };
     let mut outcomes = outcomes.into_iter();
-    for chunk in chunks.drain(..) {
-        let _ = chunk.reply.send(Ok(outcomes.by_ref().take(chunk.tasks.len()).collect()));
-    }
+    let share =
+        |chunk: Chunk<T>| (chunk.reply, Ok(outcomes.by_ref().take(chunk.tasks.len()).collect()));
+    chunks.drain(..).map(share).collect()
 }
 
 #[cfg(test)]
@@ -128,7 +146,7 @@ mod tests {
         drop(add(&mut chunks, &[0], None));
         let mut late = add(&mut chunks, &[0], Some(Instant::now()));
         let last = add(&mut chunks, &[3], None);
-        answer(&engine(), &mut chunks);
+        send(answer(&engine(), &mut chunks));
         assert_eq!(late.try_recv().unwrap().unwrap_err().code, Code::DeadlineExceeded);
         let doubled = [first, last].map(|mut reply| {
             reply.try_recv().unwrap().unwrap().into_iter().flatten().collect::<Vec<_>>()
@@ -140,7 +158,7 @@ mod tests {
     fn a_panic_fails_only_the_work_in_hand() {
         let mut chunks = Vec::new();
         let mut reply = add(&mut chunks, &[0], None);
-        answer(&engine(), &mut chunks);
+        send(answer(&engine(), &mut chunks));
         assert!(chunks.is_empty());
         assert_eq!(reply.try_recv().unwrap_err(), oneshot::error::TryRecvError::Closed);
     }
