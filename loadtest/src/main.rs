@@ -12,6 +12,9 @@ use lattisign_proto::MAX_BATCH_ITEMS;
 use tokio::runtime::Builder;
 use zeroize::Zeroizing;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Puts load on a lattisign server, checks its replies, and reports throughput and latency.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 success, 1 a reply was wrong, 2 anything else.")]

@@ -17,6 +17,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+/// With glibc's allocator, the holes between precomputed keys come to a third of their budget.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A self-hosted post-quantum signing service.
 ///
 /// Start it with `lattisign serve`, then try `lattisign sign FILE` and `lattisign verify FILE`.

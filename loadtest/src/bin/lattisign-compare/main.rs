@@ -17,6 +17,10 @@ use lattisign_loadtest::{Load, Protocol, Report, Shape, Target, Workload};
 
 use scorecard::Scorecard;
 
+/// The server's allocator, so that the core and the bare server are timed on equal terms.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measures the service against its performance targets, and prints the figures as Markdown. It
 /// starts its own servers on loopback, and needs Linux.
 #[derive(Parser)]
