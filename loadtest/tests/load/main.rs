@@ -1,5 +1,7 @@
 //! Runs the tools as their users do. The tests count, and never time.
 
+#[cfg(target_os = "linux")]
+mod compare;
 mod faulty;
 mod real;
 

@@ -63,7 +63,7 @@ pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Resu
         sign_with_each(&target, count).await?;
         let (used, precomputed) = (server.resident_bytes()?, precomputed_bytes(&target).await?);
         let figures = Figures { start_microseconds: median(starts), loaded, used, precomputed };
-        figures.record(&mut card, count, budget_mib << 20);
+        figures.record(&mut card, count, (count == keys).then_some(budget_mib << 20));
         stages.push(figures);
     }
     let (few, many) = (&stages[0], &stages[1]);
@@ -78,16 +78,18 @@ pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Resu
 }
 
 impl Figures {
-    fn record(&self, card: &mut Scorecard, keys: usize, budget: u64) {
+    /// Only the full number of keys has a target, which allows for the `budget`.
+    fn record(&self, card: &mut Scorecard, keys: usize, budget: Option<u64>) {
         card.note(&[
             &format!("{keys} keys: start-up"),
             &duration_text(self.start_microseconds),
             "",
         ]);
         card.note(&[&format!("{keys} keys: resident after a start"), &mib(self.loaded), ""]);
-        let most = IDLE_BYTES + budget + keys as u64 * BYTES_PER_KEY;
         let name = format!("{keys} keys: resident after each has signed");
         let measured = format!("{}, with {} precomputed", mib(self.used), mib(self.precomputed));
+        let Some(budget) = budget else { return card.note(&[&name, &measured, ""]) };
+        let most = IDLE_BYTES + budget + keys as u64 * BYTES_PER_KEY;
         card.judge(&[&name, &measured, &format!("≤ {}", mib(most))], self.used <= most);
     }
 }
