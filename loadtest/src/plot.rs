@@ -19,13 +19,13 @@ const SERIES: [Series; 3] = [
     ("p99", |latency| latency.p99, "#d55e00"),
 ];
 
-/// Draws the latency of good replies, on a logarithmic scale, against the rate really offered.
+/// Draws the latency of good replies, on a logarithmic scale, against the rate asked for.
 /// It is `None` if no run had a good reply.
 pub fn latency_against_load(reports: &[Report]) -> Option<String> {
     let mut points: Vec<_> =
         reports.iter().filter_map(|report| Some((report, report.good.latency_us?))).collect();
-    points.sort_by(|(a, _), (b, _)| a.sent_per_second.total_cmp(&b.sent_per_second));
-    let highest_rate = points.last()?.0.sent_per_second;
+    points.sort_by(|(a, _), (b, _)| a.load().total_cmp(&b.load()));
+    let highest_rate = points.last()?.0.load();
     let step = round_step(highest_rate / 8.0);
     let steps = (highest_rate / step - 0.01).ceil().max(1.0);
     let fastest = points.iter().map(|(_, latency)| latency.p50).fold(f64::MAX, f64::min).max(1.0);
@@ -55,11 +55,11 @@ pub fn latency_against_load(reports: &[Report]) -> Option<String> {
     svg.text(((LEFT + RIGHT) / 2.0, HEIGHT - 12.0), "middle", "operations offered a second");
     svg.text((LEFT - 8.0, TOP - 20.0), "end", "latency");
 
-    let overloaded = |report: &Report| report.failed.count + report.unanswered + report.unsent > 0;
+    let overloaded =
+        |report: &Report| report.failed.count + report.unanswered > 0 || report.fell_behind();
     let mut legend = LEFT + 24.0;
     for (name, percentile, colour) in SERIES {
-        let place =
-            |(report, latency): &(&Report, _)| (x(report.sent_per_second), y(percentile(latency)));
+        let place = |(report, latency): &(&Report, _)| (x(report.load()), y(percentile(latency)));
         svg.line(&points.iter().map(place).collect::<Vec<_>>(), colour, 2);
         points.iter().for_each(|point| svg.dot(place(point), colour, overloaded(point.0)));
         svg.dot((legend, TOP - 24.0), colour, false);
@@ -68,7 +68,7 @@ pub fn latency_against_load(reports: &[Report]) -> Option<String> {
     }
     if points.iter().any(|(report, _)| overloaded(report)) {
         svg.dot((legend, TOP - 24.0), "#555", true);
-        svg.text((legend + 10.0, TOP - 20.0), "start", "not all of the load was served");
+        svg.text((legend + 10.0, TOP - 20.0), "start", "refusals, or the rate was not kept");
     }
     Some(svg.0 + "</svg>\n")
 }

@@ -134,6 +134,15 @@ pub fn table(reports: &[Report]) -> String {
 }
 
 impl Report {
+    /// The rate asked for, or that of a closed loop.
+    pub(crate) fn load(&self) -> f64 {
+        self.rate.unwrap_or(self.sent_per_second)
+    }
+
+    pub(crate) fn fell_behind(&self) -> bool {
+        self.unsent > 0 || self.sent_per_second < 0.95 * self.load()
+    }
+
     /// A line for each thing that went amiss.
     pub fn remarks(&self) -> Vec<String> {
         // The server's text is escaped, so that it cannot drive the terminal.
@@ -148,10 +157,10 @@ impl Report {
         if self.unanswered > 0 {
             remarks.push(format!("{} got no reply in time", self.unanswered));
         }
-        if self.unsent > 0 {
+        if self.fell_behind() {
             remarks.push(format!(
-                "{} were never sent: every caller was waiting (--concurrency), or the generator \
-                 was out of CPU (--threads)",
+                "the rate was not kept, and {} were never sent: every caller was waiting \
+                 (--concurrency), or the generator was out of CPU (--threads)",
                 self.unsent
             ));
         }

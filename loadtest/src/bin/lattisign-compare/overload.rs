@@ -9,12 +9,12 @@ use lattisign_loadtest::{
 
 use crate::process::{self, Process};
 use crate::scorecard::{Scorecard, mib, per_second};
-use crate::{Bench, block_on, measure, median, prepare, push, signing};
+use crate::{Bench, bare, block_on, measure, median, prepare, push, signing};
 
 /// Twice the default queue, so that the generator need not wait for the server.
 const ITEMS_IN_FLIGHT_PER_CPU: usize = 4096;
 const CALLS_PER_CONNECTION: usize = 512;
-const SMALL_BATCH: usize = 16;
+const BATCH: usize = 64;
 const SINGLE_CALLS_PER_SECOND: f64 = 1000.0;
 const HEAVY_CALLS_IN_FLIGHT: usize = 4;
 const HEADINGS: [&str; 3] = ["", "Measured", "Target"];
@@ -28,20 +28,12 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
 
     let (server, target) = start()?;
     let singles = prepare(&target, signing(Protocol::Grpc)).await?;
-    let method = "Unary gRPC signing at half the peak rate, with the CPUs shared with the generator. \
-                  Latency counts from the intended send time.";
-    card.table(method, &HEADINGS);
-    let peak = peak_rate(bench, card, &target, &singles).await?;
-    let half = measure(&target, &singles, &open_loop(bench, peak / 2.0, 256)).await?.good;
-    let Latency { p50, p99, .. } = latency(&half)?;
-    card.note(&["Median, p99", &spread(&half)?, ""]);
-    card.judge(&["p99 over median", &format!("{:.1}", p99 / p50), "≤ 5"], p99 <= 5.0 * p50);
+    half_the_peak(bench, card, &target, &singles).await?;
 
-    let method = format!("Batches of {SMALL_BATCH} at twice their peak rate, on shared CPUs.");
+    let method = format!("Batches of {BATCH} at twice their peak rate, on shared CPUs.");
     card.table(&method, &HEADINGS);
-    let batches =
-        prepare(&target, Shape { batch: Some(SMALL_BATCH), ..signing(Protocol::Grpc) }).await?;
-    twice_the_peak(bench, card, (&server, &target), &batches, 2 * in_flight / SMALL_BATCH).await?;
+    let batches = prepare(&target, Shape { batch: Some(BATCH), ..signing(Protocol::Grpc) }).await?;
+    twice_the_peak(bench, card, (&server, &target), &batches, 2 * in_flight / BATCH).await?;
 
     among_heavy_calls(bench, card, &target, &singles).await?;
 
@@ -61,20 +53,55 @@ async fn peak_rate(
     workload: &Arc<Workload>,
 ) -> Result<f64> {
     let mut peak = 0f64;
-    for load in [64, 192].map(|concurrency| bench.closed_loop(concurrency)) {
+    let in_flight = if workload.signs[0].items.len() == 1 { [64, 192] } else { [8, 24] };
+    for load in in_flight.map(|concurrency| bench.closed_loop(concurrency)) {
         let mut rates = Vec::new();
         for _ in 0..bench.turns {
             rates.push(measure(target, workload, &load).await?.good.per_second);
         }
         peak = peak.max(median(rates));
     }
-    card.note(&["Peak, with 64 or 192 calls in flight", &per_second(peak), ""]);
+    let name = format!("Peak, with {} or {} calls in flight", in_flight[0], in_flight[1]);
+    card.note(&[&name, &per_second(peak), ""]);
     Ok(peak)
 }
 
 fn open_loop(bench: &Bench, rate: f64, concurrency: usize) -> Load {
     let (warmup, duration) = (bench.turn / 2, bench.turn * (bench.turns + 1));
     Load { rate: Some(rate), warmup, duration, ..bench.closed_loop(concurrency) }
+}
+
+async fn half_the_peak(
+    bench: &Bench,
+    card: &mut Scorecard,
+    target: &Target,
+    singles: &Arc<Workload>,
+) -> Result<()> {
+    let method = format!(
+        "Unary gRPC signing at half the peak rate, on CPUs shared with the generator; the median \
+         of {} turns. Latency counts from the intended send time. A tonic server that does no work \
+         takes turns at the same rate, to show how much of the tail is the machine's.",
+        bench.turns
+    );
+    card.table(&method, &HEADINGS);
+    let peak = peak_rate(bench, card, target, singles).await?;
+    let (_bare, bare) = bare::start()?;
+    let load =
+        Load { duration: bench.turn, warmup: bench.turn / 4, ..open_loop(bench, peak / 2.0, 256) };
+    let unchecked = Load { sample: 0, ..load.clone() };
+    let (mut ours, mut floor) = (Vec::new(), Vec::new());
+    for _ in 0..bench.turns {
+        ours.push(latency(&measure(target, singles, &load).await?.good)?);
+        floor.push(latency(&measure(&bare, singles, &unchecked).await?.good)?);
+    }
+    let [ours, floor] = [ours, floor].map(|turns| {
+        let p50 = median(turns.iter().map(|turn| turn.p50));
+        let p99 = median(turns.iter().map(|turn| turn.p99));
+        (p99 / p50, format!("{} / {} = {:.1}", duration_text(p99), duration_text(p50), p99 / p50))
+    });
+    card.judge(&["p99 over median", &ours.1, "≤ 5"], ours.0 <= 5.0);
+    card.note(&["The same for the bare server", &floor.1, ""]);
+    Ok(())
 }
 
 async fn twice_the_peak(
