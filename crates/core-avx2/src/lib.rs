@@ -34,6 +34,15 @@ impl Avx2 {
     }
 }
 
+/// Makes the calling function align its frame to a cache line. The compiler decides that before it
+/// knows that it will spill vectors, so they would straddle lines, or not, by the caller's luck.
+#[inline(always)]
+pub fn align_stack() {
+    #[repr(align(64))]
+    struct Line(#[expect(dead_code, reason = "only its address matters")] u8);
+    core::hint::black_box(&core::mem::MaybeUninit::<Line>::uninit());
+}
+
 impl Simd for Avx2 {
     type Vector = vector::I32x8;
 
@@ -43,6 +52,7 @@ impl Simd for Avx2 {
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
         fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
+            align_stack();
             kernel()
         }
         // SAFETY: the token proves these features.

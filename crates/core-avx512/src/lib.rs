@@ -16,7 +16,7 @@ mod fields;
 mod keccak;
 mod vector;
 
-use lattisign_core_avx2::Avx2;
+use lattisign_core_avx2::{Avx2, align_stack};
 use lattisign_core_simd::Simd;
 use lattisign_core_simd::keccak::{Blocks, State};
 
@@ -48,6 +48,7 @@ impl Simd for Avx512 {
             enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt"
         )]
         fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
+            align_stack();
             kernel()
         }
         // SAFETY: the token proves these features.

@@ -12,7 +12,7 @@ use lattisign_core::{Algorithm, Backend};
 use contenders::{Contender, Library, Mode, Operation, ROUND};
 
 /// Each contender gets this many turns, of this length at least.
-const TURNS: usize = 20;
+const TURNS: usize = 40;
 const TURN: Duration = Duration::from_millis(15);
 
 fn main() -> Result<(), lattisign_core::Error> {

@@ -24,7 +24,7 @@ pub(crate) enum Mode {
     Cold,
     /// Uses whatever the library can keep between calls.
     Held,
-    /// Held, and 64 requests to a call.
+    /// Held, and 32 requests to a call.
     Batch,
 }
 

@@ -11,7 +11,7 @@ use super::Mode::{Batch, Cold, Held};
 use super::Operation::{Keygen, Sign, Verify};
 use super::{Field, Item, Library};
 
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 pub(super) fn enter(field: &mut Field, backend: Backend) {
     let (library, algorithm) = (Library::Ours(backend), field.workload.algorithm);
