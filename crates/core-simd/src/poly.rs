@@ -25,7 +25,7 @@ impl NttPoly {
     pub const ZERO: Self = Self([0; N]);
 }
 
-/// A polynomial s with coefficients in \[−η, η\], for η ≤ 7, laid out so that each product Xᵉ·s
+/// A polynomial s with coefficients in \[−η, η\], for η ≤ 7, laid out so that each product X⁻ᵉ·s
 /// is a window of 128 bytes: byte i has coefficient i in its low four bits and coefficient i + 128
 /// in its high four, each raised by η.
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl SmallPoly {
     /// The product with one of [`Challenge::terms`].
     #[inline(always)]
     pub fn times(&self, term: u16) -> &[u8] {
-        &self.0[usize::from(term).wrapping_neg() % (2 * N)..][..N / 2]
+        &self.0[usize::from(term) % (2 * N)..][..N / 2]
     }
 
     /// How many products can be summed before a raised coefficient overflows a byte.
@@ -80,12 +80,12 @@ impl Challenge {
     pub fn new(positions: &[u8], signs: u64) -> Self {
         let mut terms = [0; Self::MAX_TERMS];
         for (n, (term, &position)) in terms.iter_mut().zip(positions).enumerate() {
-            *term = u16::from(position) | ((signs >> n) as u16 & 1) << 8;
+            *term = (u16::from(position) | ((signs >> n) as u16 & 1) << 8).wrapping_neg() % 512;
         }
         Self { terms, len: positions.len() }
     }
 
-    /// Exponents e < 512, each standing for Xᵉ. As X²⁵⁶ = −1, the upper half is the negative terms.
+    /// Exponents e < 512, each standing for X⁻ᵉ. As X²⁵⁶ = −1, they carry the signs too.
     #[inline(always)]
     pub fn terms(&self) -> &[u16] {
         &self.terms[..self.len]
@@ -95,7 +95,8 @@ impl Challenge {
     pub fn expand(&self, scale: i32, out: &mut Poly) {
         *out = Poly::ZERO;
         for &term in self.terms() {
-            out.0[usize::from(term) % N] = (1 - 2 * i32::from(term >> 8)) * scale;
+            let exponent = term.wrapping_neg() % 512;
+            out.0[usize::from(exponent) % N] = (1 - 2 * i32::from(exponent >> 8)) * scale;
         }
     }
 }

@@ -26,13 +26,15 @@ macro_rules! four {
     }};
 }
 
-/// Runs each step on two independent sets of vectors before the next step, for the same reason.
-macro_rules! for_both {
+/// Runs each step on every set before the next step, for the same reason.
+macro_rules! for_sets {
     ($sets:ident, |$v:ident, $start:pat_param| $($step:expr),+ $(,)?) => {$(
         let (ref mut $v, $start) = $sets[0];
         $step;
-        let (ref mut $v, $start) = $sets[1];
-        $step;
+        if set_count::<V>() == 2 {
+            let (ref mut $v, $start) = $sets[1];
+            $step;
+        }
     )+};
 }
 
@@ -40,7 +42,7 @@ macro_rules! for_both {
 pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &poly.0, pass, V::LANES, STRIDE);
-        for_both!(
+        for_sets!(
             sets,
             |v, _| layer::<V, true>(cpu, v, 4, 1),
             layer::<V, true>(cpu, v, 2, 2),
@@ -50,7 +52,7 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
     }
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
-        for_both!(
+        for_sets!(
             sets,
             |v, start| inner_layer::<V, true, 16>(cpu, v, start),
             inner_layer::<V, true, 8>(cpu, v, start),
@@ -58,7 +60,7 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
             inner_layer::<V, true, 2>(cpu, v, start),
             inner_layer::<V, true, 1>(cpu, v, start),
         );
-        for_both!(sets, |v, _| set_neighbours(v, four!(|i| V::zip(v[2 * i], v[2 * i + 1]))));
+        for_sets!(sets, |v, _| set_neighbours(v, four!(|i| V::zip(v[2 * i], v[2 * i + 1]))));
         store(&sets, &mut out.0, V::LANES);
     }
 }
@@ -76,7 +78,7 @@ pub(super) fn row_product<V: Vector>(
     }
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
-        for_both!(
+        for_sets!(
             sets,
             |v, start| inner_layer::<V, false, 1>(cpu, v, start),
             inner_layer::<V, false, 2>(cpu, v, start),
@@ -88,7 +90,7 @@ pub(super) fn row_product<V: Vector>(
     }
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &out.0, pass, V::LANES, STRIDE);
-        for_both!(
+        for_sets!(
             sets,
             |v, _| layer::<V, false>(cpu, v, 1, 4),
             layer::<V, false>(cpu, v, 2, 2),
@@ -265,11 +267,16 @@ impl<V: Vector> Factors<V> {
     }
 }
 
-/// Two sets of vectors, each with the index of its first coefficient.
+/// Sets of vectors, each with the index of its first coefficient.
 type Sets<V> = [([V; HELD], usize); 2];
 
+/// The sets in use: as many as fill half the registers.
+const fn set_count<V: Vector>() -> usize {
+    V::LANES / 8
+}
+
 const fn passes<V: Vector>() -> usize {
-    N / (2 * HELD * V::LANES)
+    N / (set_count::<V>() * HELD * V::LANES)
 }
 
 /// Sets begin `spacing` coefficients apart, and the vectors within one lie `stride` apart.
@@ -282,8 +289,8 @@ fn load<V: Vector>(
     stride: usize,
 ) -> Sets<V> {
     let mut sets = [([V::splat(cpu, 0); HELD], 0); 2];
-    for (set, (v, start)) in sets.iter_mut().enumerate() {
-        *start = (2 * pass + set) * spacing;
+    for (set, (v, start)) in sets[..set_count::<V>()].iter_mut().enumerate() {
+        *start = (set_count::<V>() * pass + set) * spacing;
         for (i, vector) in v.iter_mut().enumerate() {
             *vector = V::load(cpu, &values[*start + i * stride..]);
         }
@@ -293,7 +300,7 @@ fn load<V: Vector>(
 
 #[cfg_attr(not(unoptimized), inline(always))]
 fn store<V: Vector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
-    for (v, start) in sets {
+    for (v, start) in &sets[..set_count::<V>()] {
         for (i, vector) in v.iter().enumerate() {
             vector.store(&mut values[start + i * stride..]);
         }

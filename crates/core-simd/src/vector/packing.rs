@@ -52,8 +52,14 @@ fn unpack_fields<V: Vector, const BITS: usize>(
     let (flip, offset) = (V::splat(cpu, flip), V::splat(cpu, offset));
     let mask = V::splat(cpu, (1 << BITS) - 1);
     let bytes = &bytes[..N * BITS / 8];
-    for (i, values) in out.0.chunks_exact_mut(V::LANES).enumerate() {
-        let fields = V::read_fields::<BITS>(cpu, bytes, i * V::LANES * BITS / 8) & mask;
-        ((fields ^ flip) + offset).store(values);
+    // Reading near the end of `bytes` takes more care. In a loop of their own, the vectors before
+    // that compile to plain loads.
+    let step = V::LANES * BITS / 8;
+    let far_from_end = (bytes.len() - 32) / step;
+    for vectors in [0..far_from_end, far_from_end..N / V::LANES] {
+        for i in vectors {
+            let fields = V::read_fields::<BITS>(cpu, bytes, i * step) & mask;
+            ((fields ^ flip) + offset).store(&mut out.0[i * V::LANES..]);
+        }
     }
 }
