@@ -1,0 +1,141 @@
+//! What a line says, and its encoding as JSON.
+
+use std::{io, time::SystemTime};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use serde::{Serialize, Serializer};
+
+use crate::error::Code;
+
+pub(super) const START: &str = "audit.start";
+pub(super) const RESUME: &str = "audit.resume";
+pub(super) const STOP: &str = "audit.stop";
+
+/// Longer text is cut, which keeps every line within the verifier's limit.
+pub(super) const LONGEST_TEXT: usize = 1024;
+
+/// One event. Its time is that of the `append`. No field may hold a secret or a message.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Record<'a> {
+    #[serde(serialize_with = "cut")]
+    pub(crate) who: &'a str,
+    pub(crate) action: &'static str,
+    #[serde(serialize_with = "cut", skip_serializing_if = "str::is_empty")]
+    pub(crate) key: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) input: Option<Digest>,
+    pub(crate) outcome: &'static str,
+    /// How many events the line stands for, where it is a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) count: Option<u64>,
+    #[serde(serialize_with = "cut", skip_serializing_if = "str::is_empty")]
+    pub(crate) detail: &'a str,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn new(who: &'a str, action: &'static str, outcome: Code) -> Self {
+        Self { who, action, outcome: outcome.name(), ..Self::default() }
+    }
+
+    /// The log's record of its own doings.
+    pub(super) fn own(action: &'static str) -> Self {
+        Self::new("server", action, Code::Ok)
+    }
+}
+
+/// Stands for an input without showing it.
+#[derive(Clone, Copy)]
+pub(crate) enum Digest {
+    Sha256([u8; 32]),
+    /// The message representative of FIPS 204.
+    Mu([u8; 64]),
+}
+
+impl Digest {
+    pub(crate) fn of(input: &[u8]) -> Self {
+        Self::Sha256(digest(&SHA256, input).as_ref().try_into().expect("SHA-256 has 32 bytes"))
+    }
+}
+
+impl Serialize for Digest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (name, bytes) = match self {
+            Self::Sha256(bytes) => ("sha256", &bytes[..]),
+            Self::Mu(bytes) => ("mu", &bytes[..]),
+        };
+        let digits = &mut [0; 128][..2 * bytes.len()];
+        hex::encode_to_slice(bytes, digits).expect("there are two digits for each byte");
+        let digits = str::from_utf8(digits).expect("digits are text");
+        serializer.collect_str(&format_args!("{name}:{digits}"))
+    }
+}
+
+/// Records as the members of JSON objects, without the braces, one after the other.
+#[derive(Default)]
+pub(super) struct Encoded {
+    pub(super) bytes: Vec<u8>,
+    pub(super) lengths: Vec<usize>,
+}
+
+impl Encoded {
+    pub(super) fn extend(&mut self, more: &Self) {
+        self.bytes.extend_from_slice(&more.bytes);
+        self.lengths.extend_from_slice(&more.lengths);
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.bytes[..];
+        self.lengths.iter().map_while(move |&length| rest.split_off(..length))
+    }
+}
+
+pub(super) fn encode<'a>(records: impl IntoIterator<Item = Record<'a>>) -> Encoded {
+    let time = humantime::format_rfc3339_micros(SystemTime::now().max(SystemTime::UNIX_EPOCH));
+    let time = format!(r#""time":"{time}","#);
+    let (mut bytes, mut lengths) = (Vec::with_capacity(384), Vec::new());
+    for record in records {
+        let start = bytes.len();
+        bytes.extend_from_slice(time.as_bytes());
+        let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, AsciiMembers);
+        record.serialize(&mut serializer).expect("text and numbers can be written to memory");
+        lengths.push(bytes.len() - start);
+    }
+    Encoded { bytes, lengths }
+}
+
+fn cut<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    if text.len() <= LONGEST_TEXT {
+        return serializer.serialize_str(text);
+    }
+    serializer.collect_str(&format_args!("{}...", &text[..text.floor_char_boundary(LONGEST_TEXT)]))
+}
+
+/// Leaves out the braces, and escapes all but printable ASCII: JSON itself allows characters that
+/// terminals obey and that some readers take for the end of a line.
+struct AsciiMembers;
+
+impl serde_json::ser::Formatter for AsciiMembers {
+    fn begin_object<W: ?Sized + io::Write>(&mut self, _: &mut W) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn end_object<W: ?Sized + io::Write>(&mut self, _: &mut W) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn write_string_fragment<W>(&mut self, out: &mut W, text: &str) -> io::Result<()>
+    where
+        W: ?Sized + io::Write,
+    {
+        const DELETE: u8 = 0x7f;
+        if text.bytes().all(|byte| byte < DELETE) {
+            return out.write_all(text.as_bytes());
+        }
+        text.encode_utf16().try_for_each(|unit| match u8::try_from(unit) {
+            Ok(byte) if byte < DELETE => out.write_all(&[byte]),
+            _ => write!(out, "\\u{unit:04x}"),
+        })
+    }
+}

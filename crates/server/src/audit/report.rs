@@ -1,0 +1,121 @@
+//! What a check of audit files found, and how it is told.
+
+use std::{fmt, path::Path, sync::Arc};
+
+/// Further findings of a list are only counted.
+pub(super) const MOST_LISTED: usize = 100;
+
+/// The result of checking audit files. Its `Display` is the account for an operator.
+#[derive(Debug, Default)]
+pub struct AuditReport {
+    pub(super) genuine: u64,
+    pub(super) chains: Vec<Chain>,
+    pub(super) problems: Findings,
+    /// Beginnings of lines. They hide nothing: a line cut on purpose leaves a gap in its chain.
+    pub(super) torn: Findings,
+}
+
+impl AuditReport {
+    /// Whether there were records, and no line was found edited, removed, repeated or moved.
+    pub fn is_intact(&self) -> bool {
+        self.problems.count == 0 && self.genuine > 0
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Chain {
+    pub(super) id: String,
+    pub(super) first: u64,
+    pub(super) last: u64,
+    pub(super) closed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub(super) file: Arc<Path>,
+    pub(super) line: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Findings {
+    pub(super) listed: Vec<(Place, Finding)>,
+    pub(super) count: u64,
+}
+
+impl Findings {
+    pub(super) fn add(&mut self, place: &Place, finding: Finding) {
+        self.count += 1;
+        if self.listed.len() < MOST_LISTED {
+            self.listed.push((place.clone(), finding));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Finding {
+    #[error("the line was edited, or written for another store")]
+    Altered,
+    #[error("{} removed or moved from before this line", records(*.0, *.1))]
+    Missing(u64, u64),
+    #[error("record {seq} comes after record {after}: it was repeated or moved")]
+    OutOfOrder { seq: u64, after: u64 },
+    #[error("the line does not follow from the one before it in its chain")]
+    Unlinked,
+    #[error("not an audit record")]
+    Foreign,
+    #[error("the line is longer than any audit record")]
+    TooLong,
+    #[error("the line is of format {0}: it was edited, or needs a newer lattisign")]
+    Version(u32),
+    #[error("skipped an unfinished line, as a crash or a full disk leaves it")]
+    Torn,
+}
+
+fn records(first: u64, last: u64) -> String {
+    if first == last {
+        format!("record {first} was")
+    } else {
+        format!("records {first} to {last} were")
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (Place { file, line }, finding) in &self.listed {
+            writeln!(out, "{}:{line}: {finding}", file.display())?;
+        }
+        match self.count - self.listed.len() as u64 {
+            0 => Ok(()),
+            more => writeln!(out, "and {more} more"),
+        }
+    }
+}
+
+impl fmt::Display for AuditReport {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}{}", self.problems, self.torn)?;
+        for Chain { id, first, last, closed } in &self.chains {
+            let start = if *first == 1 { "" } else { "starts in mid-chain, " };
+            let end = if *closed { "closed cleanly" } else { "not closed" };
+            writeln!(out, "chain {id}: sequence numbers {first} to {last}, {start}{end}")?;
+        }
+        match (self.genuine, self.problems.count) {
+            (0, 0) => return write!(out, "FAILED: there are no audit records"),
+            (0, _) => {
+                return write!(
+                    out,
+                    "FAILED: no line verifies; is the log reformatted, or from another store?"
+                );
+            }
+            (genuine, 0) => writeln!(out, "OK: records verified: {genuine}")?,
+            (genuine, count) => {
+                writeln!(out, "FAILED: problems: {count}, records verified: {genuine}")?
+            }
+        }
+        write!(
+            out,
+            "A cut tail cannot be seen: it looks like a chain that is not closed because its \
+             server runs or was killed. Nor can a chain that was removed whole."
+        )
+    }
+}
