@@ -6,10 +6,14 @@ use prost::Message;
 use prost_types::FieldDescriptorProto;
 use prost_types::field_descriptor_proto::{Label, Type};
 
-const FILES: [&str; 2] = ["lattisign/v1/keys.proto", "lattisign/v1/signing.proto"];
+const FILES: [&str; 3] =
+    ["lattisign/v1/access.proto", "lattisign/v1/keys.proto", "lattisign/v1/signing.proto"];
 
 /// Messages written as a reply's fields or as `error`, never both: see src/json.rs.
 const RESULTS: [&str; 2] = ["SignResult", "VerifyResult"];
+
+/// Messages whose `Debug` must not show their fields: see src/lib.rs.
+const SECRET: [&str; 3] = ["CreateKeyRequest", "ExportKeyResponse", "CreateTokenResponse"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=lattisign");
@@ -18,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
 
     let mut config = tonic_prost_build::Config::new();
-    config.bytes(["."]).skip_debug([".lattisign.v1.CreateKeyRequest"]);
+    config.bytes(["."]).skip_debug(SECRET.map(|name| format!(".lattisign.v1.{name}")));
     for message in descriptors.file.iter().flat_map(|file| &file.message_type) {
         let path = format!(".lattisign.v1.{}", message.name());
         config.message_attribute(&path, "#[derive(serde::Deserialize)]");

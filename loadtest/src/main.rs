@@ -95,6 +95,8 @@ struct Args {
     /// The local server's data directory, if it is not the usual one
     #[arg(long, value_name = "DIR", env = "LATTISIGN_DATA_DIR", help_heading = "Connection")]
     data_dir: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Connection")]
+    tls: lattisign_tls::ClientOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -130,11 +132,13 @@ fn seconds(text: &str) -> Result<Duration> {
 
 impl Args {
     fn target(&self) -> Result<Target> {
-        let target = Target::new(&self.server)?;
+        let target = Target::with_tls_options(&self.server, &self.tls)?;
         let data_dir = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("lattisign")));
-        // This machine's admin token is never offered to another machine.
+        // This machine's admin token is never offered to another machine, nor put before a
+        // certificate.
         let local = data_dir.map(|dir| dir.join("admin.token"));
-        let local = local.filter(|path| target.is_loopback() && path.exists());
+        let local = local
+            .filter(|path| target.is_loopback() && self.tls.client_cert.is_none() && path.exists());
         let variable = env::var_os("LATTISIGN_TOKEN").filter(|token| !token.is_empty());
         let token = match (&self.token_file, variable, &local) {
             (Some(path), _, _) | (None, None, Some(path)) => read_token(path)?,

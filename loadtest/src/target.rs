@@ -1,12 +1,15 @@
 //! The server under load: its address, the token for it, and the opening of connections.
 
-use std::{fs::File, io::Read, net::IpAddr, path::Path, time::Duration};
+use std::io::{self, Read};
+use std::{fs::File, net::IpAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use http::uri::{Authority, Scheme};
-use http::{HeaderValue, Uri};
+use http::{HeaderValue, Uri, Version};
+use lattisign_tls::{ClientOptions, Connector};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_util::either::Either;
 use zeroize::Zeroizing;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -18,16 +21,40 @@ pub struct Target {
     pub(crate) scheme: Scheme,
     pub(crate) authority: Authority,
     pub(crate) authorization: Option<HeaderValue>,
+    tls: Option<Connectors>,
+}
+
+#[derive(Clone, Debug)]
+struct Connectors {
+    http1: Connector,
+    http2: Connector,
 }
 
 impl Target {
     /// The server at `http://HOST:PORT`, called without a token.
     pub fn new(url: &str) -> Result<Self> {
-        let plain = |uri: &Uri| uri.scheme() == Some(&Scheme::HTTP) && uri.path() == "/";
-        let authority = url.parse().ok().filter(plain).and_then(|uri| uri.into_parts().authority);
-        let authority =
-            authority.with_context(|| format!("--server must be http://HOST:PORT, not `{url}`"))?;
-        Ok(Self { scheme: Scheme::HTTP, authority, authorization: None })
+        Self::with_tls_options(url, &ClientOptions::default())
+    }
+
+    /// The same, or the server at `https://HOST:PORT`, reached with these options.
+    pub fn with_tls_options(url: &str, options: &ClientOptions) -> Result<Self> {
+        let known =
+            |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.path() == "/";
+        let parts = url.parse().ok().filter(known).map(Uri::into_parts);
+        let (scheme, authority) =
+            parts.and_then(|it| it.scheme.zip(it.authority)).with_context(|| {
+                format!("--server must be http://HOST:PORT or https://HOST:PORT, not `{url}`")
+            })?;
+        let tls = if scheme == Scheme::HTTPS {
+            Some(Connectors {
+                http1: options.connector("http/1.1")?,
+                http2: options.connector("h2")?,
+            })
+        } else {
+            options.require_none(url)?;
+            None
+        };
+        Ok(Self { scheme, authority, authorization: None, tls })
     }
 
     /// The same server, called with a bearer token.
@@ -54,13 +81,23 @@ impl Target {
     }
 
     /// Every connection of every protocol is opened here.
-    pub(crate) async fn connect(&self) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>> {
-        let address = (self.host(), self.authority.port_u16().unwrap_or(80));
-        let connect =
-            async { tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await? };
-        let stream = connect.await.with_context(|| format!("cannot reach {}", self.authority))?;
-        stream.set_nodelay(true)?;
-        Ok(stream)
+    pub(crate) async fn connect(
+        &self,
+        version: Version,
+    ) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>> {
+        let (host, port) = (self.host(), self.authority.port_u16());
+        let open = async {
+            let Some(Connectors { http1, http2 }) = &self.tls else {
+                let stream = TcpStream::connect((host, port.unwrap_or(80))).await?;
+                return stream.set_nodelay(true).map(|()| Either::Left(stream));
+            };
+            let connector = if version == Version::HTTP_2 { http2 } else { http1 };
+            let secured = connector.connect(host, port.unwrap_or(443)).await;
+            let explained = |error| lattisign_tls::explain(&error).map_or(error, io::Error::other);
+            secured.map(Either::Right).map_err(explained)
+        };
+        let connect = async { tokio::time::timeout(CONNECT_TIMEOUT, open).await? };
+        connect.await.with_context(|| format!("cannot reach {}", self.authority))
     }
 }
 

@@ -15,11 +15,22 @@ pub mod json;
 pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/lattisign.v1.rs"));
 
-    impl std::fmt::Debug for CreateKeyRequest {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            // The seed is a secret.
-            f.debug_struct("CreateKeyRequest").field("name", &self.name).finish_non_exhaustive()
-        }
+    macro_rules! debug_without_secrets {
+        ($($message:ident shows $field:ident),+) => {
+            $(impl std::fmt::Debug for $message {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    f.debug_struct(stringify!($message))
+                        .field(stringify!($field), &self.$field)
+                        .finish_non_exhaustive()
+                }
+            })+
+        };
+    }
+
+    debug_without_secrets! {
+        CreateKeyRequest shows name,
+        ExportKeyResponse shows version,
+        CreateTokenResponse shows name
     }
 }
 

@@ -5,6 +5,7 @@ use std::{env, net::IpAddr, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use lattisign_core::PublicKey;
 use lattisign_proto::v1::GetPublicKeyRequest;
+use lattisign_proto::v1::access_service_client::AccessServiceClient;
 use lattisign_proto::v1::key_service_client::KeyServiceClient;
 use lattisign_proto::v1::signing_service_client::SigningServiceClient;
 use tonic::metadata::AsciiMetadataValue;
@@ -13,7 +14,7 @@ use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Code, Request, Response, Status};
 use zeroize::Zeroizing;
 
-use crate::files;
+use crate::{files, tls};
 
 const TOKEN_VARIABLE: &str = "LATTISIGN_TOKEN";
 
@@ -31,11 +32,14 @@ pub(crate) struct Connection {
     /// The local server's data directory, if it is not the usual one
     #[arg(long, global = true, value_name = "DIR", env = "LATTISIGN_DATA_DIR")]
     data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    tls: lattisign_tls::ClientOptions,
 }
 
 type Authorized = InterceptedService<Channel, Bearer>;
 
 pub(crate) struct Client {
+    pub(crate) access: AccessServiceClient<Authorized>,
     pub(crate) keys: KeyServiceClient<Authorized>,
     pub(crate) signing: SigningServiceClient<Authorized>,
 }
@@ -43,18 +47,28 @@ pub(crate) struct Client {
 impl Connection {
     pub(crate) async fn open(&self) -> Result<Client> {
         let server = &self.server;
-        let url = server.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("http"));
-        let url =
-            url.with_context(|| format!("--server must be http://HOST:PORT, not `{server}`"))?;
+        let url = server.parse::<Uri>().ok();
+        let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let url = url.with_context(|| {
+            format!("--server must be http://HOST:PORT or https://HOST:PORT, not `{server}`")
+        })?;
+        let secure = url.scheme_str() == Some("https");
+        if !secure {
+            self.tls.require_none(server)?;
+        }
         let bearer = Bearer::new(self.token(&url)?)?;
         let endpoint = Endpoint::from(url)
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(60));
-        let channel = endpoint.connect().await.map_err(|error| {
-            let error = anyhow!(error);
-            anyhow!("cannot reach {server}: {}; is `lattisign serve` running?", error.root_cause())
-        })?;
+        let channel = match secure {
+            true => tls::connect(endpoint, &self.tls).await?,
+            false => endpoint.connect().await.map_err(|error| {
+                let cause = anyhow!(error).root_cause().to_string();
+                anyhow!("cannot reach {server}: {cause}; is `lattisign serve` running?")
+            })?,
+        };
         Ok(Client {
+            access: AccessServiceClient::with_interceptor(channel.clone(), bearer.clone()),
             keys: KeyServiceClient::with_interceptor(channel.clone(), bearer.clone()),
             signing: SigningServiceClient::with_interceptor(channel, bearer),
         })
@@ -67,9 +81,11 @@ impl Connection {
         if let Some(token) = env::var_os(TOKEN_VARIABLE).filter(|token| !token.is_empty()) {
             return Ok(Some(token.to_string_lossy().into()));
         }
-        // This machine's admin token is never offered to another machine.
+        // This machine's admin token is never offered to another machine, nor put before a
+        // certificate.
+        let local = is_loopback(url) && self.tls.client_cert.is_none();
         match files::data_dir(self.data_dir.clone()).map(|dir| dir.join("admin.token")) {
-            Ok(path) if is_loopback(url) && path.exists() => files::read_text(&path).map(Some),
+            Ok(path) if local && path.exists() => files::read_text(&path).map(Some),
             _ => Ok(None),
         }
     }
@@ -93,6 +109,10 @@ pub(crate) fn reply<T>(outcome: Result<Response<T>, Status>) -> Result<T> {
     outcome.map(Response::into_inner).map_err(|status| match status.code() {
         Code::Unauthenticated => {
             anyhow!("{} (use --token-file or {TOKEN_VARIABLE})", status.message())
+        }
+        // The server did not say this: the connection failed.
+        _ if std::error::Error::source(&status).is_some() => {
+            anyhow!("{}; if the server uses TLS, --server needs https://", status.message())
         }
         _ => anyhow!("{}", status.message()),
     })

@@ -3,8 +3,8 @@
 
 use std::{collections::HashSet, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::{Arg, Command};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{Arg, ArgAction, Command};
 use toml::{Table, Value};
 
 use crate::files;
@@ -16,23 +16,36 @@ pub(crate) fn apply(path: &Path, serve: Command) -> Result<Command> {
 
 fn with_defaults(mut serve: Command, text: &str) -> Result<Command> {
     let mut seen = HashSet::new();
-    for (name, value) in text.parse::<Table>()? {
+    // The usual message quotes the line, which may hold the database's password.
+    let table = text.parse::<Table>().map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
+        anyhow!("bad TOML at line {}: {}", before.matches('\n').count() + 1, error.message())
+    })?;
+    for (name, value) in table {
         let flag = name.replace('_', "-");
         let Some(argument) = settings(&serve).find(|argument| argument.get_long() == Some(&flag))
         else {
             let known: Vec<_> = settings(&serve).filter_map(Arg::get_long).collect();
             bail!("unknown setting `{name}`; the settings are {}", known.join(", "));
         };
-        let value = match value {
-            Value::String(text) => text,
-            Value::Integer(number) => number.to_string(),
-            Value::Boolean(truth) => truth.to_string(),
-            _ => bail!("`{name}` must be a string, a whole number, true or false"),
+        let values = match value {
+            Value::Array(list) if matches!(argument.get_action(), ArgAction::Append) => list,
+            value => vec![value],
         };
-        check(argument, &value).with_context(|| format!("bad value for `{name}`"))?;
+        let as_text = |value| {
+            let value = match value {
+                Value::String(text) => text,
+                Value::Integer(number) => number.to_string(),
+                Value::Boolean(truth) => truth.to_string(),
+                _ => bail!("`{name}` must be a string, a whole number, true or false"),
+            };
+            check(argument, &value).with_context(|| format!("bad value for `{name}`"))?;
+            Ok(value)
+        };
+        let values = values.into_iter().map(as_text).collect::<Result<Vec<_>>>()?;
         ensure!(seen.insert(flag), "`{name}` is set twice");
         let id = argument.get_id().clone();
-        serve = serve.mut_arg(id, |argument| argument.default_value(value));
+        serve = serve.mut_arg(id, |argument| argument.default_values(values));
     }
     Ok(serve)
 }

@@ -1,7 +1,7 @@
-//! The files that commands read.
+//! The files that commands read and write.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -54,6 +54,41 @@ pub(crate) fn mu_of(path: &Path, keys: &[PublicKey], context: &str) -> Result<Ve
         reader.consume(length);
     }
     Ok(hashers.into_iter().map(MuHasher::finish).collect())
+}
+
+/// A new owner-only file. It is made before its secret is fetched, so that the secret has a place,
+/// and removed again unless it is filled.
+pub(crate) struct SecretFile<'a> {
+    path: &'a Path,
+    file: File,
+    filled: bool,
+}
+
+impl<'a> SecretFile<'a> {
+    pub(crate) fn create(path: &'a Path) -> Result<Self> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(path);
+        let file = file.with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(Self { path, file, filled: false })
+    }
+
+    pub(crate) fn fill(mut self, pieces: &[&[u8]]) -> Result<()> {
+        let written = pieces.iter().try_for_each(|piece| self.file.write_all(piece));
+        (written.and_then(|()| self.file.sync_all()))
+            .with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.filled = true;
+        Ok(())
+    }
+}
+
+impl Drop for SecretFile<'_> {
+    fn drop(&mut self) {
+        if !self.filled {
+            let _ = fs::remove_file(self.path);
+        }
+    }
 }
 
 fn cannot_read(path: &Path) -> String {

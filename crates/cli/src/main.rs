@@ -7,9 +7,14 @@ mod client;
 mod config_file;
 mod files;
 mod key;
+mod local;
+mod location;
 mod output;
 mod serve;
 mod sign;
+mod time;
+mod tls;
+mod token;
 mod verify;
 
 use std::process::ExitCode;
@@ -27,7 +32,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 success, 1 the signature is invalid, 2 anything else."
+    after_help = "Exit status: 0 success, 1 the signature or audit log is invalid, 2 anything else."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -37,13 +42,17 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(serve::Args),
-    /// Create and inspect keys
+    Serve(Box<serve::Args>),
+    /// Create, inspect and change keys
     Key(key::Args),
+    /// Create, list and revoke tokens
+    Token(token::Args),
     /// Sign a file. It is hashed here and never uploaded
     Sign(sign::Args),
     /// Check a file's signature, with a stored key or with a public key and no server
     Verify(verify::Args),
+    #[command(flatten)]
+    Local(local::Command),
     /// Time the algorithms on this machine
     Bench(bench::Args),
 }
@@ -57,24 +66,26 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     match parse()?.command {
-        Command::Serve(args) => serve::run(args)?,
+        Command::Serve(args) => serve::run(*args)?,
         Command::Key(args) => client::block_on(key::run(args))?,
         Command::Sign(args) => client::block_on(sign::run(args))?,
-        Command::Verify(args) => {
-            let valid = client::block_on(verify::run(args))?;
-            return Ok(if valid { ExitCode::SUCCESS } else { ExitCode::from(1) });
-        }
+        Command::Token(args) => client::block_on(token::run(args))?,
+        Command::Verify(args) => return client::block_on(verify::run(args)).map(verdict),
+        Command::Local(command) => return client::block_on(local::run(command)).map(verdict),
         Command::Bench(args) => bench::run(&args)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
+fn verdict(valid: bool) -> ExitCode {
+    if valid { ExitCode::SUCCESS } else { ExitCode::from(1) }
+}
+
 /// With `serve --config`, parses a second time with the file's settings as the defaults.
 fn parse() -> Result<Cli> {
     let cli = Cli::parse();
-    let Command::Serve(serve::Args { config: Some(path), .. }) = &cli.command else {
-        return Ok(cli);
-    };
+    let Command::Serve(args) = &cli.command else { return Ok(cli) };
+    let Some(path) = &args.config else { return Ok(cli) };
     let command = Cli::command();
     let serve = command.find_subcommand("serve").expect("it was just parsed").clone();
     let serve = config_file::apply(path, serve)?;

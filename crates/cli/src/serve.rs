@@ -1,6 +1,6 @@
 //! `lattisign serve`.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::{env, num::NonZeroUsize, path::PathBuf, time::Duration};
 
@@ -13,7 +13,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::files;
+use crate::location::Location;
+use crate::{files, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,12 +30,32 @@ pub(crate) struct Args {
     /// Allow --listen beyond loopback, although nothing is encrypted
     #[arg(long, env = "LATTISIGN_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
     allow_plaintext: bool,
-    /// Where the database is kept [default: lattisign in the user's data directory]
-    #[arg(long, value_name = "DIR", env = "LATTISIGN_DATA_DIR")]
-    data_dir: Option<PathBuf>,
-    /// The key that seals the store [default: master.key in the data directory]
-    #[arg(long, value_name = "FILE", env = "LATTISIGN_MASTER_KEY_FILE")]
-    master_key_file: Option<PathBuf>,
+    /// Serve TLS 1.3 with this PEM certificate and its chain. Changes to the file are taken up
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_CERT")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_KEY")]
+    tls_key: Option<PathBuf>,
+    /// The CAs whose client certificates may stand for tokens (see `token create --san`)
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_CLIENT_CA")]
+    tls_client_ca: Option<PathBuf>,
+    /// When clients are asked to connect anew, which spreads them over new replicas; 0 is never
+    /// [default: 10m on PostgreSQL, otherwise 0]
+    #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_CONNECTION_AGE")]
+    #[arg(value_parser = time::duration)]
+    max_connection_age: Option<Duration>,
+    #[command(flatten)]
+    location: Location,
+    /// How long to go on serving from memory while PostgreSQL is out of reach [default: 5m]
+    #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_STALENESS", value_parser = staleness)]
+    max_staleness: Option<Duration>,
+    /// How long a destruction can be undone [default: 7d]
+    #[arg(long, value_name = "TIME", env = "LATTISIGN_DESTRUCTION_DELAY")]
+    #[arg(value_parser = time::duration)]
+    destruction_delay: Option<Duration>,
+    /// Record each use of a private key, each change and each denial here; - is standard output
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_AUDIT_LOG")]
+    audit_log: Option<PathBuf>,
     /// The first admin token, read only when the store is new [default: admin.token in the data
     /// directory]
     #[arg(long, value_name = "FILE", env = "LATTISIGN_ADMIN_TOKEN_FILE")]
@@ -56,12 +77,18 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SIZE", env = "LATTISIGN_MAX_MESSAGE_BYTES")]
     #[arg(value_parser = message_size)]
     max_message_bytes: Option<usize>,
-    /// Requests a second from callers without a token; 0 refuses them all [default: 1000]
+    /// Requests a second from each address without a token; 0 refuses them all [default: 1000]
     #[arg(long, value_name = "N", env = "LATTISIGN_ANONYMOUS_RATE")]
     anonymous_rate: Option<u32>,
-    /// How long calls in progress may take to finish at shutdown [default: 5]
-    #[arg(long, value_name = "SECONDS", env = "LATTISIGN_DRAIN_TIMEOUT")]
-    drain_timeout: Option<u32>,
+    /// Requests a second from each token that has no rate of its own [default: 0, for no limit]
+    #[arg(long, value_name = "N", env = "LATTISIGN_TOKEN_RATE")]
+    token_rate: Option<u32>,
+    /// Verify each signature before it leaves, against hardware faults
+    #[arg(long, env = "LATTISIGN_VERIFY_AFTER_SIGN", value_parser = BoolishValueParser::new())]
+    verify_after_sign: bool,
+    /// How long calls in progress may take to finish at shutdown [default: 5s]
+    #[arg(long, value_name = "TIME", env = "LATTISIGN_DRAIN_TIMEOUT", value_parser = time::duration)]
+    drain_timeout: Option<Duration>,
     /// error, warn, info, or debug for a line about each request
     #[arg(long, value_name = "LEVEL", env = "LATTISIGN_LOG_LEVEL", default_value = "info")]
     log_level: Level,
@@ -91,13 +118,25 @@ fn message_size(text: &str) -> Result<usize> {
     Ok(bytes)
 }
 
+fn staleness(text: &str) -> Result<Duration> {
+    let length = time::duration(text)?;
+    ensure!(length.as_secs() >= 2, "the least is 2s: a replica is always a moment behind");
+    Ok(length)
+}
+
 impl Args {
     fn into_config(self) -> Result<Config> {
-        let mut config = Config::new(files::data_dir(self.data_dir)?);
+        let mut config = self.location.into_config()?;
         config.listen = self.listen.unwrap_or(config.listen);
         config.ops_listen = self.ops_listen;
         config.allow_plaintext = self.allow_plaintext;
-        config.master_key_file = self.master_key_file.unwrap_or(config.master_key_file);
+        config.tls_cert = self.tls_cert;
+        config.tls_key = self.tls_key;
+        config.tls_client_ca = self.tls_client_ca;
+        config.max_connection_age = self.max_connection_age;
+        config.max_staleness = self.max_staleness.unwrap_or(config.max_staleness);
+        config.destruction_delay = self.destruction_delay.unwrap_or(config.destruction_delay);
+        config.audit_log = self.audit_log;
         config.admin_token_file = self.admin_token_file.unwrap_or(config.admin_token_file);
         config.workers = self.workers.and_then(NonZeroUsize::new).unwrap_or(config.workers);
         config.queue = self.queue;
@@ -105,9 +144,9 @@ impl Args {
         config.precompute_budget = self.precompute_budget.unwrap_or(config.precompute_budget);
         config.max_message_bytes = self.max_message_bytes.unwrap_or(config.max_message_bytes);
         config.anonymous_rate = self.anonymous_rate.unwrap_or(config.anonymous_rate);
-        if let Some(seconds) = self.drain_timeout {
-            config.drain_timeout = Duration::from_secs(seconds.into());
-        }
+        config.verify_after_sign = self.verify_after_sign;
+        config.token_rate = self.token_rate.unwrap_or(config.token_rate);
+        config.drain_timeout = self.drain_timeout.unwrap_or(config.drain_timeout);
         Ok(config)
     }
 }
@@ -119,7 +158,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let async_threads = config.workers.get().div_ceil(2);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(async_threads)
-        .max_blocking_threads(async_threads + 1)
+        // Two of them may be waiting for a file or a name server.
+        .max_blocking_threads(async_threads + 3)
         .thread_name("network")
         .enable_all()
         .build()?;
@@ -155,12 +195,14 @@ fn start_logging(level: Level, format: Option<LogFormat>) {
     }
 }
 
-/// Prints a command that works as it stands, whatever the settings.
+/// Prints a command that works as it stands, but for a private CA, which the command then asks for.
 fn welcome(config: &Config, address: SocketAddr) {
     let usual = files::data_dir(None).map(Config::new).ok();
     let mut command = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into()];
     command.extend(["key", "list"].map(String::from));
-    if usual.as_ref().is_none_or(|usual| usual.listen != address) {
+    if config.tls_cert.is_some() {
+        command.extend(["--server".into(), format!("https://{address}")]);
+    } else if usual.as_ref().is_none_or(|usual| usual.listen != address) {
         command.extend(["--server".into(), format!("http://{address}")]);
     }
     let token_file = config.admin_token_file.to_string_lossy();
@@ -174,10 +216,13 @@ fn welcome(config: &Config, address: SocketAddr) {
          Master key:  {} (keep a copy: without it the keys are lost)\n\
          Try this in another terminal, then `sign FILE` and `verify FILE` in place of `key list`:\n  \
          {command}\n\n",
-        config.master_key_file.display(),
+        config.master_key_files[0].display(),
     );
     // A closed standard output is no reason not to serve.
-    let _ = io::Write::write_all(&mut io::stdout(), text.as_bytes());
+    let _ = match config.audit_log.as_ref().is_some_and(|path| path == "-") {
+        true => io::stderr().write_all(text.as_bytes()),
+        false => io::stdout().write_all(text.as_bytes()),
+    };
 }
 
 #[cfg(unix)]

@@ -67,7 +67,12 @@ fn with_public_key(args: &Args, path: &Path, signature: &[u8]) -> Result<VerifyR
 async fn with_stored_key(args: &Args, signature: &[u8]) -> Result<VerifyResponse> {
     let mut client = args.connection.open().await?;
     let key = reply(client.keys.get_key(GetKeyRequest { key: args.key.clone() }).await)?;
-    let versions: Vec<_> = key.versions.iter().rev().map(|each| each.version).collect();
+    let enabled = key.versions.iter().rev().filter(|each| each.state == "enabled");
+    let mut versions: Vec<_> = enabled.map(|each| each.version).collect();
+    if versions.is_empty() {
+        // The server will say why it cannot be used.
+        versions.push(key.current_version);
+    }
     let mut public_keys = Vec::new();
     for &version in &versions {
         public_keys.push(client.public_key(&args.key, version).await?.0);

@@ -1,4 +1,4 @@
-//! Precomputed keys under one byte budget. Only workers call it: a miss expands a key.
+//! Precomputed keys under one byte budget. Only workers look keys up: a miss expands one.
 
 use std::{hash::RandomState, sync::Arc};
 
@@ -72,6 +72,14 @@ impl Cache {
             self.trim(&mut entries);
         }
         expanded
+    }
+
+    pub(crate) fn forget(&self, cache_id: u64) {
+        let mut entries = self.entries.lock();
+        if let Some(forgotten) = entries.stored.remove(&cache_id) {
+            entries.stored_bytes -= forgotten.memory_bytes();
+            self.trim(&mut entries);
+        }
     }
 
     fn trim(&self, entries: &mut Entries) {

@@ -1,9 +1,11 @@
 //! The settings of a server.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+use std::{fmt, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
 use lattisign_core::Backend;
+
+pub(crate) const DEFAULT_DESTRUCTION_DELAY: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The settings of a [`Server`](crate::Server). Start from [`Config::new`] and change fields.
 #[derive(Clone, Debug)]
@@ -15,10 +17,27 @@ pub struct Config {
     pub ops_listen: Option<SocketAddr>,
     /// Allows `listen` to be an address beyond loopback, although nothing is encrypted.
     pub allow_plaintext: bool,
+    /// The PEM certificate, with its chain, for TLS on `listen`. It needs `tls_key`.
+    pub tls_cert: Option<PathBuf>,
+    /// That certificate's PEM private key.
+    pub tls_key: Option<PathBuf>,
+    /// The CAs whose client certificates may stand for tokens.
+    pub tls_client_ca: Option<PathBuf>,
+    /// When a connection is asked to make way for a new one, or never for zero. `None` is ten
+    /// minutes with `database_url`, and otherwise never.
+    pub max_connection_age: Option<Duration>,
+    /// A PostgreSQL database to use in place of SQLite in `data_dir`.
+    pub database_url: Option<DatabaseUrl>,
+    /// How long to go on serving from memory while PostgreSQL is out of reach.
+    pub max_staleness: Duration,
+    /// How long a destruction can be undone.
+    pub destruction_delay: Duration,
+    /// The audit log, or `-` for standard output.
+    pub audit_log: Option<PathBuf>,
     /// The directory of the database. It is made if it is missing.
     pub data_dir: PathBuf,
-    /// The key that seals the store.
-    pub master_key_file: PathBuf,
+    /// Master keys, one of which seals the store. A new store takes the first.
+    pub master_key_files: Vec<PathBuf>,
     /// The first admin token. It is read, or made, only when the store is new.
     pub admin_token_file: PathBuf,
     /// The threads that sign and verify.
@@ -31,8 +50,12 @@ pub struct Config {
     pub precompute_budget: usize,
     /// The longest message that may be sent whole.
     pub max_message_bytes: usize,
-    /// Requests a second from all callers without a token. With 0 they are refused.
+    /// Requests a second from each address without a token. With 0 they are refused.
     pub anonymous_rate: u32,
+    /// Requests a second from each token that has no rate of its own. With 0 there is no limit.
+    pub token_rate: u32,
+    /// Verifies each signature before it leaves, against faults.
+    pub verify_after_sign: bool,
     /// How long calls in progress may take to finish at shutdown.
     pub drain_timeout: Duration,
 }
@@ -44,7 +67,15 @@ impl Config {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
             ops_listen: None,
             allow_plaintext: false,
-            master_key_file: data_dir.join("master.key"),
+            tls_cert: None,
+            tls_key: None,
+            tls_client_ca: None,
+            max_connection_age: None,
+            database_url: None,
+            max_staleness: Duration::from_secs(300),
+            destruction_delay: DEFAULT_DESTRUCTION_DELAY,
+            audit_log: None,
+            master_key_files: vec![data_dir.join("master.key")],
             admin_token_file: data_dir.join("admin.token"),
             data_dir,
             workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
@@ -53,8 +84,16 @@ impl Config {
             precompute_budget: 256 << 20,
             max_message_bytes: 4 << 20,
             anonymous_rate: 1000,
+            token_rate: 0,
+            verify_after_sign: false,
             drain_timeout: Duration::from_secs(5),
         }
+    }
+
+    /// Only replicas need their clients to come and go.
+    pub(crate) fn connection_age(&self) -> Option<Duration> {
+        let usual = self.database_url.as_ref().map(|_| Duration::from_secs(600));
+        self.max_connection_age.or(usual).filter(|age| !age.is_zero())
     }
 
     /// By default four full batches a worker: about a tenth of a second of signing.
@@ -65,5 +104,21 @@ impl Config {
     /// The bytes that may wait in one queue, and that large bodies in flight may take together.
     pub(crate) fn bytes_in_flight(&self) -> usize {
         self.max_message_bytes.saturating_mul(8).max(128 << 20)
+    }
+}
+
+/// A `postgres://` URL. It may hold a password, so its `Debug` does not show it.
+#[derive(Clone)]
+pub struct DatabaseUrl(pub(crate) String);
+
+impl From<String> for DatabaseUrl {
+    fn from(url: String) -> Self {
+        Self(url)
+    }
+}
+
+impl fmt::Debug for DatabaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DatabaseUrl").finish_non_exhaustive()
     }
 }

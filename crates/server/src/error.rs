@@ -7,7 +7,7 @@ use lattisign_proto::v1;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why the server did not start. The message says what to do about it.
+/// Why the server did not start, or a [local command](crate::local) failed. The message says what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct StartError(pub(crate) String);

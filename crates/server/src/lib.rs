@@ -12,23 +12,31 @@
 //! ```
 //!
 //! A request passes from `transport` (decode) through `service` (authorize, validate, find the
-//! key) to `pool` (the cryptography). Keys live in `keyring`, and `store` keeps them on disk.
+//! key) to `pool` (the cryptography). Keys live in `keyring` and tokens in `access`; `store` keeps
+//! them in a database, and `replica` keeps the two in step.
 
 #![forbid(unsafe_code)]
 
 mod access;
+mod audit;
 mod cache;
+mod clock;
 mod config;
 mod error;
 mod keyring;
+mod lifecycle;
 mod metrics;
 mod operation;
 mod pool;
+mod replica;
 mod server;
 mod service;
 mod store;
+mod tls;
 mod transport;
 
-pub use config::Config;
+pub use audit::AuditReport;
+pub use config::{Config, DatabaseUrl};
 pub use error::StartError;
 pub use server::Server;
+pub use store::local;

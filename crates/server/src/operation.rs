@@ -26,6 +26,16 @@ operations! {
     ListKeys "list_keys",
     GetKey "get_key",
     GetPublicKey "get_public_key",
+    RotateKey "rotate_key",
+    UpdateKey "update_key",
+    DisableKey "disable_key",
+    EnableKey "enable_key",
+    DestroyKey "destroy_key",
+    CancelDestruction "cancel_destruction",
+    ExportKey "export_key",
+    CreateToken "create_token",
+    ListTokens "list_tokens",
+    RevokeToken "revoke_token",
 }
 
 impl Operation {
@@ -45,7 +55,7 @@ impl Operation {
                 base64_message.saturating_add(OTHER_FIELDS)
             }
             Self::SignBatch | Self::VerifyBatch => base64_message.saturating_add(BATCH_FIELDS),
-            Self::CreateKey | Self::ListKeys | Self::GetKey | Self::GetPublicKey => OTHER_FIELDS,
+            _ => OTHER_FIELDS,
         }
     }
 }

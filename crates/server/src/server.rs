@@ -2,13 +2,15 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::Config;
 use crate::error::StartError;
+use crate::replica::Replica;
 use crate::service::Service;
-use crate::store::Store;
+use crate::tls::{Tls, TlsFiles};
 use crate::transport::{Listener, Routes, Shared};
 
 /// A server whose ports are bound and whose keys are loaded.
@@ -18,27 +20,31 @@ pub struct Server {
     ops: Option<Listener>,
     first_start: bool,
     drain_timeout: Duration,
+    /// Follows the store, the schedule and the TLS files, until it is dropped.
+    upkeep: JoinSet<()>,
 }
 
 impl Server {
     /// Binds the ports, opens the store (or makes it, on the first start) and starts the workers.
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        if !config.listen.ip().to_canonical().is_loopback() && !config.allow_plaintext {
-            return Err(StartError(format!(
-                "{} is beyond loopback, where tokens would travel unencrypted; \
-                 pass --allow-plaintext if a proxy or the network protects them",
-                config.listen
-            )));
-        }
-        let api = Listener::bind(config.listen).await?;
+        let tls = load_tls(&config)?;
+        let api = Listener::bind(config.listen, tls.clone(), config.connection_age()).await?;
         let ops = match config.ops_listen {
-            Some(address) => Some(Listener::bind(address).await?),
+            Some(address) => Some(Listener::bind(address, None, None).await?),
             None => None,
         };
-        let store = Store::open(&config).await?;
-        let first_start = store.is_new;
-        let shared = Shared::new(&config, Service::start(&config, store).await?);
-        Ok(Self { shared, api, ops, first_start, drain_timeout: config.drain_timeout })
+        let (replica, loaded) = Replica::load(&config).await?;
+        let first_start = replica.store.is_new;
+        let service = Service::start(&config, replica.clone()).await?;
+        let shared = Shared::new(&config, service, tls.clone());
+
+        let mut upkeep = JoinSet::new();
+        upkeep.spawn(async move { replica.follow(loaded).await });
+        upkeep.spawn(shared.service.clone().keep_schedule());
+        if let Some(tls) = tls {
+            upkeep.spawn(tls.keep_current());
+        }
+        Ok(Self { shared, api, ops, first_start, drain_timeout: config.drain_timeout, upkeep })
     }
 
     /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
@@ -59,7 +65,7 @@ impl Server {
     /// Serves until `shutdown` completes, then lets calls in progress finish, within the drain
     /// timeout.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { shared, api, ops, drain_timeout, .. } = self;
+        let Self { shared, api, ops, drain_timeout, mut upkeep, .. } = self;
         let spawn = |listener: Listener, routes, draining| {
             AbortOnDropHandle::new(tokio::spawn(listener.serve(routes, draining)))
         };
@@ -73,7 +79,24 @@ impl Server {
         if tokio::time::timeout(drain_timeout, api).await.is_err() {
             tracing::warn!("closing the connections that outlasted the drain timeout");
         }
+        upkeep.shutdown().await;
         shared.service.stop().await;
         tracing::info!("stopped");
+    }
+}
+
+fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, StartError> {
+    let exposed = !config.listen.ip().to_canonical().is_loopback() && !config.allow_plaintext;
+    match (config.tls_cert.clone(), config.tls_key.clone(), config.tls_client_ca.clone()) {
+        (Some(certificate), Some(key), client_ca) => {
+            Tls::load(TlsFiles { certificate, key, client_ca }).map(Some)
+        }
+        (None, None, None) if exposed => Err(StartError(format!(
+            "{} is beyond loopback, where tokens would travel unencrypted; pass --tls-cert and \
+             --tls-key, or --allow-plaintext if a proxy or the network protects them",
+            config.listen
+        ))),
+        (None, None, None) => Ok(None),
+        _ => Err(StartError("TLS needs both --tls-cert and --tls-key".into())),
     }
 }

@@ -101,7 +101,7 @@ async fn handshake(target: &Target) -> Result<SendRequest<Bytes>> {
         .max_frame_size(LARGEST_FRAME)
         // Until the server has named its limit.
         .initial_max_send_streams(100)
-        .handshake(target.connect().await?)
+        .handshake(target.connect(http::Version::HTTP_2).await?)
         .await?;
     tokio::spawn(connection);
     Ok(sender)

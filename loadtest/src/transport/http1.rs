@@ -20,7 +20,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(super) async fn open(target: &Target) -> Result<Self> {
-        let (sender, connection) = handshake(TokioIo::new(target.connect().await?)).await?;
+        let (sender, connection) =
+            handshake(TokioIo::new(target.connect(http::Version::HTTP_11).await?)).await?;
         tokio::spawn(connection);
         let mut headers = HeaderMap::new();
         headers.insert(HOST, target.authority.as_str().parse()?);

@@ -1,84 +1,66 @@
-//! Who is calling, and what they may do.
+//! Who is calling, what they may do, and how often.
 
+mod grant;
 mod rate;
+mod tokens;
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::time::{Duration, Instant};
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
+use crate::config::Config;
 use crate::error::{Code, Error, Refusal, Result};
 use crate::operation::Operation;
-use crate::store::TokenHasher;
-use rate::RateLimit;
+pub(crate) use grant::{Action, Grant};
+use rate::{Addresses, Limit};
+pub(crate) use tokens::{Token, Tokens};
 
-/// An anonymous request counts once more for each this many bytes of its body.
+/// A request counts once more for each this many bytes of its body.
 const BYTES_PER_REQUEST: usize = 16 << 10;
 
-/// What a caller wants of a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    Sign,
-    Verify,
-    Read,
-    Manage,
-    Publish,
+/// What a request shows of its sender.
+#[derive(Clone, Copy)]
+pub(crate) struct Credentials<'a> {
+    pub(crate) authorization: Option<&'a [u8]>,
+    /// The names in its verified client certificate.
+    pub(crate) sans: &'a [String],
+    pub(crate) address: IpAddr,
 }
-
-impl Action {
-    /// Whether a published key allows this to everyone.
-    pub(crate) fn is_public(self) -> bool {
-        matches!(self, Self::Verify | Self::Read)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Grant {
-    Admin,
-}
-
-impl Grant {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        (text == "admin").then_some(Self::Admin)
-    }
-
-    pub(crate) fn text(self) -> &'static str {
-        match self {
-            Self::Admin => "admin",
-        }
-    }
-
-    fn allows(self, _action: Action, _key: &str) -> bool {
-        match self {
-            Self::Admin => true,
-        }
-    }
-}
-
-/// What is known of a token. Its text is not kept.
-pub(crate) struct Token {
-    pub(crate) name: String,
-    pub(crate) hash: TokenHash,
-    pub(crate) grants: Vec<Grant>,
-    pub(crate) created_at: i64,
-}
-
-pub(crate) type TokenHash = [u8; 32];
 
 #[derive(Clone)]
 pub(crate) enum Caller {
-    Anonymous,
+    Anonymous(IpAddr),
     Token(Arc<Token>),
 }
 
 impl Caller {
-    pub(crate) fn name(&self) -> &str {
+    /// An `Authorization` header counts before a certificate.
+    pub(crate) fn identify(credentials: Credentials<'_>, tokens: &Tokens) -> Result<Self> {
+        let refuse = |message| Error::refused(Refusal::Authentication, message);
+        let token = match credentials {
+            Credentials { authorization: Some(header), .. } => {
+                let (_, text) = header
+                    .split_at_checked("Bearer ".len())
+                    .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
+                    .ok_or_else(|| refuse("the Authorization header must be `Bearer TOKEN`"))?;
+                let token = tokens.by_text(text.trim_ascii());
+                Some(token.ok_or_else(|| refuse("the token is not valid"))?)
+            }
+            Credentials { sans: [], .. } => None,
+            Credentials { sans, .. } => tokens.by_sans(sans),
+        };
+        Ok(token.map_or(Self::Anonymous(credentials.address), Self::Token))
+    }
+
+    pub(crate) fn who(&self) -> &str {
         match self {
-            Self::Anonymous => "anonymous",
-            Self::Token(token) => &token.name,
+            Self::Anonymous(_) => "anonymous",
+            Self::Token(token) => &token.who,
         }
     }
 
     pub(crate) fn may(&self, action: Action, key: &str) -> bool {
         match self {
-            Self::Anonymous => false,
+            Self::Anonymous(_) => false,
             Self::Token(token) => token.grants.iter().any(|grant| grant.allows(action, key)),
         }
     }
@@ -86,8 +68,9 @@ impl Caller {
     /// Judges by the name alone, so a denial cannot tell whether the key exists.
     pub(crate) fn authorize(&self, action: Action, key: &str) -> Result<()> {
         match self {
-            _ if self.may(action, key) => Ok(()),
-            Self::Anonymous => Err(token_needed()),
+            Self::Anonymous(_) => Err(token_needed()),
+            // Again, for a body may arrive long after its headers.
+            Self::Token(token) if self.may(action, key) => token.require_active(),
             Self::Token(_) => {
                 Err(Error::new(Code::PermissionDenied, "the token's grants do not allow this"))
             }
@@ -95,61 +78,68 @@ impl Caller {
     }
 }
 
-/// Turns credentials into a [`Caller`], and holds callers to their rates.
+/// Lets callers in at their rates.
 pub(crate) struct Gate {
-    hasher: TokenHasher,
-    /// Looked up by keyed hash, so the time of a look-up says nothing about a token's text.
-    tokens: HashMap<TokenHash, Arc<Token>>,
+    started: Instant,
     /// `None` closes the anonymous routes.
-    anonymous: Option<RateLimit>,
+    anonymous_rate: Option<NonZeroU32>,
+    addresses: Addresses,
+    token_rate: Option<NonZeroU32>,
 }
 
 impl Gate {
-    pub(crate) fn new(hasher: TokenHasher, tokens: Vec<Token>, anonymous_rate: u32) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         Self {
-            hasher,
-            tokens: tokens.into_iter().map(|token| (token.hash, Arc::new(token))).collect(),
-            anonymous: anonymous_rate.try_into().ok().map(RateLimit::new),
+            started: Instant::now(),
+            anonymous_rate: NonZeroU32::new(config.anonymous_rate),
+            addresses: Addresses::new(),
+            token_rate: NonZeroU32::new(config.token_rate),
         }
     }
 
-    /// Decides from the `Authorization` header alone, before a body is read.
-    pub(crate) fn admit(
-        &self,
-        operation: Operation,
-        authorization: Option<&[u8]>,
-    ) -> Result<Caller> {
-        if let Some(header) = authorization {
-            return self.authenticate(header);
-        }
-        match &self.anonymous {
-            Some(limit) if operation.admits_anonymous() => match limit.try_take(Instant::now()) {
-                true => Ok(Caller::Anonymous),
-                false => Err(Error::refused(
-                    Refusal::Rate,
-                    "too many requests without a token (--anonymous-rate); try again shortly",
-                )),
-            },
-            _ => Err(token_needed()),
+    /// Counts one request, if the caller may make it now.
+    pub(crate) fn admit(&self, caller: &Caller, operation: Operation) -> Result<()> {
+        let too_many = match caller {
+            Caller::Token(token) => {
+                token.require_active()?;
+                "too many requests for the token's rate; try again shortly"
+            }
+            Caller::Anonymous(_)
+                if self.anonymous_rate.is_some() && operation.admits_anonymous() =>
+            {
+                "too many requests without a token (--anonymous-rate); try again shortly"
+            }
+            Caller::Anonymous(_) => return Err(token_needed()),
+        };
+        match self.limit(caller).is_none_or(|limit| limit.try_take()) {
+            true => Ok(()),
+            false => Err(Error::refused(Refusal::Rate, too_many)),
         }
     }
 
     /// Counts a large body against the caller's next requests.
-    pub(crate) fn charge(&self, caller: &Caller, body_bytes: usize) {
-        if let (Caller::Anonymous, Some(limit)) = (caller, &self.anonymous) {
-            let extra = u32::try_from(body_bytes / BYTES_PER_REQUEST).unwrap_or(u32::MAX);
-            limit.charge(Instant::now(), extra);
+    pub(crate) fn charge_bytes(&self, caller: &Caller, bytes: usize) {
+        self.charge(caller, bytes / BYTES_PER_REQUEST);
+    }
+
+    pub(crate) fn charge(&self, caller: &Caller, requests: usize) {
+        // An address may be shared by people who had no part in the request.
+        let seconds = if matches!(caller, Caller::Anonymous(_)) { 10 } else { 600 };
+        if requests > 0
+            && let Some(limit) = self.limit(caller)
+        {
+            limit.charge(requests, Duration::from_secs(seconds));
         }
     }
 
-    fn authenticate(&self, header: &[u8]) -> Result<Caller> {
-        let refuse = |message| Error::refused(Refusal::Authentication, message);
-        let (_, text) = header
-            .split_at_checked("Bearer ".len())
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
-            .ok_or_else(|| refuse("the Authorization header must be `Bearer TOKEN`"))?;
-        let token = self.tokens.get(&self.hasher.hash(text.trim_ascii()));
-        token.cloned().map(Caller::Token).ok_or_else(|| refuse("the token is not valid"))
+    fn limit<'a>(&'a self, caller: &'a Caller) -> Option<Limit<'a>> {
+        let (per_second, account) = match caller {
+            Caller::Anonymous(address) => (self.anonymous_rate?, self.addresses.account(*address)),
+            Caller::Token(token) => {
+                (NonZeroU32::new(token.record.rate).or(self.token_rate)?, &token.account)
+            }
+        };
+        Some(Limit { account, per_second, uptime: self.started.elapsed() })
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Pool {
     /// Hashing megabytes takes as long as hundreds of signatures. Such work has threads of its
     /// own, one fewer, so that short work always finds a thread and a CPU.
     long: Crew,
+    engine: Arc<Engine>,
 }
 
 impl Pool {
@@ -28,11 +29,17 @@ impl Pool {
         Ok(Self {
             short: Crew::start("worker", workers, limit, &engine)?,
             long: Crew::start("long-worker", (workers - 1).max(1), limit, &engine)?,
+            engine,
         })
     }
 
     pub(crate) fn depth(&self) -> usize {
         self.short.0.depth() + self.long.0.depth()
+    }
+
+    /// Erases the precomputed forms of versions that are out of use.
+    pub(crate) fn forget(&self, cache_ids: &[u64]) {
+        cache_ids.iter().for_each(|id| self.engine.cache.forget(*id));
     }
 
     /// Runs one task. Dropping the future withdraws it, unless a worker has begun.

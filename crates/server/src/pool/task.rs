@@ -11,7 +11,7 @@ use lattisign_proto::v1::{GetPublicKeyResponse, SignResponse, VerifyResponse};
 
 use super::worker::{Chunk, Job};
 use crate::cache::Cache;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::keyring::{Key, Version};
 use crate::metrics::Metrics;
 
@@ -20,6 +20,18 @@ pub(crate) struct Engine {
     pub(crate) backend: Backend,
     pub(crate) cache: Cache,
     pub(crate) metrics: Arc<Metrics>,
+    pub(crate) verify_after_sign: bool,
+}
+
+impl Engine {
+    /// A signature spoilt by a fault can reveal the key, so it must not leave.
+    fn check_signature(&self, request: &SignRequest<'_>, signature: &[u8]) -> Result<()> {
+        if self.verify_after_sign && !request.key.public().verify(request.input, signature)? {
+            self.metrics.signature_faults.inc();
+            return Err(Error::internal("a signature did not verify: the machine may be faulty"));
+        }
+        Ok(())
+    }
 }
 
 pub(crate) trait Task: Send + Sized + 'static {
@@ -95,9 +107,10 @@ impl Task for SignTask {
             .collect();
         let outcomes = lattisign_core::sign_batch(&requests);
         let share = started.elapsed() / tasks.len() as u32;
-        (outcomes.into_iter().zip(tasks))
-            .map(|(signed, task)| {
+        (outcomes.into_iter().zip(tasks).zip(&requests))
+            .map(|((signed, task), request)| {
                 let (signed, algorithm) = (signed?, task.key.algorithm);
+                engine.check_signature(request, &signed.signature)?;
                 engine.metrics.signed(algorithm, task.deterministic, signed.attempts, share);
                 Ok(SignResponse {
                     signature: signed.signature.into(),
@@ -229,5 +242,29 @@ impl Task for PublicKeyTask {
             })
         };
         tasks.iter().map(derive).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lattisign_core::{Algorithm, PrivateKey};
+
+    use super::*;
+
+    #[test]
+    fn a_spoilt_signature_is_held_back_and_counted() {
+        let backend = Backend::detect();
+        let metrics = Arc::new(Metrics::new(backend));
+        let cache = Cache::new(backend, 0, metrics.clone());
+        let engine = Engine { backend, cache, metrics, verify_after_sign: true };
+        let key =
+            &PrivateKey::from_seed(Algorithm::default(), &[1; 32]).unwrap().precompute(backend);
+        let (input, randomness) = (Input::message(b""), Randomness::Deterministic);
+        let mut signature = key.sign(input, randomness).unwrap().signature;
+        let request = SignRequest { key, input, randomness };
+        assert!(engine.check_signature(&request, &signature).is_ok());
+        signature[100] ^= 1;
+        assert!(engine.check_signature(&request, &signature).is_err());
+        assert_eq!(engine.metrics.signature_faults.get(), 1);
     }
 }

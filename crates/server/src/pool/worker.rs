@@ -125,7 +125,12 @@ mod tests {
     fn engine() -> Engine {
         let backend = Backend::portable();
         let metrics = Arc::new(Metrics::new(backend));
-        Engine { backend, cache: Cache::new(backend, 0, metrics.clone()), metrics }
+        Engine {
+            backend,
+            cache: Cache::new(backend, 0, metrics.clone()),
+            metrics,
+            verify_after_sign: false,
+        }
     }
 
     fn add(

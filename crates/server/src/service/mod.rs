@@ -1,60 +1,97 @@
 //! The one service layer: every rule of the API, whatever the transport.
 
+mod admission;
+mod change;
+mod guard;
 mod keys;
+mod page;
+mod schedule;
 mod signing;
+mod tokens;
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lattisign_core::Backend;
 
 use crate::access::{Action, Caller, Gate};
+use crate::audit::{AuditLog, ChainKey};
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::error::{Code, Error, Result, StartError};
-use crate::keyring::{Key, Keyring};
+use crate::keyring::Key;
 use crate::metrics::Metrics;
+use crate::operation::Operation;
 use crate::pool::{Engine, Pool};
-use crate::store::Store;
+use crate::replica::Replica;
+use crate::store::State;
+pub(crate) use guard::Guarded;
 pub(crate) use signing::{Item, check_batch_len};
 
 pub(crate) struct Service {
     pub(crate) gate: Gate,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) max_message_bytes: usize,
-    keyring: Keyring,
+    backend: Backend,
+    destruction_delay: Duration,
+    replica: Arc<Replica>,
+    audit: Option<AuditLog>,
     pool: Pool,
-    store: Store,
 }
 
 /// What a call brings besides its message.
 #[derive(Clone)]
 pub(crate) struct Call {
     pub(crate) caller: Caller,
+    pub(crate) operation: Operation,
     pub(crate) deadline: Option<Instant>,
 }
 
 impl Service {
-    pub(crate) async fn start(config: &Config, store: Store) -> Result<Self, StartError> {
-        let (keys, tokens) = store.load().await?;
+    pub(crate) async fn start(config: &Config, replica: Arc<Replica>) -> Result<Self, StartError> {
+        let chain_key = ChainKey::new(replica.store.unlocked().data_key.audit_secret());
+        let audit = match &config.audit_log {
+            Some(path) => Some(AuditLog::open(path, chain_key).await?),
+            None => None,
+        };
         let metrics = Arc::new(Metrics::new(config.backend));
         let cache = Cache::new(config.backend, config.precompute_budget, metrics.clone());
-        let engine = Engine { backend: config.backend, cache, metrics: metrics.clone() };
+        let engine = Engine {
+            backend: config.backend,
+            cache,
+            metrics: metrics.clone(),
+            verify_after_sign: config.verify_after_sign,
+        };
         Ok(Self {
-            gate: Gate::new(store.token_hasher(), tokens, config.anonymous_rate),
+            gate: Gate::new(config),
             metrics,
             max_message_bytes: config.max_message_bytes,
-            keyring: Keyring::new(keys),
+            backend: config.backend,
+            destruction_delay: config.destruction_delay,
+            replica,
+            audit,
             pool: Pool::start(config, engine)
                 .map_err(|error| StartError(format!("cannot start the workers: {error}")))?,
-            store,
         })
     }
 
     pub(crate) async fn stop(&self) {
-        self.store.close().await;
+        // A database that hangs must not hold up the exit.
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.replica.store.close()).await;
+        if let Some(audit) = &self.audit {
+            audit.close().await;
+        }
+    }
+
+    /// Fails as signing would.
+    pub(crate) fn readiness(&self) -> Result<()> {
+        self.replica.require_fresh().and_then(|()| self.require_audit())
     }
 
     pub(crate) fn render_metrics(&self) -> Result<String> {
-        self.metrics.keys.set(self.keyring.len() as i64);
+        self.metrics.keys.set(self.replica.keys.len() as i64);
         self.metrics.queue_depth.set(self.pool.depth() as i64);
+        self.metrics.state.refresh(&self.replica, self.require_audit().is_ok());
         self.metrics.render()
     }
 
@@ -63,12 +100,32 @@ impl Service {
         if name.is_empty() {
             return Err(Error::invalid("`key` is missing: name the key to use"));
         }
-        let key = self.keyring.get(name);
-        if !(action.is_public() && key.as_ref().is_some_and(|key| key.published)) {
+        let key = self.replica.keys.get(name);
+        if !(action.is_public() && key.as_ref().is_some_and(|key| key.record.published)) {
             caller.authorize(action, name)?;
         }
-        key.ok_or_else(|| {
-            Error::new(Code::NotFound, format!("there is no key named `{name:.128}`"))
-        })
+        let key = self.up_to_date(key.ok_or_else(|| no_such_key(name))?);
+        if key.versions.is_empty() && matches!(action, Action::Sign | Action::Verify) {
+            return Err(match key.record.state {
+                State::Enabled => Error::new(
+                    Code::FailedPrecondition,
+                    format!("every version of the key `{name}` is disabled or destroyed"),
+                ),
+                state => state.obstacle(name, 0),
+            });
+        }
+        Ok(key)
     }
+
+    /// Only a key with a version in waiting costs a look at the clock.
+    fn up_to_date(&self, key: Arc<Key>) -> Arc<Key> {
+        match key.next_activation.map(|at| (at, self.replica.activation_time())) {
+            Some((at, now)) if at <= now => self.replica.keys.activate(&key, now),
+            _ => key,
+        }
+    }
+}
+
+fn no_such_key(name: &str) -> Error {
+    Error::new(Code::NotFound, format!("there is no key named `{name:.128}`"))
 }

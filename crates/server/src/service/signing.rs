@@ -24,20 +24,19 @@ pub(crate) trait Item: Send + Sized + 'static {
     fn entry(outcome: Result<Reply<Self>>) -> Self::Entry;
 }
 
-type Reply<I> = <<I as Item>::Task as Task>::Output;
+pub(super) type Reply<I> = <<I as Item>::Task as Task>::Output;
 
 impl Service {
-    pub(crate) async fn answer<I: Item>(&self, call: &Call, request: I) -> Result<Reply<I>> {
+    pub(super) async fn answer<I: Item>(&self, call: &Call, request: I) -> Result<Reply<I>> {
         self.pool.run(request.prepare(self, &call.caller)?, call.deadline).await
     }
 
     /// Answers in order. A bad request fails alone; overload and the deadline fail them all.
-    pub(crate) async fn answer_all<I: Item>(
+    pub(super) async fn answer_all<I: Item>(
         &self,
         call: &Call,
         requests: Vec<I>,
     ) -> Result<Vec<Result<Reply<I>>>> {
-        check_batch_len(requests.len())?;
         let mut tasks = Vec::with_capacity(requests.len());
         let prepared: Vec<Result<()>> = (requests.into_iter())
             .map(|request| request.prepare(self, &call.caller).map(|task| tasks.push(task)))
@@ -45,24 +44,6 @@ impl Service {
         let mut outcomes = self.pool.run_all(tasks, call.deadline).await?.into_iter();
         let mut next = |()| outcomes.next().expect("the pool answers every task");
         Ok(prepared.into_iter().map(|prepared| prepared.and_then(&mut next)).collect())
-    }
-
-    pub(crate) async fn sign_batch(
-        &self,
-        call: &Call,
-        batch: v1::SignBatchRequest,
-    ) -> Result<v1::SignBatchResponse> {
-        let outcomes = self.answer_all(call, batch.requests).await?.into_iter();
-        Ok(v1::SignBatchResponse { results: outcomes.map(v1::SignRequest::entry).collect() })
-    }
-
-    pub(crate) async fn verify_batch(
-        &self,
-        call: &Call,
-        batch: v1::VerifyBatchRequest,
-    ) -> Result<v1::VerifyBatchResponse> {
-        let outcomes = self.answer_all(call, batch.requests).await?.into_iter();
-        Ok(v1::VerifyBatchResponse { results: outcomes.map(v1::VerifyRequest::entry).collect() })
     }
 }
 
@@ -84,7 +65,7 @@ impl Item for v1::SignRequest {
         let input = InputFields { message, mu, digest, hash, context };
         let input = input.check(key.algorithm, service.max_message_bytes)?;
         require_version_for_mu(&input, version)?;
-        Ok(SignTask { version: key.version(version)?.clone(), key, input, deterministic })
+        Ok(SignTask { version: key.signing_version(version)?.clone(), key, input, deterministic })
     }
 
     fn entry(outcome: Result<v1::SignResponse>) -> v1::SignResult {
@@ -106,8 +87,9 @@ impl Item for v1::VerifyRequest {
         let Self { message, mu, digest, hash, context, version, signature, .. } = self;
         let input = InputFields { message, mu, digest, hash, context };
         let input = input.check(algorithm, service.max_message_bytes)?;
-        if let Verifier::Stored { .. } = verifier {
+        if let Verifier::Stored { versions, .. } = &verifier {
             require_version_for_mu(&input, version)?;
+            limit_trials(&input, versions.len(), service.max_message_bytes)?;
         }
         Ok(VerifyTask { verifier, input, signature })
     }
@@ -173,6 +155,18 @@ fn require_version_for_mu(input: &OwnedInput, version: u32) -> Result<()> {
         )),
         _ => Ok(()),
     }
+}
+
+/// Each version hashes the input anew, and may first have to be expanded.
+fn limit_trials(input: &OwnedInput, versions: usize, max_message_bytes: usize) -> Result<()> {
+    const EXPANSION_AS_BYTES: usize = 16 << 10;
+    let most = max_message_bytes.saturating_mul(4).max(16 << 20);
+    if (input.bytes() + EXPANSION_AS_BYTES).saturating_mul(versions) > most {
+        let message =
+            format!("trying {versions} versions on this input is too much work; give `version`");
+        return Err(Error::refused(Refusal::Size, message));
+    }
+    Ok(())
 }
 
 struct InputFields {

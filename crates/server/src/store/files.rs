@@ -6,22 +6,32 @@ use std::path::{Path, PathBuf};
 
 use zeroize::Zeroizing;
 
+use super::Fault;
 use super::seal::random;
 use crate::error::StartError;
 
+const TOKEN_PREFIX: &str = "lst_";
 const LONGEST_SECRET_FILE: usize = 4096;
 
 /// A secret kept as one line of text.
 pub(super) struct SecretFile<'a> {
     pub(super) path: &'a Path,
     /// What messages call it.
-    pub(super) role: &'static str,
+    role: &'static str,
     /// Begins a generated secret, so that people and secret scanners can tell what it is.
-    pub(super) prefix: &'static str,
-    pub(super) shortest: usize,
+    prefix: &'static str,
+    shortest: usize,
 }
 
-impl SecretFile<'_> {
+impl<'a> SecretFile<'a> {
+    pub(super) fn master_key(path: &'a Path) -> Self {
+        Self { path, role: "master key", prefix: "lsm_", shortest: 32 }
+    }
+
+    pub(super) fn admin_token(path: &'a Path) -> Self {
+        Self { path, role: "admin token", prefix: TOKEN_PREFIX, shortest: 16 }
+    }
+
     /// `None` if there is no such file.
     pub(super) fn read(&self) -> Result<Option<Zeroizing<String>>, StartError> {
         let mut text = Zeroizing::new(String::with_capacity(2 * LONGEST_SECRET_FILE));
@@ -45,30 +55,52 @@ impl SecretFile<'_> {
     }
 
     pub(super) fn read_or_generate(&self) -> Result<Zeroizing<String>, StartError> {
-        if let Some(secret) = self.read()? {
-            return Ok(secret);
-        }
-        let mut secret = Zeroizing::new(String::with_capacity(128));
-        secret.push_str(self.prefix);
-        base64_simd::URL_SAFE_NO_PAD.encode_append(&random::<32>()?[..], &mut *secret);
-        let write = || {
-            let draft = with_suffix(self.path, ".new");
-            let mut file = create_afresh(&draft)?;
-            file.write_all(secret.as_bytes())?;
-            file.write_all(b"\n")?;
-            publish(&draft, self.path)
-        };
-        write().map_err(failed(&format!("write the {}", self.role), self.path))?;
+        self.read()?.map_or_else(|| self.generate(), Ok)
+    }
+
+    /// Writes a new secret, in place of any file that is there.
+    pub(super) fn generate(&self) -> Result<Zeroizing<String>, StartError> {
+        let secret = random_text(self.prefix)?;
+        write_whole(self.path, &[secret.as_bytes(), b"\n"])
+            .map_err(failed(&format!("write the {}", self.role), self.path))?;
         Ok(secret)
     }
 }
 
-/// Makes the directory if need be, and keeps other servers out of it until the file is dropped.
-pub(super) fn claim_directory(directory: &Path) -> Result<File, StartError> {
+pub(crate) fn generate_token() -> Result<Zeroizing<String>, Fault> {
+    random_text(TOKEN_PREFIX)
+}
+
+fn random_text(prefix: &str) -> Result<Zeroizing<String>, Fault> {
+    let mut secret = Zeroizing::new(String::with_capacity(128));
+    secret.push_str(prefix);
+    base64_simd::URL_SAFE_NO_PAD.encode_append(&random::<32>()?[..], &mut *secret);
+    Ok(secret)
+}
+
+/// Writes all of an owner-only file, or leaves `path` as it was.
+pub(super) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
+    let draft = draft_of(path);
+    let mut file = create_afresh(&draft)?;
+    let written = pieces.iter().try_for_each(|piece| file.write_all(piece));
+    written.and_then(|()| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+/// Not `.new`, which is what an operator would call the successor of a master key.
+pub(super) fn draft_of(path: &Path) -> PathBuf {
+    with_suffix(path, ".lattisign-draft")
+}
+
+pub(super) fn make_directory(directory: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    let lock = (builder.recursive(true).create(directory))
+    builder.recursive(true).create(directory)
+}
+
+/// Makes the directory if need be, and keeps other servers out of it until the file is dropped.
+pub(super) fn claim_directory(directory: &Path) -> Result<File, StartError> {
+    let lock = make_directory(directory)
         .and_then(|()| owner_only().create(true).open(directory.join("serve.lock")))
         .map_err(failed("use the data directory", directory))?;
     match lock.try_lock() {

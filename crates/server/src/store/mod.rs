@@ -1,225 +1,102 @@
-//! Keys and tokens on disk: sealed, authenticated, and read once at the start.
+//! Keys and tokens in SQLite or PostgreSQL: sealed, authenticated, and numbered by revision.
 
+mod backup;
+mod contents;
+mod database;
+mod fault;
 mod files;
-mod rows;
+pub mod local;
+mod open;
+mod record;
 mod schema;
 mod seal;
+mod secret;
+mod session;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{fs::File, path::PathBuf, sync::Arc};
 
-use lattisign_core::{Algorithm, PrivateKey};
-use sqlx::Connection as _;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
-
-use crate::access::{Grant, Token};
-use crate::config::Config;
-use crate::error::{Code, Error, Result, StartError};
-use crate::keyring::{Key, unix_now};
-use files::SecretFile;
-pub(crate) use seal::TokenHasher;
-use seal::{DataKey, MasterKey};
-
-type Connection = sqlx::SqliteConnection;
-
-const DATABASE_FILE: &str = "lattisign.db";
-const LONGEST_WAIT: Duration = Duration::from_secs(4);
+use crate::error::StartError;
+use database::{Connection, Header, Location};
+pub(crate) use fault::Fault;
+pub(crate) use files::generate_token;
+pub(crate) use record::{Credential, KeyRecord, Record, Row, State, TokenRecord, VersionRecord};
+pub(crate) use seal::{DataKey, TokenHasher};
+pub(crate) use secret::Place;
+pub(crate) use session::{Position, Reader, Writer};
 
 pub(crate) struct Store {
-    path: PathBuf,
-    pool: SqlitePool,
-    data_key: DataKey,
+    location: Location,
+    master_key_files: Vec<PathBuf>,
+    unlocked: parking_lot::Mutex<Arc<Unlocked>>,
+    /// Changes take turns at one connection, as they would at the header row anyway. It is empty
+    /// while in use, so a change that is dropped midway takes its transaction with it.
+    writer: tokio::sync::Mutex<Option<Connection>>,
     /// Whether this start made it.
     pub(crate) is_new: bool,
-    _directory_lock: File,
+    _directory_lock: Option<File>,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Fault {
-    #[error("{0}")]
-    Database(#[from] sqlx::Error),
-    #[error("the system's random generator failed: {0}")]
-    Random(getrandom::Error),
-    #[error("{0} is damaged or was altered; restore the store from a backup")]
-    Damaged(String),
-    #[error(
-        "it has format {0}, and this program reads up to {known}; use a newer lattisign",
-        known = schema::FORMAT
-    )]
-    NewerFormat(usize),
-    #[error("it was sealed under another master key; name the right one with --master-key-file")]
-    WrongMasterKey,
-}
-
-impl Fault {
-    fn at(self, path: &Path) -> StartError {
-        let advice = match self {
-            Self::Database(_) => "; if the file is damaged, restore it from a backup",
-            _ => "",
-        };
-        StartError(format!("cannot use the store at {}: {self}{advice}", path.display()))
-    }
-}
-
-impl From<Fault> for StartError {
-    fn from(fault: Fault) -> Self {
-        Self(fault.to_string())
-    }
+/// The data key, and the stored form that it came from.
+pub(crate) struct Unlocked {
+    wrapped: Vec<u8>,
+    pub(crate) data_key: DataKey,
 }
 
 impl Store {
-    /// Opens the store, first making it if there is none. An existing store is never made afresh,
-    /// and is not written to before the master key has proved right.
-    pub(crate) async fn open(config: &Config) -> Result<Self, StartError> {
-        let directory_lock = files::claim_directory(&config.data_dir)?;
-        let path = config.data_dir.join(DATABASE_FILE);
-        let master_file = SecretFile {
-            path: &config.master_key_file,
-            role: "master key",
-            prefix: "lsm_",
-            shortest: 32,
-        };
-        let is_new = !path.try_exists().map_err(files::failed("find the store", &path))?;
-        let master_text = match is_new {
-            true => master_file.read_or_generate()?,
-            false => master_file.read()?.ok_or_else(|| {
-                StartError(format!(
-                    "the master key {} is missing, and the store at {} cannot be read without \
-                     it; put it back, or name it with --master-key-file",
-                    master_file.path.display(),
-                    path.display()
-                ))
-            })?,
-        };
-        let master = MasterKey::new(&master_text);
-        if is_new {
-            create(&path, &master, config).await?;
+    /// Whether other replicas may be changing it.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.location.file().is_none()
+    }
+
+    pub(crate) fn unlocked(&self) -> Arc<Unlocked> {
+        self.unlocked.lock().clone()
+    }
+
+    pub(crate) fn explain(&self, fault: Fault) -> StartError {
+        fault.at(&self.location)
+    }
+
+    /// Empties SQLite's log, which still holds rows as they were. PostgreSQL vacuums by itself.
+    pub(crate) async fn scrub(&self) {
+        if let (false, Some(connection)) = (self.is_shared(), &mut *self.writer.lock().await)
+            && let Err(cause) = connection.run("PRAGMA wal_checkpoint(TRUNCATE)").await
+        {
+            tracing::warn!(%cause, "cannot empty the store's log");
         }
-        // One connection: SQLite has one writer, and only changes come here.
-        let pool = SqlitePoolOptions::new()
-            .max_connections(1)
-            .acquire_timeout(LONGEST_WAIT)
-            .connect_lazy_with(options(&path));
-        match unlock(&pool, &master).await {
-            Ok(data_key) => {
-                Ok(Self { path, pool, data_key, is_new, _directory_lock: directory_lock })
-            }
-            Err(fault) => {
-                pool.close().await;
-                Err(fault.at(&path))
-            }
-        }
-    }
-
-    pub(crate) fn token_hasher(&self) -> TokenHasher {
-        self.data_key.tokens.clone()
-    }
-
-    pub(crate) async fn load(&self) -> Result<(Vec<Arc<Key>>, Vec<Token>), StartError> {
-        let read = async {
-            let mut snapshot = self.pool.begin().await?;
-            let keys = rows::read_keys(&mut snapshot, &self.data_key).await?;
-            Ok((keys, rows::read_tokens(&mut snapshot, &self.data_key).await?))
-        };
-        read.await.map_err(|fault: Fault| fault.at(&self.path))
-    }
-
-    /// Returns once the key is on disk.
-    pub(crate) async fn insert_key(&self, key: &Key) -> Result<()> {
-        let write = async {
-            let mut transaction = self.pool.begin().await?;
-            rows::insert_key(&mut transaction, &self.data_key, key).await?;
-            Ok(transaction.commit().await?)
-        };
-        write.await.map_err(|fault| match fault {
-            Fault::Database(sqlx::Error::Database(error)) if error.is_unique_violation() => {
-                Error::new(Code::AlreadyExists, format!("a key named `{}` exists", key.name))
-            }
-            Fault::Database(cause) => {
-                tracing::error!(%cause, "cannot write to the store");
-                Error::new(Code::Unavailable, "the store cannot be written; try again shortly")
-            }
-            fault => Error::internal(fault),
-        })
     }
 
     pub(crate) async fn close(&self) {
-        self.pool.close().await;
+        if let Some(connection) = self.writer.lock().await.take() {
+            connection.close().await;
+        }
+    }
+
+    /// The data key of the store as it now is. After a rotation of the master key, the files are
+    /// read again.
+    fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, Fault> {
+        schema::readable(header.format)?;
+        let known = self.unlocked();
+        if known.wrapped == header.wrapped_data_key {
+            return Ok(known);
+        }
+        let unlocked = Arc::new(Unlocked::new(header, &self.master_key_files)?);
+        if !unlocked.data_key.is_of_same_store(&known.data_key) {
+            return Err(Fault::Replaced);
+        }
+        *self.unlocked.lock() = unlocked.clone();
+        Ok(unlocked)
     }
 }
 
-fn options(path: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new()
-        .filename(path)
-        .synchronous(SqliteSynchronous::Full)
-        .busy_timeout(LONGEST_WAIT)
-}
-
-/// Builds the store under another name and then renames it. So a file at `path` was once a whole
-/// store, and an empty one is damage rather than an interrupted first start.
-async fn create(path: &Path, master: &MasterKey, config: &Config) -> Result<(), StartError> {
-    let log = files::with_suffix(path, "-wal");
-    if log.exists() {
-        return Err(StartError(format!(
-            "{} is missing, but its log {} is there; put the database back, or remove the log \
-             to start with no keys",
-            path.display(),
-            log.display()
-        )));
+impl Unlocked {
+    fn new(header: &Header, master_key_files: &[PathBuf]) -> Result<Self, Fault> {
+        let master = open::master_key(master_key_files, Some(&header.master_key_id))?;
+        let data_key = master.unwrap(&header.wrapped_data_key);
+        Ok(Self {
+            wrapped: header.wrapped_data_key.clone(),
+            data_key: data_key.ok_or_else(|| Fault::Damaged("the data key".into()))?,
+        })
     }
-    let token_file = SecretFile {
-        path: &config.admin_token_file,
-        role: "admin token",
-        prefix: "lst_",
-        shortest: 16,
-    };
-    let data_key = DataKey::generate()?;
-    let admin = Token {
-        name: "admin".into(),
-        hash: data_key.tokens.hash(token_file.read_or_generate()?.as_bytes()),
-        grants: vec![Grant::Admin],
-        created_at: unix_now(),
-    };
-    let secret = PrivateKey::generate(Algorithm::default())
-        .map_err(|error| StartError(error.to_string()))?;
-
-    // SQLite gives its other files the permissions of this one.
-    let draft = files::with_suffix(path, ".new");
-    files::create_afresh(&draft).map_err(files::failed("create the store", path))?;
-    let fill = async {
-        let mut connection = Connection::connect_with(&options(&draft)).await?;
-        let mut transaction = connection.begin().await?;
-        schema::migrate(&mut transaction, 0).await?;
-        sqlx::query("INSERT INTO wrapped_data_keys (master_key_id, wrapped) VALUES ($1, $2)")
-            .bind(&master.id)
-            .bind(master.wrap(&data_key)?)
-            .execute(&mut *transaction)
-            .await?;
-        rows::insert_token(&mut transaction, &data_key, &admin).await?;
-        rows::insert_key(&mut transaction, &data_key, &Key::new("default".into(), secret)).await?;
-        transaction.commit().await?;
-        Ok(connection.close().await?)
-    };
-    fill.await.map_err(|fault: Fault| fault.at(path))?;
-    files::publish(&draft, path).map_err(files::failed("create the store", path))
-}
-
-/// Checks the format and the master key, and only then brings the store up to date.
-async fn unlock(pool: &SqlitePool, master: &MasterKey) -> Result<DataKey, Fault> {
-    let mut connection = pool.acquire().await?;
-    let format = schema::format(&mut connection).await?;
-    let wrapped: Vec<u8> =
-        sqlx::query_scalar("SELECT wrapped FROM wrapped_data_keys WHERE master_key_id = $1")
-            .bind(&master.id)
-            .fetch_optional(&mut *connection)
-            .await?
-            .ok_or(Fault::WrongMasterKey)?;
-    let data_key = master.unwrap(&wrapped).ok_or_else(|| Fault::Damaged("the data key".into()))?;
-    sqlx::query("PRAGMA journal_mode = WAL").execute(&mut *connection).await?;
-    let mut transaction = connection.begin().await?;
-    schema::migrate(&mut transaction, format).await?;
-    transaction.commit().await?;
-    Ok(data_key)
 }

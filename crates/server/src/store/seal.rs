@@ -1,15 +1,19 @@
 //! The store's cryptography.
 //!
-//! The master key wraps one random data key and does nothing else, so changing it means wrapping
-//! that key again. The data key yields a key for each use: sealing secrets (AES-256-GCM),
-//! authenticating rows and hashing tokens (both HMAC-SHA-256).
+//! The master key seals the data key and backups (AES-256-GCM). The data key is three random parts.
+//! The first seals secrets and authenticates rows (HMAC-SHA-256), and is replaced whenever the
+//! master key is. The others hash tokens and chain audit lines, and last as long as the store.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{hkdf, hmac};
 use zeroize::Zeroizing;
 
 use super::Fault;
-use crate::access::TokenHash;
+
+pub(super) const MASTER_KEY_ID_LEN: usize = 16;
+const PART_LEN: usize = 32;
+pub(super) const DATA_KEY_LEN: usize = 3 * PART_LEN;
 
 /// One value of a row, or of what a secret is bound to.
 #[derive(Clone, Copy)]
@@ -41,40 +45,62 @@ pub(super) struct MasterKey {
     /// Names the key without revealing it, which tells a wrong key from a damaged store.
     pub(super) id: Vec<u8>,
     wrapping: Cipher,
+    pub(super) backups: Cipher,
 }
 
 impl MasterKey {
     pub(super) fn new(text: &str) -> Self {
         let root = Root::new("lattisign master key", text.as_bytes());
-        let id = hmac::sign(&root.mac_key("id"), b"").as_ref()[..16].to_vec();
-        Self { id, wrapping: root.cipher("wrap") }
+        let id = hmac::sign(&root.mac_key("id"), b"").as_ref()[..MASTER_KEY_ID_LEN].to_vec();
+        Self { id, wrapping: root.cipher("wrap"), backups: root.cipher("backups") }
     }
 
     pub(super) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, Fault> {
-        self.wrapping.seal(&[Field::Text("data key")], &data_key.material)
+        self.wrapping.seal(&[Field::Text("data key")], &*data_key.material)
     }
 
     pub(super) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
-        self.wrapping.open(&[Field::Text("data key")], wrapped).map(DataKey::new)
+        let material = self.wrapping.open(&[Field::Text("data key")], wrapped)?;
+        Some(DataKey::new(material.as_array()?))
     }
 }
 
-pub(super) struct DataKey {
-    material: Zeroizing<Vec<u8>>,
+pub(crate) struct DataKey {
+    pub(super) material: Zeroizing<[u8; DATA_KEY_LEN]>,
     pub(super) secrets: Cipher,
     rows: hmac::Key,
-    pub(super) tokens: TokenHasher,
+    pub(crate) tokens: TokenHasher,
 }
 
 impl DataKey {
     pub(super) fn generate() -> Result<Self, Fault> {
-        Ok(Self::new(Zeroizing::new(random::<32>()?.to_vec())))
+        Ok(Self::new(&*random()?))
     }
 
-    fn new(material: Zeroizing<Vec<u8>>) -> Self {
-        let root = Root::new("lattisign data key", &material);
-        let tokens = TokenHasher(root.mac_key("tokens"));
-        Self { material, secrets: root.cipher("secrets"), rows: root.mac_key("rows"), tokens }
+    pub(super) fn new(material: &[u8; DATA_KEY_LEN]) -> Self {
+        let root = Root::new("lattisign data key", &material[..PART_LEN]);
+        let tokens = hmac::Key::new(hmac::HMAC_SHA256, &material[PART_LEN..2 * PART_LEN]);
+        Self {
+            material: Zeroizing::new(*material),
+            secrets: root.cipher("secrets"),
+            rows: root.mac_key("rows"),
+            tokens: TokenHasher(tokens),
+        }
+    }
+
+    /// With a new first part, so that whoever knows this key can open and forge nothing more.
+    pub(super) fn successor(&self) -> Result<Self, Fault> {
+        let mut material = random::<DATA_KEY_LEN>()?;
+        material[PART_LEN..].copy_from_slice(&self.material[PART_LEN..]);
+        Ok(Self::new(&material))
+    }
+
+    pub(super) fn is_of_same_store(&self, other: &Self) -> bool {
+        verify_slices_are_equal(&self.material[PART_LEN..], &other.material[PART_LEN..]).is_ok()
+    }
+
+    pub(crate) fn audit_secret(&self) -> &[u8; PART_LEN] {
+        self.material.last_chunk().expect("there are three parts")
     }
 
     pub(super) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
@@ -91,7 +117,7 @@ impl DataKey {
 pub(crate) struct TokenHasher(hmac::Key);
 
 impl TokenHasher {
-    pub(crate) fn hash(&self, token: &[u8]) -> TokenHash {
+    pub(crate) fn hash(&self, token: &[u8]) -> [u8; 32] {
         hmac::sign(&self.0, token).as_ref().try_into().expect("SHA-256 gives 32 bytes")
     }
 }

@@ -1,34 +1,33 @@
 use super::*;
+use crate::config::Config;
+use crate::replica::Replica;
 
 /// Makes a store, runs `sql` behind its back, and returns why it then fails to load.
 async fn refusal_after(sql: &'static str) -> String {
     let directory = tempfile::tempdir().unwrap();
     let config = Config::new(directory.path().into());
-    let store = Store::open(&config).await.unwrap();
-    let secret = PrivateKey::generate(Algorithm::default()).unwrap();
-    store.insert_key(&Key::new("other".into(), secret)).await.unwrap();
-    assert_eq!(store.load().await.unwrap().0.len(), 2);
-    sqlx::raw_sql(sql).execute(&store.pool).await.unwrap();
-    store.close().await;
-    drop(store);
-    let reload = async { Store::open(&config).await?.load().await };
-    reload.await.err().unwrap_or_else(|| panic!("unnoticed: {sql}")).to_string()
+    let (replica, _) = Replica::load(&config).await.unwrap();
+    replica.store.writer.lock().await.as_mut().unwrap().run(sql).await.unwrap();
+    replica.store.close().await;
+    drop(replica);
+    Replica::load(&config).await.err().unwrap_or_else(|| panic!("unnoticed: {sql}")).to_string()
 }
 
 #[tokio::test]
 async fn a_change_to_any_column_is_noticed() {
     for sql in [
-        "UPDATE keys SET published = 1",
-        "UPDATE keys SET precompute = 0",
-        "UPDATE keys SET algorithm = 'ML-DSA-44'",
-        "UPDATE key_versions SET created_at = 0",
-        "UPDATE key_versions SET sealed_secret = \
-         (SELECT sealed_secret FROM key_versions WHERE key_name = 'other')",
-        "DELETE FROM key_versions WHERE key_name = 'other'",
-        "PRAGMA foreign_keys = OFF; DELETE FROM keys WHERE name = 'other'",
-        "UPDATE tokens SET name = 'root'",
-        "UPDATE tokens SET hash = mac",
-        "UPDATE wrapped_data_keys SET wrapped = master_key_id",
+        "UPDATE lattisign_records SET body = replace(body, 'published\":false', 'published\":true')",
+        "UPDATE lattisign_records SET body = replace(body, '\"rate\":0', '\"rate\":1')",
+        "UPDATE lattisign_records SET name = 'other' WHERE kind = 'key'",
+        "UPDATE lattisign_records SET name = 'root' WHERE kind = 'token'",
+        "UPDATE lattisign_records SET kind = 'token'",
+        "UPDATE lattisign_records SET kind = 'other'",
+        "UPDATE lattisign_records SET revision = 2",
+        "UPDATE lattisign_records SET revision = 'text'",
+        "UPDATE lattisign_records SET mac = x''",
+        "UPDATE lattisign_store SET wrapped_data_key = master_key_id",
+        "UPDATE lattisign_store SET format = 0",
+        "DELETE FROM lattisign_store",
     ] {
         let refusal = refusal_after(sql).await;
         assert!(refusal.contains("is damaged or was altered"), "{sql}: {refusal}");
@@ -37,6 +36,25 @@ async fn a_change_to_any_column_is_noticed() {
 
 #[tokio::test]
 async fn a_newer_format_is_left_alone() {
-    let refusal = refusal_after("UPDATE store_format SET version = 99").await;
+    let refusal = refusal_after("UPDATE lattisign_store SET format = 99").await;
     assert!(refusal.contains("format 99") && refusal.contains("newer lattisign"), "{refusal}");
+}
+
+#[test]
+fn a_secret_is_bound_to_its_name_version_and_algorithm() {
+    use lattisign_core::{Algorithm, PrivateKey};
+
+    let data_key = DataKey::generate().unwrap();
+    let place = Place { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
+    let secret = PrivateKey::from_seed(place.algorithm, &[7; 32]).unwrap();
+    let sealed = place.seal(&secret, &data_key).unwrap();
+    assert_eq!(place.open(&sealed, &data_key).unwrap().seed(), secret.seed());
+    for other in [
+        Place { key: "b", ..place },
+        Place { version: 2, ..place },
+        Place { algorithm: Algorithm::ML_DSA_65, ..place },
+    ] {
+        assert!(other.open(&sealed, &data_key).is_err());
+    }
+    assert!(place.open(&sealed, &data_key.successor().unwrap()).is_err());
 }

@@ -7,7 +7,7 @@ use axum::body::{Body, HttpBody};
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, header::EXPECT};
 use http_body_util::BodyExt;
-use tokio::time::timeout;
+use tokio::{sync::SemaphorePermit, time::timeout};
 
 use crate::error::{Error, Refusal, Result};
 
@@ -22,6 +22,8 @@ pub(super) struct BodyBudget(AtomicUsize);
 /// A body, counted against the budget until this is dropped: what it decodes to is as large.
 pub(super) struct Received<'a> {
     pub(super) bytes: Bytes,
+    /// An anonymous caller's turn, which lasts as long.
+    pub(super) turn: Option<SemaphorePermit<'a>>,
     charged: usize,
     budget: &'a BodyBudget,
 }
@@ -40,7 +42,8 @@ impl BodyBudget {
             return Err(too_large());
         }
         let read = async {
-            let mut received = Received { bytes: Bytes::new(), charged: 0, budget: self };
+            let mut received =
+                Received { bytes: Bytes::new(), turn: None, charged: 0, budget: self };
             // Most bodies come in one piece, which is kept without a copy.
             let mut joined = BytesMut::new();
             while let Some(frame) = body.frame().await {

@@ -32,9 +32,9 @@ macro_rules! endpoint {
 
 pub(super) fn routes() -> Router<Arc<Shared>> {
     Router::new()
-        .route("/v1/keys/{key}/sign", endpoint!(POST, Sign, v1::SignRequest, answer))
-        .route("/v1/keys/{key}/verify", endpoint!(POST, Verify, v1::VerifyRequest, answer))
-        .route("/v1/verify", endpoint!(POST, Verify, v1::VerifyRequest, answer))
+        .route("/v1/keys/{key}/sign", endpoint!(POST, Sign, v1::SignRequest, serve))
+        .route("/v1/keys/{key}/verify", endpoint!(POST, Verify, v1::VerifyRequest, serve))
+        .route("/v1/verify", endpoint!(POST, Verify, v1::VerifyRequest, serve))
         .route("/v1/sign-batch", endpoint!(POST, SignBatch, v1::SignBatchRequest, sign_batch))
         .route(
             "/v1/verify-batch",
@@ -46,6 +46,40 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .route(
             "/v1/keys/{key}/public-key",
             endpoint!(GET, GetPublicKey, v1::GetPublicKeyRequest, get_public_key),
+        )
+        .route(
+            "/v1/keys/{key}/rotate",
+            endpoint!(POST, RotateKey, v1::RotateKeyRequest, rotate_key),
+        )
+        .route(
+            "/v1/keys/{key}/update",
+            endpoint!(POST, UpdateKey, v1::UpdateKeyRequest, update_key),
+        )
+        .route(
+            "/v1/keys/{key}/disable",
+            endpoint!(POST, DisableKey, v1::DisableKeyRequest, disable_key),
+        )
+        .route(
+            "/v1/keys/{key}/enable",
+            endpoint!(POST, EnableKey, v1::EnableKeyRequest, enable_key),
+        )
+        .route(
+            "/v1/keys/{key}/destroy",
+            endpoint!(POST, DestroyKey, v1::DestroyKeyRequest, destroy_key),
+        )
+        .route(
+            "/v1/keys/{key}/cancel-destruction",
+            endpoint!(POST, CancelDestruction, v1::CancelDestructionRequest, cancel_destruction),
+        )
+        .route(
+            "/v1/keys/{key}/export",
+            endpoint!(POST, ExportKey, v1::ExportKeyRequest, export_key),
+        )
+        .route("/v1/tokens", endpoint!(POST, CreateToken, v1::CreateTokenRequest, create_token))
+        .route("/v1/tokens", endpoint!(GET, ListTokens, v1::ListTokensRequest, list_tokens))
+        .route(
+            "/v1/tokens/{name}/revoke",
+            endpoint!(POST, RevokeToken, v1::RevokeTokenRequest, revoke_token),
         )
 }
 
@@ -65,27 +99,31 @@ pub(super) fn finish(router: Router<Arc<Shared>>, shared: &Arc<Shared>) -> Route
         .with_state(shared.clone())
 }
 
-/// A request message, some of which can take their `key` from the path.
+/// A request message, some of which can take one field from the path.
 trait Routed: DeserializeOwned + Send + 'static {
-    fn key(&mut self) -> Option<&mut String> {
+    fn in_path(&mut self) -> Option<(&'static str, &mut String)> {
         None
     }
 }
 
 macro_rules! routed {
-    (with key: $($keyed:ident),+; without: $($plain:ident),+) => {
-        $(impl Routed for v1::$keyed {
-            fn key(&mut self) -> Option<&mut String> {
-                Some(&mut self.key)
+    ($(with $field:ident: $($named:ident),+;)+ without: $($plain:ident),+) => {
+        $($(impl Routed for v1::$named {
+            fn in_path(&mut self) -> Option<(&'static str, &mut String)> {
+                Some((stringify!($field), &mut self.$field))
             }
-        })+
+        })+)+
         $(impl Routed for v1::$plain {})+
     };
 }
 
 routed! {
-    with key: SignRequest, VerifyRequest, GetKeyRequest, GetPublicKeyRequest;
-    without: SignBatchRequest, VerifyBatchRequest, CreateKeyRequest, ListKeysRequest
+    with key: SignRequest, VerifyRequest, GetKeyRequest, GetPublicKeyRequest, RotateKeyRequest,
+        UpdateKeyRequest, DisableKeyRequest, EnableKeyRequest, DestroyKeyRequest,
+        CancelDestructionRequest, ExportKeyRequest;
+    with name: RevokeTokenRequest;
+    without: SignBatchRequest, VerifyBatchRequest, CreateKeyRequest, ListKeysRequest,
+        CreateTokenRequest, ListTokensRequest
 }
 
 async fn respond<M: Routed, R: Serialize + prost::Message + 'static>(
@@ -95,13 +133,13 @@ async fn respond<M: Routed, R: Serialize + prost::Message + 'static>(
     answer: impl AsyncFnOnce(Call, M) -> Result<R>,
 ) -> Response {
     let (mut parts, body) = request.into_parts();
-    let peer = *parts.extensions.get::<Peer>().expect("`Routes::respond` adds the peer");
-    let exchange = Exchange::begin(Transport::Http, operation, peer);
+    let peer = parts.extensions.remove::<Peer>().expect("`Routes::respond` adds the peer");
+    let exchange = Exchange::begin(Transport::Http, operation, &peer);
     let outcome = async {
-        let (call, mut received) = shared.receive(operation, &parts.headers, body).await?;
+        let (call, mut received) = shared.receive(operation, &peer, &parts.headers, body).await?;
         let mut message = decode::<M>(&parts, std::mem::take(&mut received.bytes)).await?;
-        if let Some(field) = message.key() {
-            take_key_from_path(&mut parts, field).await?;
+        if let Some((label, field)) = message.in_path() {
+            take_from_path(&mut parts, label, field).await?;
         }
         encode(answer(call, message).await?).await
     };
@@ -115,6 +153,8 @@ async fn decode<M: Routed>(parts: &Parts, body: bytes::Bytes) -> Result<M> {
     // What is sent in the wrong place is refused: it must not be ignored.
     match parts.method == Method::POST {
         true if query.is_empty() => {
+            // A call such as `rotate` needs no fields.
+            let body = if body.is_empty() { "{}".into() } else { body };
             let read = aside_if_large(body.len(), move || json::from_slice(&body)).await?;
             read.map_err(|error| Error::invalid(format!("bad JSON body: {error}")))
         }
@@ -125,11 +165,13 @@ async fn decode<M: Routed>(parts: &Parts, body: bytes::Bytes) -> Result<M> {
     }
 }
 
-async fn take_key_from_path(parts: &mut Parts, field: &mut String) -> Result<()> {
+async fn take_from_path(parts: &mut Parts, label: &str, field: &mut String) -> Result<()> {
     let named = Option::<Path<String>>::from_request_parts(parts, &()).await;
-    match named.map_err(|_| Error::invalid("the key's name in the path is not UTF-8"))? {
+    match named.map_err(|_| Error::invalid("the name in the path is not UTF-8"))? {
         Some(Path(name)) if field.is_empty() || *field == name => *field = name,
-        Some(_) => return Err(Error::invalid("`key` differs from the key in the path")),
+        Some(_) => {
+            return Err(Error::invalid(format!("`{label}` differs from the {label} in the path")));
+        }
         None => {}
     }
     Ok(())

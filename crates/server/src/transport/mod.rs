@@ -5,6 +5,7 @@ mod grpc;
 mod http;
 mod listener;
 mod ops;
+mod strangers;
 
 use std::{net::SocketAddr, sync::Arc, time::Instant};
 
@@ -15,17 +16,22 @@ use hyper::body::Incoming;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service as _;
 
+use crate::access::{Caller, Credentials};
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::operation::{Operation, Transport};
 use crate::service::{Call, Service};
+use crate::tls::Tls;
 use body::{BodyBudget, Received};
 pub(crate) use listener::Listener;
+use strangers::Strangers;
 
 /// What is known of the other end of a connection.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Peer {
     address: SocketAddr,
+    /// The names in its verified certificate.
+    sans: Option<Arc<[String]>>,
 }
 
 /// What the adapters share.
@@ -34,34 +40,55 @@ pub(crate) struct Shared {
     /// Cancelled when the server begins to shut down.
     pub(crate) draining: CancellationToken,
     bodies: BodyBudget,
+    strangers: Strangers,
+    tls: Option<Arc<Tls>>,
 }
 
 impl Shared {
-    pub(crate) fn new(config: &Config, service: Service) -> Arc<Self> {
+    pub(crate) fn new(config: &Config, service: Service, tls: Option<Arc<Tls>>) -> Arc<Self> {
         Arc::new(Self {
             service: Arc::new(service),
             draining: CancellationToken::new(),
             bodies: BodyBudget::new(config.bytes_in_flight()),
+            strangers: Strangers::new(config),
+            tls,
         })
     }
 
-    fn admit(&self, operation: Operation, headers: &HeaderMap) -> Result<Call> {
-        let authorization = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
-        Ok(Call { caller: self.service.gate.admit(operation, authorization)?, deadline: None })
+    fn readiness(&self) -> Result<()> {
+        match self.draining.is_cancelled() {
+            true => Err(Error::new(Code::Unavailable, "the server is shutting down")),
+            false => self.service.readiness(),
+        }
+    }
+
+    async fn admit(&self, operation: Operation, peer: &Peer, headers: &HeaderMap) -> Result<Call> {
+        let credentials = Credentials {
+            authorization: headers.get(AUTHORIZATION).map(|value| value.as_bytes()),
+            sans: peer.sans.as_deref().unwrap_or_default(),
+            address: peer.address.ip(),
+        };
+        self.service.admit(operation, credentials).await
     }
 
     /// Admits the caller and only then reads the body, so strangers cannot make us buffer.
     async fn receive(
         &self,
         operation: Operation,
+        peer: &Peer,
         headers: &HeaderMap,
         mut body: Body,
     ) -> Result<(Call, Received<'_>)> {
         let received = async {
-            let call = self.admit(operation, headers)?;
+            let call = self.admit(operation, peer, headers).await?;
             let limit = operation.max_body_bytes(self.service.max_message_bytes);
-            let received = self.bodies.read(&mut body, limit).await?;
-            self.service.gate.charge(&call.caller, received.bytes.len());
+            let anonymous = matches!(call.caller, Caller::Anonymous(_));
+            let budget = if anonymous { &self.strangers.bodies } else { &self.bodies };
+            let mut received = budget.read(&mut body, limit).await?;
+            self.service.gate.charge_bytes(&call.caller, received.bytes.len());
+            if anonymous {
+                received.turn = Some(self.strangers.turn(received.bytes.len()).await?);
+            }
             Ok((call, received))
         };
         received.await.inspect_err(|_| body::discard(headers, body))
@@ -73,21 +100,22 @@ impl Shared {
 struct Exchange {
     transport: Transport,
     operation: Operation,
-    peer: Peer,
+    peer: SocketAddr,
     started: Instant,
 }
 
 impl Exchange {
-    fn begin(transport: Transport, operation: Operation, peer: Peer) -> Self {
-        Self { transport, operation, peer, started: Instant::now() }
+    fn begin(transport: Transport, operation: Operation, peer: &Peer) -> Self {
+        Self { transport, operation, peer: peer.address, started: Instant::now() }
     }
 
     fn finish(&self, service: &Service, error: Option<&Error>) {
         service.metrics.request_finished(self.transport, self.operation, self.started, error);
+        error.inspect(|error| service.count_refusal(self.operation, error));
         tracing::debug!(
             transport = self.transport.name(),
             operation = self.operation.name(),
-            peer = %self.peer.address,
+            peer = %self.peer,
             code = error.map_or("OK", |error| error.code.name()),
             microseconds = self.started.elapsed().as_micros() as u64,
             "request finished"
@@ -116,7 +144,7 @@ impl Routes {
         let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
         match (&self.grpc, content_type) {
             (Some(grpc), Some(b"application/grpc" | b"application/grpc+proto")) => {
-                grpc.respond(peer, request).await
+                grpc.respond(&peer, request).await
             }
             _ => {
                 request.extensions_mut().insert(peer);

@@ -7,7 +7,8 @@ use axum::{Router, extract::State, routing::get};
 use http::header::CONTENT_TYPE;
 
 use super::Shared;
-use crate::error::{Code, Error, Result};
+use crate::clock::unix_seconds;
+use crate::error::{Error, Result};
 
 pub(super) fn routes() -> Router<Arc<Shared>> {
     Router::new()
@@ -17,13 +18,12 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> Result<&'static str> {
-    match shared.draining.is_cancelled() {
-        true => Err(Error::new(Code::Unavailable, "the server is shutting down")),
-        false => Ok("ok\n"),
-    }
+    shared.readiness().map(|()| "ok\n")
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse> {
+    let expiry = shared.tls.as_ref().map_or(0, |tls| unix_seconds(tls.expiry()));
+    shared.service.metrics.state.certificate_expiry.set(expiry);
     let render = tokio::task::spawn_blocking(move || shared.service.render_metrics());
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], render.await.map_err(Error::internal)??))
 }

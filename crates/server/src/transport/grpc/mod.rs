@@ -6,11 +6,13 @@
 mod stream;
 mod wire;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request, response::Response};
 use http_body_util::Full;
-use lattisign_proto::v1::{self, key_service_server, signing_service_server};
+use lattisign_proto::v1::{
+    self, access_service_server, key_service_server, signing_service_server,
+};
 use tonic::Status;
 use tonic_health::ServingStatus;
 use tonic_health::pb::health_server::HealthServer;
@@ -24,8 +26,12 @@ use crate::operation::{Operation, Transport};
 use crate::service::Call;
 
 /// The empty name stands for the whole server.
-const SERVICES: [&str; 3] =
-    ["", key_service_server::SERVICE_NAME, signing_service_server::SERVICE_NAME];
+const SERVICES: [&str; 4] = [
+    "",
+    access_service_server::SERVICE_NAME,
+    key_service_server::SERVICE_NAME,
+    signing_service_server::SERVICE_NAME,
+];
 
 pub(super) struct Routes {
     shared: Arc<Shared>,
@@ -50,7 +56,7 @@ impl Routes {
         Self { shared: shared.clone(), standard }
     }
 
-    pub(super) async fn respond(&self, peer: Peer, request: Request) -> Response {
+    pub(super) async fn respond(&self, peer: &Peer, request: Request) -> Response {
         let begin = |operation| Exchange::begin(Transport::Grpc, operation, peer);
         macro_rules! unary {
             ($operation:ident, $request:ty, $answer:ident) => {{
@@ -58,29 +64,47 @@ impl Routes {
                     self.shared.service.$answer(&call, message).await
                 };
                 // Boxed, so that no call's future is as large as the largest.
-                Box::pin(self.unary(begin(Operation::$operation), request, answer)).await
+                Box::pin(self.unary(begin(Operation::$operation), peer, request, answer)).await
             }};
         }
         match request.uri().path().strip_prefix("/lattisign.v1.").unwrap_or_default() {
-            "SigningService/Sign" => unary!(Sign, v1::SignRequest, answer),
-            "SigningService/Verify" => unary!(Verify, v1::VerifyRequest, answer),
+            "SigningService/Sign" => unary!(Sign, v1::SignRequest, serve),
+            "SigningService/Verify" => unary!(Verify, v1::VerifyRequest, serve),
             "SigningService/SignBatch" => unary!(SignBatch, v1::SignBatchRequest, sign_batch),
             "SigningService/VerifyBatch" => {
                 unary!(VerifyBatch, v1::VerifyBatchRequest, verify_batch)
             }
             "SigningService/SignStream" => {
                 let exchange = begin(Operation::SignStream);
-                stream::respond::<v1::SignStreamRequest>(&self.shared, exchange, request)
+                let open = stream::respond::<v1::SignStreamRequest>;
+                Box::pin(open(&self.shared, exchange, peer, request)).await
             }
             "SigningService/VerifyStream" => {
                 let exchange = begin(Operation::VerifyStream);
-                stream::respond::<v1::VerifyStreamRequest>(&self.shared, exchange, request)
+                let open = stream::respond::<v1::VerifyStreamRequest>;
+                Box::pin(open(&self.shared, exchange, peer, request)).await
             }
             "KeyService/CreateKey" => unary!(CreateKey, v1::CreateKeyRequest, create_key),
             "KeyService/ListKeys" => unary!(ListKeys, v1::ListKeysRequest, list_keys),
             "KeyService/GetKey" => unary!(GetKey, v1::GetKeyRequest, get_key),
             "KeyService/GetPublicKey" => {
                 unary!(GetPublicKey, v1::GetPublicKeyRequest, get_public_key)
+            }
+            "KeyService/RotateKey" => unary!(RotateKey, v1::RotateKeyRequest, rotate_key),
+            "KeyService/UpdateKey" => unary!(UpdateKey, v1::UpdateKeyRequest, update_key),
+            "KeyService/DisableKey" => unary!(DisableKey, v1::DisableKeyRequest, disable_key),
+            "KeyService/EnableKey" => unary!(EnableKey, v1::EnableKeyRequest, enable_key),
+            "KeyService/DestroyKey" => unary!(DestroyKey, v1::DestroyKeyRequest, destroy_key),
+            "KeyService/CancelDestruction" => {
+                unary!(CancelDestruction, v1::CancelDestructionRequest, cancel_destruction)
+            }
+            "KeyService/ExportKey" => unary!(ExportKey, v1::ExportKeyRequest, export_key),
+            "AccessService/CreateToken" => {
+                unary!(CreateToken, v1::CreateTokenRequest, create_token)
+            }
+            "AccessService/ListTokens" => unary!(ListTokens, v1::ListTokensRequest, list_tokens),
+            "AccessService/RevokeToken" => {
+                unary!(RevokeToken, v1::RevokeTokenRequest, revoke_token)
             }
             _ => {
                 let Ok(response) = Box::pin(self.standard.clone().call(request)).await;
@@ -92,13 +116,15 @@ impl Routes {
     async fn unary<M: prost::Message + Default, R: prost::Message + Default + 'static>(
         &self,
         exchange: Exchange,
+        peer: &Peer,
         request: Request,
         answer: impl AsyncFnOnce(Call, M) -> Result<R>,
     ) -> Response {
         let (parts, body) = request.into_parts();
         let operation = exchange.operation;
         let outcome = async {
-            let (call, mut received) = self.shared.receive(operation, &parts.headers, body).await?;
+            let (call, mut received) =
+                self.shared.receive(operation, peer, &parts.headers, body).await?;
             let deadline = wire::deadline(&parts.headers, exchange.started)?;
             let body = std::mem::take(&mut received.bytes);
             let mut frames = wire::frames(&parts.headers, Full::new(body), usize::MAX)?;
@@ -120,18 +146,29 @@ impl Routes {
     }
 }
 
-async fn health(shared: &Shared) -> HealthServer<HealthService> {
+/// Says what `/readyz` says.
+async fn health(shared: &Arc<Shared>) -> HealthServer<HealthService> {
+    const PAUSE: Duration = Duration::from_millis(250);
     let reporter = HealthReporter::new();
     let server = HealthServer::new(HealthService::from_health_reporter(reporter.clone()));
-    for service in SERVICES {
-        reporter.set_service_status(service, ServingStatus::Serving).await;
-    }
-    let draining = shared.draining.clone();
-    tokio::spawn(async move {
-        draining.cancelled().await;
+    let report = async move |ready| {
+        let status = if ready { ServingStatus::Serving } else { ServingStatus::NotServing };
         for service in SERVICES {
-            reporter.set_service_status(service, ServingStatus::NotServing).await;
+            reporter.set_service_status(service, status).await;
         }
+    };
+    let mut reported = true;
+    report(reported).await;
+    let (draining, shared) = (shared.draining.clone(), Arc::downgrade(shared));
+    tokio::spawn(async move {
+        while tokio::time::timeout(PAUSE, draining.cancelled()).await.is_err()
+            && let Some(ready) = shared.upgrade().map(|shared| shared.readiness().is_ok())
+        {
+            if std::mem::replace(&mut reported, ready) != ready {
+                report(ready).await;
+            }
+        }
+        report(false).await;
     });
     server
 }

@@ -16,18 +16,20 @@ use tonic::{Status, Streaming};
 
 use super::wire;
 use crate::error::{Code, Error, Result};
-use crate::service::{Call, Item, Service};
-use crate::transport::{Exchange, Shared};
+use crate::service::{Call, Guarded, Item, Service};
+use crate::transport::{Exchange, Peer, Shared};
 
 /// Past this much unanswered work a stream is not read, and flow control slows its sender.
 const WINDOW_ITEMS: usize = 256;
 const WINDOW_BYTES: usize = 2 << 20;
 /// A group is answered whole, so several must fit in the window to keep the workers busy.
 const GROUP_ITEMS: usize = 64;
+/// An item of up to this many bytes counts against a rate only once, as a single call does.
+const SMALL_ITEM: usize = 16 << 10;
 
 /// A message of a request stream.
 pub(super) trait Numbered: Message + Default + 'static {
-    type Item: Item;
+    type Item: Guarded;
     type Reply: Message + Default + Unpin + 'static;
 
     fn split(self) -> (u64, Self::Item);
@@ -55,14 +57,16 @@ macro_rules! numbered {
 numbered!(SignStreamRequest, SignRequest, SignStreamResponse);
 numbered!(VerifyStreamRequest, VerifyRequest, VerifyStreamResponse);
 
-pub(super) fn respond<M: Numbered>(
+pub(super) async fn respond<M: Numbered>(
     shared: &Shared,
     exchange: Exchange,
+    peer: &Peer,
     request: Request,
 ) -> Response {
     let (parts, body) = request.into_parts();
+    let admitted = shared.admit(exchange.operation, peer, &parts.headers).await;
     let open = || -> Result<_> {
-        let call = shared.admit(exchange.operation, &parts.headers)?;
+        let call = admitted?;
         let limit = exchange.operation.max_body_bytes(shared.service.max_message_bytes);
         Ok(Replies::<M> {
             service: shared.service.clone(),
@@ -130,8 +134,9 @@ impl<M: Numbered> Replies<M> {
         let (service, call) = (self.service.clone(), self.call.clone());
         let exchange = Exchange { started: Instant::now(), ..self.exchange };
         self.groups.push_back(Box::pin(async move {
-            let outcomes = (service.answer_all(&call, items).await)
+            let outcomes = (service.serve_all(&call, items).await)
                 .unwrap_or_else(|error| ids.iter().map(|_| Err(error.clone())).collect());
+            service.gate.charge_bytes(&call.caller, bytes.saturating_sub(ids.len() * SMALL_ITEM));
             let replies = ids.into_iter().zip(outcomes).map(|(id, outcome)| {
                 exchange.finish(&service, outcome.as_ref().err());
                 M::reply(id, M::Item::entry(outcome))

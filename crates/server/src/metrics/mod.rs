@@ -1,5 +1,7 @@
 //! Every metric. Each series is made at the start, so a request never looks up a label.
 
+mod state;
+
 use std::time::{Duration, Instant};
 
 use lattisign_core::{Algorithm, Attempts, Backend, Rejection};
@@ -11,6 +13,7 @@ use prometheus::{
 
 use crate::error::{Code, Error, Refusal};
 use crate::operation::{Operation, Transport};
+use state::StateMetrics;
 
 const SECONDS: &[f64] = &[
     10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25,
@@ -30,6 +33,8 @@ pub(crate) struct Metrics {
     pub(crate) precompute_bytes: IntGauge,
     pub(crate) precompute_hits: IntCounter,
     pub(crate) precompute_misses: IntCounter,
+    pub(crate) signature_faults: IntCounter,
+    pub(crate) state: StateMetrics,
 }
 
 struct AlgorithmMetrics {
@@ -88,6 +93,11 @@ impl Metrics {
                 .gauge("lattisign_precompute_bytes", "Memory taken by precomputed keys."),
             precompute_hits: lookups.with_label_values(&["hit"]),
             precompute_misses: lookups.with_label_values(&["miss"]),
+            signature_faults: families.counter(
+                "lattisign_signature_faults_total",
+                "Signatures that failed the check before leaving.",
+            ),
+            state: StateMetrics::new(&families),
             registry: families.0,
         }
     }
@@ -207,6 +217,10 @@ impl Families {
 
     fn gauge(&self, name: &str, help: &str) -> IntGauge {
         self.register(IntGauge::new(name, help))
+    }
+
+    fn counter(&self, name: &str, help: &str) -> IntCounter {
+        self.register(IntCounter::new(name, help))
     }
 
     fn counters(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {

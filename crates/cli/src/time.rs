@@ -1,0 +1,39 @@
+//! Lengths and points of time, as people write and read them.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+
+/// A number of seconds, or a length with units such as `90d` or `1h30m`.
+pub(crate) fn seconds(text: &str) -> Result<u32> {
+    let length = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => humantime::parse_duration(text)
+            .ok()
+            .context("write a number of seconds, or a length such as 30m, 12h or 90d")?,
+    };
+    // Cut down to 0, it would mean "never".
+    ensure!(length.subsec_nanos() == 0, "it must be whole seconds");
+    length.as_secs().try_into().ok().context("it is over 136 years")
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration> {
+    seconds(text).map(|seconds| Duration::from_secs(seconds.into()))
+}
+
+/// A time of the API, where 0 is never.
+pub(crate) fn show(unix_seconds: i64) -> String {
+    const YEAR_10000: u64 = 253_402_300_800;
+    match u64::try_from(unix_seconds) {
+        Ok(since @ 1..YEAR_10000) => {
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(since)).to_string()
+        }
+        _ => "never".into(),
+    }
+}
+
+#[test]
+fn a_length_is_seconds_or_has_units() {
+    assert_eq!(["0", "90", "2m", "1d 1h"].map(|text| seconds(text).unwrap()), [0, 90, 120, 90_000]);
+    assert!(["", "-1", "500ms", "soon", "200y"].iter().all(|text| seconds(text).is_err()));
+}

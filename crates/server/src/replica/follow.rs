@@ -1,0 +1,153 @@
+//! Keeping up with the store, by polling: unlike a notification, a poll cannot be lost.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::{Replica, Take};
+use crate::store::{Fault, KeyRecord, Position, Reader, Record, Row, TokenRecord};
+
+const USUAL_PAUSE: Duration = Duration::from_millis(250);
+/// Bounds the queries that callers can cause by naming what does not exist.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_POLL: Duration = Duration::from_secs(2);
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
+/// Reading fails once no row has come for this long.
+const LONGEST_STALL: Duration = Duration::from_secs(5);
+
+/// A poll that has ended.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Round {
+    number: u64,
+    failed: bool,
+    timed_out: bool,
+}
+
+impl Replica {
+    /// Waits until memory holds all that was committed before the call, and returns whether it
+    /// does. All who wait share one poll, and none waits for a database that is known to hang.
+    pub(crate) async fn catch_up(&self) -> bool {
+        let begun = self.polls_begun.load(SeqCst);
+        self.poll_wanted.notify_one();
+        let mut polls = self.last_poll.subscribe();
+        let next = polls.wait_for(|round| round.number > begun || round.timed_out);
+        matches!(timeout(LONGEST_CATCH_UP, next).await, Ok(Ok(round)) if !round.failed)
+    }
+
+    pub(crate) fn reaches_store(&self) -> bool {
+        !self.last_poll.borrow().failed
+    }
+
+    /// Follows the store from `loaded` until the future is dropped.
+    pub(crate) async fn follow(&self, loaded: Position) {
+        let (mut reader, mut seen, mut trouble) = (None, Some(loaded), None);
+        loop {
+            let number = self.polls_begun.fetch_add(1, SeqCst) + 1;
+            let began = self.started.elapsed();
+            let kept = reader.is_some();
+            let mut outcome = self.poll(&mut reader, &mut seen).await;
+            if kept && matches!(outcome, Err(Fault::Database(_))) {
+                // The database may only have closed that connection.
+                outcome = self.poll(&mut reader, &mut seen).await;
+            }
+            if outcome.is_ok() {
+                self.current_at.store(began.as_millis() as u64, SeqCst);
+            }
+            let timed_out = matches!(outcome, Err(Fault::Timeout));
+            self.last_poll.send_replace(Round { number, failed: outcome.is_err(), timed_out });
+
+            let cause = outcome.err().map(|fault| fault.to_string());
+            match &cause {
+                _ if cause == trouble => {}
+                Some(cause) => tracing::error!(%cause, "cannot read the store"),
+                None => tracing::info!("caught up with the store"),
+            }
+            trouble = cause;
+            sleep(SHORTEST_PAUSE).await;
+            let _ = timeout(USUAL_PAUSE, self.poll_wanted.notified()).await;
+        }
+    }
+
+    /// A failure leaves no connection and nothing seen. The next poll then reads everything, since
+    /// the database that comes back may be a standby or a backup with another history.
+    async fn poll<'a>(
+        &'a self,
+        kept: &mut Option<Reader<'a>>,
+        seen: &mut Option<Position>,
+    ) -> Result<(), Fault> {
+        let (reader, earlier) = (kept.take(), seen.take());
+        let look = async {
+            let mut reader = match reader {
+                Some(reader) => reader,
+                None => self.store.reader().await?,
+            };
+            Ok::<_, Fault>((reader.position().await?, reader))
+        };
+        let (position, mut reader) = timeout(LONGEST_POLL, look).await??;
+        *seen = Some(match earlier.filter(|earlier| position.follows(earlier)) {
+            Some(earlier) if earlier.revision == position.revision => earlier,
+            Some(earlier) => self.unless_stalled(self.read_changes(&mut reader, earlier)).await?,
+            None => self.unless_stalled(self.read_all(&mut reader)).await?,
+        });
+        *kept = Some(reader);
+        Ok(())
+    }
+
+    /// A large store may take any time to read, so it is progress that is timed.
+    async fn unless_stalled(
+        &self,
+        read: impl Future<Output = Result<Position, Fault>>,
+    ) -> Result<Position, Fault> {
+        let mut read = std::pin::pin!(read);
+        loop {
+            let before = self.rows_taken();
+            match timeout(LONGEST_STALL, &mut read).await {
+                Err(_) if self.rows_taken() > before => {}
+                outcome => return outcome?,
+            }
+        }
+    }
+
+    async fn read_changes(
+        &self,
+        reader: &mut Reader<'_>,
+        seen: Position,
+    ) -> Result<Position, Fault> {
+        let position = reader.snapshot().await?;
+        if !position.follows(&seen) {
+            reader.finish(Some(i64::MAX), |_| Ok(())).await?;
+            return self.read_all(reader).await;
+        }
+        let accept = |row: Row| {
+            self.learn(&row, &position.unlocked.data_key);
+            Ok(())
+        };
+        reader.finish(Some(seen.revision), accept).await?;
+        Ok(position)
+    }
+
+    /// Makes memory what a restart would make it, but for the refusal of damaged rows.
+    async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, Fault> {
+        let _paused = self.store.pause_changes().await;
+        let position = reader.snapshot().await?;
+        let keys = self.keys.page("", usize::MAX, |_| true);
+        let tokens = self.tokens.page("", usize::MAX);
+        let mut gone_keys: HashSet<_> = keys.iter().map(|key| &key.name).collect();
+        let mut gone_tokens: HashSet<_> = tokens.iter().map(|token| &token.name).collect();
+        let accept = |row: Row| {
+            self.take_or_refuse(&row, &position.unlocked.data_key, Take::Always);
+            match row.kind.as_str() {
+                KeyRecord::KIND => gone_keys.remove(&row.name),
+                TokenRecord::KIND => gone_tokens.remove(&row.name),
+                _ => false,
+            };
+            Ok(())
+        };
+        reader.finish(None, accept).await?;
+        gone_keys.into_iter().for_each(|name| self.forget(KeyRecord::KIND, name));
+        gone_tokens.into_iter().for_each(|name| self.forget(TokenRecord::KIND, name));
+        Ok(position)
+    }
+}

@@ -1,0 +1,183 @@
+//! This process's copy of the store: what it holds, and how far it can be trusted.
+
+mod follow;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::{Notify, watch};
+
+use crate::access::{Token, Tokens};
+use crate::clock::{unix_now, unix_seconds};
+use crate::config::Config;
+use crate::error::{Code, Error, Result, StartError};
+use crate::keyring::{Key, Keyring};
+use crate::store::{DataKey, Fault, KeyRecord, Position, Record, Row, Store, TokenRecord, Writer};
+use follow::Round;
+
+/// Whole seconds that always cover the two in which a change reaches every replica.
+const LAG_SECONDS: u32 = 3;
+/// A replica that has heard nothing for longer than this is taken to be cut off.
+const LONGEST_QUIET: Duration = Duration::from_secs(1);
+
+pub(crate) struct Replica {
+    pub(crate) store: Store,
+    pub(crate) keys: Keyring,
+    pub(crate) tokens: Tokens,
+    /// `None` where no other server changes the store.
+    max_staleness: Option<Duration>,
+    started: Instant,
+    /// When the last poll that succeeded began, in milliseconds from `started`.
+    current_at: AtomicU64,
+    rows_taken: AtomicU64,
+    rows_refused: AtomicU64,
+    poll_wanted: Notify,
+    polls_begun: AtomicU64,
+    last_poll: watch::Sender<Round>,
+}
+
+/// Whether a row replaces what is held only if it is newer.
+#[derive(Clone, Copy, PartialEq)]
+enum Take {
+    IfNewer,
+    Always,
+}
+
+impl Replica {
+    /// Reads the whole store. Here a damaged row is an error, since an operator is at hand.
+    pub(crate) async fn load(config: &Config) -> Result<(Arc<Self>, Position), StartError> {
+        let store = Store::open(config).await?;
+        let replica = Arc::new(Self {
+            keys: Keyring::default(),
+            tokens: Tokens::new(store.unlocked().data_key.tokens.clone()),
+            max_staleness: store.is_shared().then_some(config.max_staleness),
+            store,
+            started: Instant::now(),
+            current_at: 0.into(),
+            rows_taken: 0.into(),
+            rows_refused: 0.into(),
+            poll_wanted: Notify::new(),
+            polls_begun: 0.into(),
+            last_poll: watch::Sender::default(),
+        });
+        let read = async {
+            let mut reader = replica.store.reader().await?;
+            let position = reader.snapshot().await?;
+            let data_key = &position.unlocked.data_key;
+            reader.finish(None, |row| replica.take(&row, data_key, Take::Always)).await?;
+            reader.close().await;
+            Ok(position)
+        };
+        let position = read.await.map_err(|fault| replica.store.explain(fault))?;
+        Ok((replica, position))
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.max_staleness.is_some()
+    }
+
+    /// How long a new version only verifies, unless its maker says otherwise.
+    pub(crate) fn activation_delay(&self) -> u32 {
+        if self.is_shared() { LAG_SECONDS } else { 0 }
+    }
+
+    /// How long it is since the store was last seen.
+    pub(crate) fn staleness(&self) -> Duration {
+        self.started.elapsed().saturating_sub(Duration::from_millis(self.current_at.load(SeqCst)))
+    }
+
+    /// A replica that cannot learn of revocations must not serve for ever.
+    pub(crate) fn require_fresh(&self) -> Result<()> {
+        match self.max_staleness.is_some_and(|most| self.staleness() > most) {
+            false => Ok(()),
+            true => Err(Error::new(
+                Code::Unavailable,
+                "the store has been out of reach for longer than --max-staleness",
+            )),
+        }
+    }
+
+    /// The time by which versions activate. It stops while the store is out of reach: the other
+    /// replicas may have lost the store before they learnt of the version.
+    pub(crate) fn activation_time(&self) -> i64 {
+        match self.is_shared() {
+            true => {
+                unix_seconds(SystemTime::now() - self.staleness().saturating_sub(LONGEST_QUIET))
+            }
+            false => unix_now(),
+        }
+    }
+
+    /// Grows whenever memory changes.
+    pub(crate) fn rows_taken(&self) -> u64 {
+        self.rows_taken.load(SeqCst)
+    }
+
+    pub(crate) fn rows_refused(&self) -> u64 {
+        self.rows_refused.load(SeqCst)
+    }
+
+    /// The record that a change starts from, with its row. A row older than the one in memory was
+    /// replayed, and a change must not make it good again.
+    pub(crate) async fn read<R: Record>(
+        &self,
+        writer: &mut Writer<'_>,
+        name: &str,
+    ) -> Result<Option<(R, Row)>, Fault> {
+        let row = writer.read::<R>(name).await?;
+        let held = match R::KIND {
+            KeyRecord::KIND => self.keys.get(name).map(|key| key.revision),
+            _ => self.tokens.revision_of(name),
+        };
+        let data_key = &writer.position.unlocked.data_key;
+        let found = match row {
+            _ if row.as_ref().map(|row| row.revision) < held => {
+                Err(Fault::damaged_row(R::KIND, name))
+            }
+            Some(row) => row.open(data_key).map(|record| Some((record, row))),
+            None => Ok(None),
+        };
+        found.inspect_err(|fault| self.refuse(R::KIND, name, fault))
+    }
+
+    /// Takes up a row that this process has just written or read.
+    pub(crate) fn learn(&self, row: &Row, data_key: &DataKey) {
+        self.take_or_refuse(row, data_key, Take::IfNewer);
+    }
+
+    fn take_or_refuse(&self, row: &Row, data_key: &DataKey, when: Take) {
+        if let Err(fault) = self.take(row, data_key, when) {
+            self.refuse(&row.kind, &row.name, &fault);
+        }
+    }
+
+    fn take(&self, row: &Row, data_key: &DataKey, when: Take) -> Result<(), Fault> {
+        let agrees = |held: i64| when == Take::Always || held < row.revision;
+        if row.kind == TokenRecord::KIND {
+            let token = Token::open(row, data_key)?;
+            self.tokens.replace(&row.name, Some((row.revision, token)), agrees);
+        } else {
+            let earlier = self.keys.get(&row.name);
+            let key = Key::open(row, data_key, earlier.as_deref(), self.activation_time())?;
+            self.keys.replace(&row.name, Some(Arc::new(key)), |held| agrees(held.revision));
+        }
+        self.rows_taken.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    /// What is held goes too: the row may have been the one that disabled or revoked it.
+    fn refuse(&self, kind: &str, name: &str, fault: &Fault) {
+        tracing::error!(cause = %fault, "refused a row of the store");
+        self.forget(kind, name);
+        self.rows_refused.fetch_add(1, SeqCst);
+    }
+
+    fn forget(&self, kind: &str, name: &str) {
+        match kind {
+            KeyRecord::KIND => self.keys.replace(name, None, |_| true),
+            TokenRecord::KIND => self.tokens.replace(name, None, |_| true),
+            _ => {}
+        }
+    }
+}

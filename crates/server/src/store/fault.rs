@@ -1,0 +1,87 @@
+//! What can go wrong with a store, and what to do about it.
+
+use super::database::Location;
+use super::schema;
+use crate::error::{Code, Error, StartError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{0}")]
+    Database(sqlx::Error),
+    #[error("the database did not answer in time")]
+    Timeout,
+    #[error("the system's random generator failed: {0}")]
+    Random(getrandom::Error),
+    #[error("{0} is damaged or was altered; restore the store from a backup")]
+    Damaged(String),
+    #[error(
+        "it has format {0}, and this program reads up to {known}; use a newer lattisign",
+        known = schema::FORMAT
+    )]
+    NewerFormat(usize),
+    #[error("it has a key of the unknown algorithm {0}; use a newer lattisign")]
+    UnknownAlgorithm(String),
+    #[error("it was sealed under another master key; name the right one with --master-key-file")]
+    WrongMasterKey,
+    #[error("it was replaced by a different store; restart the server")]
+    Replaced,
+    #[error(transparent)]
+    File(#[from] StartError),
+}
+
+impl Fault {
+    pub(crate) fn damaged_row(kind: &str, name: &str) -> Self {
+        Self::Damaged(format!(
+            "the row of the {} {:?}",
+            kind.escape_debug(),
+            format!("{name:.128}")
+        ))
+    }
+
+    pub(super) fn at(self, location: &Location) -> StartError {
+        let advice = match (&self, location) {
+            (Self::File(_), _) => return self.into(),
+            (Self::Database(_), Location::Sqlite(_)) => {
+                "; if the file is damaged, restore it from a backup"
+            }
+            (Self::Database(_) | Self::Timeout, Location::Postgres(_)) => {
+                "; check --database-url, and that PostgreSQL is running"
+            }
+            _ => "",
+        };
+        StartError(format!("cannot use the store at {location}: {self}{advice}"))
+    }
+}
+
+impl From<sqlx::Error> for Fault {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::RowNotFound | sqlx::Error::ColumnDecode { .. } => {
+                Self::Damaged("the table lattisign_store".into())
+            }
+            error => Self::Database(error),
+        }
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for Fault {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::Timeout
+    }
+}
+
+impl From<Fault> for StartError {
+    fn from(fault: Fault) -> Self {
+        Self(fault.to_string())
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        if let Fault::Damaged(_) | Fault::Random(_) = fault {
+            return Self::internal(fault);
+        }
+        tracing::error!(cause = %fault, "cannot write to the store");
+        Self::new(Code::Unavailable, "the store cannot be written; try again shortly")
+    }
+}

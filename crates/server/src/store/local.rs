@@ -1,0 +1,220 @@
+//! What needs the master key, and so has no route. Of a [`Config`], these use only the settings
+//! that find the store and its master keys.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io::Read};
+
+use lattisign_proto::v1;
+use serde::Serialize;
+
+use super::backup::Backup;
+use super::contents::{ADMIN, Contents, admin_token};
+use super::database::Location;
+use super::files::{self, SecretFile};
+use super::seal::MasterKey;
+use super::{Fault, Store, open, schema};
+use crate::audit::{self, AuditReport, ChainKey};
+use crate::clock::unix_now;
+use crate::config::{Config, DEFAULT_DESTRUCTION_DELAY};
+use crate::error::StartError;
+
+/// A backup is opened in memory. A million keys take under half of this.
+const LARGEST_BACKUP: u64 = 1 << 30;
+
+/// The keys and tokens of a backup.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// Every key, destroyed ones too, in order of name.
+    pub keys: Vec<v1::Key>,
+    /// Every token, expired and revoked ones too, in order of name.
+    pub tokens: Vec<v1::Token>,
+    /// Where [`restore`] put the SQLite file that it replaced.
+    pub replaced: Option<PathBuf>,
+}
+
+/// How far [`restore`] may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Restore {
+    /// Open the backup and touch no store.
+    DryRun,
+    /// Refuse if there is a store.
+    IntoEmpty,
+    /// Replace the store that is there.
+    Overwrite,
+}
+
+/// Writes `master.key` and `admin.token` in `directory`, where neither may be.
+pub fn init(directory: &Path) -> Result<(), StartError> {
+    let config = Config::new(directory.into());
+    let (master_key, token) = (&config.master_key_files[0], &config.admin_token_file);
+    require_absent(master_key).and_then(|()| require_absent(token))?;
+    files::make_directory(directory).map_err(files::failed("make the directory", directory))?;
+    SecretFile::master_key(master_key).generate()?;
+    SecretFile::admin_token(token).generate().map(drop)
+}
+
+/// Writes a new master key to a new file.
+pub fn generate_master_key(path: &Path) -> Result<(), StartError> {
+    require_absent(path)?;
+    SecretFile::master_key(path).generate().map(drop)
+}
+
+/// Seals everything anew, in one transaction, under the master key in `new_key_file`.
+pub async fn rotate_master_key(config: &Config, new_key_file: &Path) -> Result<(), StartError> {
+    let new_master = SecretFile::master_key(new_key_file).read()?.ok_or_else(|| {
+        let path = new_key_file.display();
+        StartError(format!("{path} is missing; `lattisign master-key generate {path}` makes it"))
+    })?;
+    let new_master = MasterKey::new(&new_master);
+    with_store(config, async |store| {
+        store.upgrade().await?;
+        let mut writer = store.writer().await?;
+        if writer.connection.header().await?.master_key_id == new_master.id {
+            let path = new_key_file.display();
+            return Err(StartError(format!("the store is already sealed under {path}")).into());
+        }
+        let position = writer.position.clone();
+        let old = &position.unlocked.data_key;
+        let new = old.successor()?;
+        let mut contents = Contents::read(&mut writer.connection, old).await?;
+        contents.keys.iter_mut().try_for_each(|(name, key)| key.reseal(name, old, &new))?;
+        contents.write(&mut writer.connection, position.revision, &new_master, &new).await?;
+        writer.commit(|| ()).await?;
+        store.scrub().await;
+        Ok(())
+    })
+    .await
+}
+
+/// Makes a new token `admin` in place of the old, and writes it to a new file.
+pub async fn recover_admin(config: &Config, out: &Path) -> Result<(), StartError> {
+    require_absent(out)?;
+    with_store(config, async |store| {
+        store.upgrade().await?;
+        let mut writer = store.writer().await?;
+        let text = SecretFile::admin_token(out).generate()?;
+        let token = admin_token(&text, &writer.position.unlocked.data_key);
+        writer.write(ADMIN, &token).await?;
+        writer.commit(|| ()).await
+    })
+    .await
+}
+
+/// Writes the store as it is at one moment to a new file, sealed under its master key.
+pub async fn backup(config: &Config, out: &Path) -> Result<Inventory, StartError> {
+    require_absent(out)?;
+    with_store(config, async |store| {
+        let mut reader = store.reader().await?;
+        let unlocked = reader.snapshot().await?.unlocked;
+        let id = reader.connection().header().await?.master_key_id;
+        let backup = Backup {
+            master: open::master_key(&config.master_key_files, Some(&id))?,
+            data_key: super::DataKey::new(&unlocked.data_key.material),
+            contents: Contents::read(reader.connection(), &unlocked.data_key).await?,
+        };
+        reader.close().await;
+        files::write_whole(out, &[&backup.seal()?])
+            .map_err(files::failed("write the backup", out))?;
+        Ok(Inventory::of(&backup.contents))
+    })
+    .await
+}
+
+/// Makes a store from a backup, under the master key that sealed it.
+pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inventory, StartError> {
+    let location = Location::of(config)?;
+    let mut backup = Backup::open(&read_backup(from)?, &config.master_key_files)
+        .map_err(|fault| StartError(format!("cannot restore {}: {fault}", from.display())))?;
+    // Or a key restored to save it from destruction would be destroyed again at once.
+    let (now, delay) = (unix_now(), DEFAULT_DESTRUCTION_DELAY.as_secs().cast_signed());
+    backup.contents.keys.values_mut().for_each(|key| key.postpone_destruction(now + delay));
+    let mut inventory = Inventory::of(&backup.contents);
+    if how == Restore::DryRun {
+        return Ok(inventory);
+    }
+    let check = |occupied: bool| match occupied && how != Restore::Overwrite {
+        true => Err(StartError(format!(
+            "there is already a store at {location}; pass --overwrite to replace all that it holds"
+        ))),
+        false => Ok(()),
+    };
+    let Backup { master, data_key, contents } = &backup;
+    let install = async {
+        let Some(path) = location.file() else {
+            let mut connection = location.connect().await?;
+            connection.begin_setup().await?;
+            check(connection.has_tables().await?)?;
+            connection.run(schema::DROP).await?;
+            contents.install(&mut connection, master, data_key).await?;
+            return open::finish(connection).await;
+        };
+        let _lock = files::claim_directory(&config.data_dir)?;
+        let old = ["", "-wal", "-shm"].map(|suffix| (suffix, files::with_suffix(path, suffix)));
+        check(old.iter().any(|(_, file)| file.exists()))?;
+        let draft = open::draft_sqlite(path, contents, master, data_key).await?;
+        let aside = (1..).map(|number| files::with_suffix(path, &format!(".replaced-{number}")));
+        let aside = aside.into_iter().find(|aside| !aside.exists()).expect("some name is free");
+        // The database goes last, by the rename below, so there is never a moment without one.
+        for (suffix, file) in old.iter().filter(|(_, file)| file.exists()) {
+            let to = files::with_suffix(&aside, suffix);
+            let kept =
+                if suffix.is_empty() { fs::copy(file, to).map(drop) } else { fs::rename(file, to) };
+            kept.map_err(files::failed("set aside the old store", file))?;
+            inventory.replaced = Some(aside.clone());
+        }
+        Ok(files::publish(&draft, path).map_err(files::failed("create the store", path))?)
+    };
+    install.await.map_err(|fault: Fault| fault.at(&location))?;
+    Ok(inventory)
+}
+
+/// Checks audit logs, given in any order, under the key that the store holds for them.
+pub async fn verify_audit(config: &Config, logs: &[PathBuf]) -> Result<AuditReport, StartError> {
+    let unlocked = with_store(config, async |store| Ok(store.unlocked())).await?;
+    let key = ChainKey::new(unlocked.data_key.audit_secret());
+    audit::verify(&key, logs).map_err(|error| StartError(error.to_string()))
+}
+
+impl Inventory {
+    fn of(contents: &Contents) -> Self {
+        let now = unix_now();
+        Self {
+            keys: contents.keys.iter().map(|(name, key)| key.describe(name, now)).collect(),
+            tokens: contents.tokens.iter().map(|(name, it)| it.describe(name, now)).collect(),
+            replaced: None,
+        }
+    }
+}
+
+async fn with_store<T>(
+    config: &Config,
+    work: impl AsyncFnOnce(&Store) -> Result<T, Fault>,
+) -> Result<T, StartError> {
+    let store = Store::open_existing(config).await?;
+    let outcome = work(&store).await;
+    store.close().await;
+    outcome.map_err(|fault| store.explain(fault))
+}
+
+fn read_backup(path: &Path) -> Result<Vec<u8>, StartError> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(LARGEST_BACKUP + 1).read_to_end(&mut bytes))
+        .map_err(files::failed("read the backup", path))?;
+    match bytes.len() as u64 > LARGEST_BACKUP {
+        true => Err(StartError(format!("{} is over the 1 GiB of a backup", path.display()))),
+        false => Ok(bytes),
+    }
+}
+
+fn require_absent(path: &Path) -> Result<(), StartError> {
+    match path.symlink_metadata() {
+        Ok(_) => Err(StartError(format!(
+            "{} exists, and is not overwritten; choose another name, or remove it",
+            path.display()
+        ))),
+        Err(_) => Ok(()),
+    }
+}

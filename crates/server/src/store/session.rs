@@ -1,0 +1,144 @@
+//! Following a store's changes, and making one.
+
+use std::sync::Arc;
+
+use tokio::sync::MutexGuard;
+
+use super::database::Connection;
+use super::record::{Record, Row};
+use super::seal::Field::{Number, Text};
+use super::{Fault, Store, Unlocked};
+
+/// A point in a store's history.
+#[derive(Clone)]
+pub(crate) struct Position {
+    pub(crate) unlocked: Arc<Unlocked>,
+    pub(crate) revision: i64,
+}
+
+impl Position {
+    /// Whether only ordinary changes lie between: no restore, new master key or step back.
+    pub(crate) fn follows(&self, earlier: &Self) -> bool {
+        self.unlocked.wrapped == earlier.unlocked.wrapped && self.revision >= earlier.revision
+    }
+}
+
+/// A connection that only reads. Drop it after an error.
+pub(crate) struct Reader<'a> {
+    store: &'a Store,
+    connection: Connection,
+}
+
+impl Store {
+    pub(crate) async fn reader(&self) -> Result<Reader<'_>, Fault> {
+        Ok(Reader { store: self, connection: self.location.connect().await? })
+    }
+
+    /// Waits for this process's change in progress, and holds back the next until it is dropped.
+    pub(crate) async fn pause_changes(&self) -> impl Send {
+        self.writer.lock().await
+    }
+
+    /// Begins a change, once every other process's has ended.
+    pub(crate) async fn writer(&self) -> Result<Writer<'_>, Fault> {
+        let mut slot = self.writer.lock().await;
+        // The database may have closed the connection while it was idle.
+        let mut kept = slot.take();
+        if let Some(connection) = &mut kept
+            && connection.begin_write().await.is_err()
+        {
+            kept = None;
+        }
+        let mut connection = match kept {
+            Some(connection) => connection,
+            None => {
+                let mut connection = self.location.connect().await?;
+                connection.begin_write().await?;
+                connection
+            }
+        };
+        connection.run("UPDATE lattisign_store SET revision = revision + 1").await?;
+        let position = self.position(&mut connection).await?;
+        Ok(Writer { connection, position, slot })
+    }
+
+    async fn position(&self, connection: &mut Connection) -> Result<Position, Fault> {
+        let header = connection.header().await?;
+        Ok(Position { unlocked: self.unlock(&header)?, revision: header.revision })
+    }
+}
+
+impl Reader<'_> {
+    /// Costs one query of one row.
+    pub(crate) async fn position(&mut self) -> Result<Position, Fault> {
+        self.store.position(&mut self.connection).await
+    }
+
+    /// Until [`Self::finish`], all reads see the store as it is at the position returned.
+    pub(crate) async fn snapshot(&mut self) -> Result<Position, Fault> {
+        self.connection.begin_snapshot().await?;
+        self.position().await
+    }
+
+    /// Ends the snapshot with the rows changed after a revision, or with all.
+    pub(crate) async fn finish(
+        &mut self,
+        after: Option<i64>,
+        accept: impl FnMut(Row) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        match after {
+            Some(seen) => self.connection.rows("revision > $1", &[Number(seen)], accept).await?,
+            None => self.connection.rows("TRUE", &[], accept).await?,
+        }
+        self.connection.run("COMMIT").await
+    }
+
+    pub(super) fn connection(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+
+    pub(crate) async fn close(self) {
+        self.connection.close().await;
+    }
+}
+
+/// A change in progress. Dropping it undoes the change.
+pub(crate) struct Writer<'a> {
+    pub(super) connection: Connection,
+    /// Where the store will be after it.
+    pub(crate) position: Position,
+    slot: MutexGuard<'a, Option<Connection>>,
+}
+
+impl Writer<'_> {
+    pub(crate) async fn read<R: Record>(&mut self, name: &str) -> Result<Option<Row>, Fault> {
+        let mut found = None;
+        let keep = |row| {
+            found = Some(row);
+            Ok(())
+        };
+        self.connection.rows("kind = $1 AND name = $2", &[Text(R::KIND), Text(name)], keep).await?;
+        Ok(found)
+    }
+
+    pub(crate) async fn write<R: Record>(&mut self, name: &str, record: &R) -> Result<Row, Fault> {
+        let Position { unlocked, revision } = &self.position;
+        let row = Row::new(name, record, *revision, &unlocked.data_key);
+        self.connection.put(std::slice::from_ref(&row)).await?;
+        Ok(row)
+    }
+
+    /// Once the change is on disk, and before the next begins, calls `then`.
+    pub(crate) async fn commit<T>(mut self, then: impl FnOnce() -> T) -> Result<T, Fault> {
+        self.connection.run("COMMIT").await?;
+        *self.slot = Some(self.connection);
+        Ok(then())
+    }
+
+    /// Like dropping it, but the connection is kept.
+    pub(crate) async fn abandon(mut self) {
+        if self.connection.run("ROLLBACK").await.is_ok() {
+            *self.slot = Some(self.connection);
+        }
+    }
+}

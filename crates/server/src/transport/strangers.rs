@@ -1,0 +1,43 @@
+//! The share of the server that all callers without a token have together. However many their
+//! addresses, they fill neither the queue nor the memory that signing needs.
+
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::body::BodyBudget;
+use crate::config::Config;
+use crate::error::{Error, Refusal, Result};
+
+/// What a worker takes at once.
+const ITEMS_PER_WORKER: usize = 16;
+const BYTES_PER_ITEM: usize = 16 << 10;
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+pub(super) struct Strangers {
+    pub(super) bodies: BodyBudget,
+    turns: Semaphore,
+    items: usize,
+}
+
+impl Strangers {
+    pub(super) fn new(config: &Config) -> Self {
+        let items = (ITEMS_PER_WORKER * config.workers.get()).min(config.queue_items().div_ceil(2));
+        Self {
+            bodies: BodyBudget::new(config.bytes_in_flight() / 4),
+            turns: Semaphore::new(items),
+            items,
+        }
+    }
+
+    /// Waits outside the queue, where it holds up nobody who has a token.
+    pub(super) async fn turn(&self, body_bytes: usize) -> Result<SemaphorePermit<'_>> {
+        // No one request takes the whole share.
+        let items = (1 + body_bytes / BYTES_PER_ITEM).min(self.items.div_ceil(2)) as u32;
+        let turn = tokio::time::timeout(LONGEST_WAIT, self.turns.acquire_many(items)).await;
+        turn.ok().and_then(Result::ok).ok_or_else(|| {
+            let message = "too many requests without a token are waiting; try again shortly";
+            Error::refused(Refusal::Overload, message)
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Reaching a server over TLS.
+
+use std::{fmt, io, iter, path::PathBuf, sync::Arc};
+
+use rustls::pki_types::ServerName;
+use rustls::sign::SingleCertAndKey;
+use rustls::{AlertDescription, CertificateError, ClientConfig, RootCertStore, version::TLS13};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+use crate::{Error, PemFile, provider};
+
+// The flags for an `https://` server. A doc comment would replace the help of the command.
+#[allow(missing_docs)]
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ClientOptions {
+    /// The CAs to trust for an https:// server, in PEM [default: the system's]
+    #[arg(long, global = true, value_name = "FILE", env = "LATTISIGN_CA_CERT")]
+    pub ca_cert: Option<PathBuf>,
+    /// A certificate to show to an https:// server, in PEM
+    #[arg(long, global = true, value_name = "FILE", env = "LATTISIGN_CLIENT_CERT")]
+    pub client_cert: Option<PathBuf>,
+    /// That certificate's private key, in PEM [default: the one in the certificate's file]
+    #[arg(long, global = true, value_name = "FILE", env = "LATTISIGN_CLIENT_KEY")]
+    pub client_key: Option<PathBuf>,
+}
+
+impl ClientOptions {
+    /// For a server without TLS, where a certificate would be ignored.
+    pub fn require_none(&self, url: &str) -> Result<(), Error> {
+        match self {
+            Self { ca_cert: None, client_cert: None, client_key: None } => Ok(()),
+            _ => Err(Error(format!(
+                "--ca-cert, --client-cert and --client-key need an https:// --server, not `{url}`"
+            ))),
+        }
+    }
+
+    /// Reads the files. `protocol` is `h2` or `http/1.1`.
+    pub fn connector(&self, protocol: &str) -> Result<Connector, Error> {
+        let roots = match &self.ca_cert {
+            Some(path) => PemFile::read("--ca-cert", path)?.roots()?,
+            None => system_roots()?,
+        };
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&TLS13])
+            .expect("the provider has TLS 1.3")
+            .with_root_certificates(roots);
+        let mut config = match (&self.client_cert, &self.client_key) {
+            (None, None) => builder.with_no_client_auth(),
+            (None, Some(_)) => return Err(Error("--client-key needs --client-cert".into())),
+            (Some(certificate), key) => {
+                let chain = PemFile::read("--client-cert", certificate)?;
+                let key = key.as_ref().map(|key| PemFile::read("--client-key", key)).transpose()?;
+                let certified = chain.certified_by(key.as_ref().unwrap_or(&chain))?;
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certified)))
+            }
+        };
+        config.alpn_protocols = vec![protocol.into()];
+        Ok(Connector(Arc::new(config).into()))
+    }
+}
+
+fn system_roots() -> Result<RootCertStore, Error> {
+    let found = rustls_native_certs::load_native_certs();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(found.certs);
+    if roots.is_empty() {
+        let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
+        return Err(Error(format!("this system has no trusted CAs{cause}; pass --ca-cert")));
+    }
+    Ok(roots)
+}
+
+/// Opens TLS connections.
+#[derive(Clone)]
+pub struct Connector(TlsConnector);
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Connector").finish_non_exhaustive()
+    }
+}
+
+impl Connector {
+    /// Connects and shakes hands. `host` is as in a URL, with an IPv6 address in brackets.
+    pub async fn connect(&self, host: &str, port: u16) -> io::Result<TlsStream<TcpStream>> {
+        let host = host.trim_matches(['[', ']']);
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let stream = TcpStream::connect((host, port)).await?;
+        stream.set_nodelay(true)?;
+        self.0.connect(name, stream).await
+    }
+}
+
+/// The cause and its remedy, if TLS is behind the error.
+///
+/// A server refuses a client's certificate only after the client's handshake is over, so that
+/// comes as the error of the first call.
+pub fn explain(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    use AlertDescription::*;
+    use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
+
+    let mut causes = iter::successors(Some(error), |error| error.source());
+    let cause: &rustls::Error =
+        causes.find_map(|error| error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref())?;
+    Some(match cause {
+        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            "the server's certificate is not from a trusted CA; name its CA with --ca-cert".into()
+        }
+        InvalidCertificate(CertificateError::Other(cause)) => format!(
+            "the server's certificate is refused ({cause}); note that it must have CA:FALSE"
+        ),
+        InvalidCertificate(cause) => format!("the server's certificate is refused: {cause}"),
+        InvalidMessage(_) => "the server does not speak TLS; try http://".into(),
+        AlertReceived(ProtocolVersion) => "the server does not speak TLS 1.3".into(),
+        AlertReceived(
+            alert @ (UnknownCA
+            | DecryptError
+            | BadCertificate
+            | CertificateExpired
+            | CertificateUnknown
+            | UnsupportedCertificate),
+        ) => format!("the server refuses the certificate in --client-cert ({alert:?})"),
+        cause => format!("TLS failed: {cause}"),
+    })
+}
