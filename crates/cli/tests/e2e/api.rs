@@ -4,9 +4,10 @@ use http::{HeaderMap, Request};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use lattisign_proto::json;
+use lattisign_proto::v1::access_service_client::AccessServiceClient;
 use lattisign_proto::v1::key_service_client::KeyServiceClient;
 use lattisign_proto::v1::signing_service_client::SigningServiceClient;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tonic::transport::Channel;
 
 use crate::harness::{Server, assert_mentions};
@@ -29,10 +30,23 @@ pub(crate) enum Rpc {
     ListKeys,
     GetKey,
     GetPublicKey,
+    RotateKey,
+    UpdateKey,
+    DisableKey,
+    EnableKey,
+    DestroyKey,
+    CancelDestruction,
+    ExportKey,
+    CreateToken,
+    ListTokens,
+    RevokeToken,
 }
 
 /// The design's table of errors.
-const CODES: [(&str, u16, tonic::Code); 8] = [
+const CODES: [(&str, u16, tonic::Code); 11] = [
+    ("FAILED_PRECONDITION", 400, tonic::Code::FailedPrecondition),
+    ("PERMISSION_DENIED", 403, tonic::Code::PermissionDenied),
+    ("INTERNAL", 500, tonic::Code::Internal),
     ("INVALID_ARGUMENT", 400, tonic::Code::InvalidArgument),
     ("UNAUTHENTICATED", 401, tonic::Code::Unauthenticated),
     ("NOT_FOUND", 404, tonic::Code::NotFound),
@@ -136,6 +150,19 @@ impl Server {
             Rpc::ListKeys => ("GET", "/v1/keys".into()),
             Rpc::GetKey => ("GET", format!("/v1{key}")),
             Rpc::GetPublicKey => ("GET", format!("/v1{key}/public-key")),
+            Rpc::RotateKey => ("POST", format!("/v1{key}/rotate")),
+            Rpc::UpdateKey => ("POST", format!("/v1{key}/update")),
+            Rpc::DisableKey => ("POST", format!("/v1{key}/disable")),
+            Rpc::EnableKey => ("POST", format!("/v1{key}/enable")),
+            Rpc::DestroyKey => ("POST", format!("/v1{key}/destroy")),
+            Rpc::CancelDestruction => ("POST", format!("/v1{key}/cancel-destruction")),
+            Rpc::ExportKey => ("POST", format!("/v1{key}/export")),
+            Rpc::CreateToken => ("POST", "/v1/tokens".into()),
+            Rpc::ListTokens => ("GET", "/v1/tokens".into()),
+            Rpc::RevokeToken => {
+                let name = fields.remove("name").unwrap();
+                ("POST", format!("/v1/tokens/{}/revoke", name.as_str().unwrap()))
+            }
         };
         if method == "POST" {
             return self.http(method, &path, &request.to_string()).await.outcome();
@@ -147,6 +174,7 @@ impl Server {
 
     async fn call_grpc(&self, rpc: Rpc, request: Value) -> Result<Value, Failure> {
         let (mut signing, mut keys) = (self.signing(), KeyServiceClient::new(self.channel()));
+        let mut access = AccessServiceClient::new(self.channel());
         macro_rules! call {
             ($client:ident.$method:ident) => {{
                 let message = serde_json::from_value(request).unwrap();
@@ -162,8 +190,39 @@ impl Server {
             Rpc::ListKeys => call!(keys.list_keys),
             Rpc::GetKey => call!(keys.get_key),
             Rpc::GetPublicKey => call!(keys.get_public_key),
+            Rpc::RotateKey => call!(keys.rotate_key),
+            Rpc::UpdateKey => call!(keys.update_key),
+            Rpc::DisableKey => call!(keys.disable_key),
+            Rpc::EnableKey => call!(keys.enable_key),
+            Rpc::DestroyKey => call!(keys.destroy_key),
+            Rpc::CancelDestruction => call!(keys.cancel_destruction),
+            Rpc::ExportKey => call!(keys.export_key),
+            Rpc::CreateToken => call!(access.create_token),
+            Rpc::ListTokens => call!(access.list_tokens),
+            Rpc::RevokeToken => call!(access.revoke_token),
         };
         Ok(serde_json::from_slice(&reply).unwrap())
+    }
+
+    /// Makes a token with these fields, and returns its text.
+    pub(crate) async fn new_token(&self, name: &str, fields: Value) -> String {
+        let created = self.ok(Via::Grpc, Rpc::CreateToken, with(&fields, json!({"name": name})));
+        created.await["token"].as_str().unwrap().into()
+    }
+
+    /// Signs the empty message, and returns the request that verifies it, with the version.
+    pub(crate) async fn sign(&self, key: &str) -> (Value, Value) {
+        let request = json!({"key": key, "message": ""});
+        let signed = self.ok(Via::Grpc, Rpc::Sign, request.clone()).await;
+        (with(&request, json!({"signature": signed["signature"]})), signed["version"].clone())
+    }
+
+    pub(crate) async fn can_sign(&self, key: &str) -> bool {
+        self.call(Via::Http, Rpc::Sign, json!({"key": key, "message": ""})).await.is_ok()
+    }
+
+    pub(crate) async fn is_ready(&self) -> bool {
+        self.http("GET", "/readyz", "").await.status == 200
     }
 
     pub(crate) fn channel(&self) -> Channel {

@@ -79,7 +79,7 @@ async fn bad_http_gets_errors_of_the_one_shape() {
     let server = Server::start("");
     let sign = "/v1/keys/default/sign";
     for (method, path, body, code, cause) in [
-        ("POST", sign, "", INVALID, "JSON"),
+        ("POST", sign, "", INVALID, "`message`"),
         ("POST", sign, r#"{"message": "#, INVALID, "JSON"),
         ("POST", sign, r#"["default", ""]"#, INVALID, "object"),
         ("POST", sign, r#"{"message": "a!"}"#, INVALID, "message: not valid base64"),

@@ -24,15 +24,28 @@ pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> 
     }
 }
 
-pub(crate) struct Home(TempDir);
+/// Like [`eventually`], for what takes a call to see.
+pub(crate) async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub(crate) struct Home {
+    directory: TempDir,
+    /// Every command is given it.
+    pub(crate) database_url: Option<String>,
+}
 
 impl Home {
     pub(crate) fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self { directory: TempDir::new().unwrap(), database_url: None }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub(crate) fn data(&self, name: &str) -> PathBuf {
@@ -45,11 +58,22 @@ impl Home {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Copies a file into the data directory.
+    pub(crate) fn install(&self, file: &Path, name: &str) {
+        fs::create_dir_all(self.data("")).unwrap();
+        fs::copy(file, self.data(name)).unwrap();
+    }
+
     /// A program that sees this home and none of the developer's settings.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        command.env_clear().env("HOME", self.directory.path()).current_dir(self.directory.path());
         command.env("PATH", std::env::var_os("PATH").unwrap());
+        command.envs(self.database_url.iter().map(|url| ("LATTISIGN_DATABASE_URL", url)));
         command
     }
 
@@ -89,6 +113,18 @@ impl Home {
         }
     }
 
+    /// A server whose files cannot grow past `blocks` of 512 bytes, as on a disk that is full.
+    pub(crate) fn serve_with_file_limit(self, blocks: u32, flags: &str) -> Server {
+        let mut limited = self.command("sh");
+        let serve = format!("serve --listen 127.0.0.1:0 {flags}");
+        limited.args([
+            "-c",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {serve}"),
+            BINARY,
+        ]);
+        self.launch(limited)
+    }
+
     /// What `serve` says when it refuses to start.
     pub(crate) fn refusal(&self, flags: &str) -> String {
         // A log of its own: a server may be running here.
@@ -100,7 +136,7 @@ impl Home {
     }
 
     pub(crate) fn log(&self) -> String {
-        fs::read_to_string(self.path("stderr")).unwrap()
+        self.read("stderr")
     }
 
     fn spawn(&self, mut command: Command) -> Process {
@@ -146,7 +182,11 @@ impl Server {
     }
 
     pub(crate) fn send_sigterm(&self) {
-        let kill = format!("kill -TERM {}", self.process.0.id());
+        self.signal("TERM");
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.0.id());
         expect(0, Command::new("sh").args(["-c", &kill]));
     }
 

@@ -21,6 +21,8 @@ async fn creation_checks_its_request() {
             (json!({"name": "a".repeat(129)}), "INVALID_ARGUMENT", "128"),
             (json!({"name": "a", "algorithm": "RSA"}), "INVALID_ARGUMENT", "ML-DSA-65"),
             (json!({"name": "a", "seed": base64([0; 31])}), "INVALID_ARGUMENT", "31"),
+            (json!({"name": "a", "private_key": base64([0; 32])}), "INVALID_ARGUMENT", "4032"),
+            (json!({"name": "a", "private_key": "", "seed": ""}), "INVALID_ARGUMENT", "not both"),
             (json!({"name": "a", "seed": ""}), "INVALID_ARGUMENT", "32"),
         ] {
             server.refused(via, CreateKey, request).await.assert(code, cause);
@@ -57,11 +59,19 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
     let seed = *b"thirty-two bytes of secret seed!";
     let create = json!({"name": "k", "seed": base64(seed), "precompute": false, "published": true});
     let created = server.ok(Grpc, CreateKey, create).await;
+    let now = created["versions"][0]["created_at"].as_i64();
     let expected = json!({
         "name": "k",
         "algorithm": "ML-DSA-65",
         "current_version": 1,
-        "versions": [{"version": 1, "created_at": created["versions"][0]["created_at"].as_i64()}],
+        "versions": [
+            {"version": 1, "created_at": now, "activates_at": now, "state": "enabled", "destroy_at": 0},
+        ],
+        "exportable": false,
+        "state": "enabled",
+        "destroy_at": 0,
+        "rotation_period_seconds": 0,
+        "next_rotation_at": 0,
         "precompute": false,
         "published": true,
     });

@@ -1,12 +1,42 @@
 //! Tests of the real binary, as its users run it.
 
+/// Runs each `async fn(Home)` on SQLite and, where PostgreSQL is at hand, on that.
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {
+        $(mod $test {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$test(crate::harness::Home::new()).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL's server programs"]
+            async fn postgres() {
+                let cluster = crate::database::Cluster::start();
+                super::$test(cluster.home()).await;
+            }
+        })+
+    };
+}
+
 mod access;
 mod api;
+mod audit;
+mod callers;
+mod certificates;
 mod commands;
+mod crashes;
+mod database;
 mod errors;
 mod harness;
 mod keys;
+mod lifecycle;
 mod metrics;
 mod outside;
+mod recovery;
+mod replicas;
+mod secrets;
 mod serving;
 mod signing;
+mod tls;
+mod tokens;

@@ -32,6 +32,12 @@ fn the_commands_work_as_the_manual_shows() {
     follow_manual("cli.md");
 }
 
+#[test]
+#[ignore = "needs bash"]
+fn the_operators_recipes_work_as_the_manual_shows() {
+    follow_manual("operations.md");
+}
+
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[tokio::test]
 #[ignore = "needs qemu-x86_64"]

@@ -41,6 +41,9 @@ fn bad_settings_stop_the_start_before_anything_is_made() {
     assert_mentions(&home.refusal("--config absent.toml"), "absent.toml");
     assert_mentions(&home.refusal("--precompute-budget lots"), "--precompute-budget");
     assert_mentions(&home.refusal("--listen 0.0.0.0:0"), "--allow-plaintext");
+    assert_mentions(&home.refusal("--tls-cert alone.pem"), "--tls-key");
+    assert_mentions(&home.refusal("--database-url mysql://localhost"), "postgres://");
+    assert_mentions(&home.refusal("--max-staleness 0"), "2s");
     assert!(!home.data("").exists());
 }
 
@@ -51,7 +54,10 @@ fn every_flag_has_its_variable_and_is_in_the_manual() {
     let flags = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
     assert_eq!(flags.clone().count(), manual.matches("\n| `--").count());
     for flag in flags {
-        assert_mentions(&help, &format!("LATTISIGN_{}=", flag.to_uppercase().replace('-', "_")));
+        assert_mentions(
+            &help,
+            &format!("[env: LATTISIGN_{}", flag.to_uppercase().replace('-', "_")),
+        );
         assert_mentions(&manual, &format!("| `--{flag}`"));
     }
 }
@@ -116,6 +122,17 @@ async fn sigterm_lets_a_call_in_progress_finish() {
     call.write_all(BODY.as_bytes()).unwrap();
     assert_mentions(&std::io::read_to_string(call).unwrap(), r#""algorithm":"ML-DSA-65"}"#);
     server.wait_for_clean_exit();
+}
+
+#[test]
+fn an_old_http1_connection_is_told_to_close_with_a_reply() {
+    let server = Server::start("--max-connection-age 1");
+    let mut call = begin_call(&server);
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    call.write_all(BODY.as_bytes()).unwrap();
+    let reply = std::io::read_to_string(call).unwrap();
+    assert_mentions(&reply, "200 OK");
+    assert_mentions(&reply, "connection: close");
 }
 
 #[test]

@@ -1,0 +1,183 @@
+//! Every route and RPC against every kind of caller.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use futures_util::stream;
+use lattisign_proto::v1;
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::api::{BOTH, Failure, Rpc, Rpc::*, Via, Via::*};
+use crate::harness::{Home, Server, until};
+
+const ACTIONS: [&str; 6] = ["sign", "verify", "read", "decapsulate", "manage", "export"];
+const OPEN_ROUTES: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /metrics"];
+
+/// Who may make a call, besides `admin`.
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Nothing,
+    /// Any grant lists keys, and sees only those that it may read.
+    AnyToken,
+    AnyGrantOnTheKey,
+    Grant(&'static str),
+    Admin,
+}
+
+/// In an order in which each call succeeds after those before it.
+const TABLE: [(Rpc, &str, Needs); 19] = [
+    (CreateKey, "POST /v1/keys", Needs::Grant("manage")),
+    (Sign, "POST /v1/keys/{key}/sign", Needs::Grant("sign")),
+    (Verify, "POST /v1/keys/{key}/verify", Needs::Grant("verify")),
+    (Verify, "POST /v1/verify", Needs::Nothing),
+    (SignBatch, "POST /v1/sign-batch", Needs::Grant("sign")),
+    (VerifyBatch, "POST /v1/verify-batch", Needs::Grant("verify")),
+    (ListKeys, "GET /v1/keys", Needs::AnyToken),
+    (GetKey, "GET /v1/keys/{key}", Needs::AnyGrantOnTheKey),
+    (GetPublicKey, "GET /v1/keys/{key}/public-key", Needs::AnyGrantOnTheKey),
+    (ExportKey, "POST /v1/keys/{key}/export", Needs::Grant("export")),
+    (RotateKey, "POST /v1/keys/{key}/rotate", Needs::Grant("manage")),
+    (UpdateKey, "POST /v1/keys/{key}/update", Needs::Grant("manage")),
+    (DisableKey, "POST /v1/keys/{key}/disable", Needs::Grant("manage")),
+    (EnableKey, "POST /v1/keys/{key}/enable", Needs::Grant("manage")),
+    (DestroyKey, "POST /v1/keys/{key}/destroy", Needs::Grant("manage")),
+    (CancelDestruction, "POST /v1/keys/{key}/cancel-destruction", Needs::Grant("manage")),
+    (CreateToken, "POST /v1/tokens", Needs::Admin),
+    (ListTokens, "GET /v1/tokens", Needs::Admin),
+    (RevokeToken, "POST /v1/tokens/{name}/revoke", Needs::Admin),
+];
+
+const STREAMS: [(&str, Needs); 2] =
+    [("SignStream", Needs::Grant("sign")), ("VerifyStream", Needs::Grant("verify"))];
+
+#[test]
+fn the_table_has_every_rpc_and_route() {
+    let api = prost_types::FileDescriptorSet::decode(lattisign_proto::FILE_DESCRIPTOR_SET).unwrap();
+    let methods = api.file.iter().flat_map(|file| &file.service).flat_map(|it| &it.method);
+    let listed = TABLE.iter().map(|(rpc, ..)| format!("{rpc:?}"));
+    assert_eq!(
+        methods.map(|method| method.name().to_owned()).collect::<BTreeSet<_>>(),
+        listed.chain(STREAMS.map(|(name, _)| name.into())).collect()
+    );
+    let mut routes = BTreeSet::new();
+    routes_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../server/src"), &mut routes);
+    let listed = TABLE.iter().map(|(_, route, _)| *route).chain(OPEN_ROUTES);
+    assert_eq!(routes, listed.map(String::from).collect());
+}
+
+/// A router cannot list its routes, so they are read from the calls that add them.
+fn routes_in(directory: &Path, routes: &mut BTreeSet<String>) {
+    for path in directory.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            routes_in(&path, routes);
+            continue;
+        }
+        for call in std::fs::read_to_string(path).unwrap().split(".route(").skip(1) {
+            let [_, path, handler] = call.splitn(3, '"').collect::<Vec<_>>()[..] else { panic!() };
+            let mut words = handler.split(|letter: char| !letter.is_ascii_alphabetic());
+            let method = words.find(|word| !["", "endpoint"].contains(word)).unwrap();
+            routes.insert(format!("{} {path}", method.to_uppercase()));
+        }
+    }
+}
+
+on_both_databases!(every_call_answers_every_kind_of_caller_as_the_table_says);
+
+async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
+    let mut server = home.serve("");
+    let admin = server.token.clone();
+    server.ok(Http, CreateKey, json!({"name": "key", "exportable": true})).await;
+    let pem = server.ok(Http, GetPublicKey, json!({"key": "key"})).await["pem"].clone();
+    let expired = server.new_token("expired", json!({"grants": ["admin"], "ttl_seconds": 1})).await;
+    let revoked = server.new_token("revoked", json!({"grants": ["admin"]})).await;
+    server.ok(Http, RevokeToken, json!({"name": "revoked"})).await;
+    let elsewhere = ACTIONS.map(|action| format!("{action}:other*"));
+    let mut callers = vec![
+        ("none", None),
+        ("unknown", Some("lst_not-a-token".into())),
+        ("revoked", Some(revoked)),
+        ("expired", Some(expired.clone())),
+        ("elsewhere", Some(server.new_token("elsewhere", json!({"grants": elsewhere})).await)),
+        ("admin", admin),
+    ];
+    for action in ACTIONS {
+        let grants = json!({"grants": [format!("{action}:key*")]});
+        callers.push((action, Some(server.new_token(action, grants).await)));
+    }
+    server.token = Some(expired);
+    until("the token to expire", async || !server.can_sign("key").await).await;
+
+    for (caller, token) in callers {
+        server.token = token;
+        for via in BOTH {
+            for (rpc, route, needs) in TABLE {
+                let fresh = format!("key-{caller}-{via:?}");
+                let item = json!({"key": "key", "message": ""});
+                let request = match rpc {
+                    Verify if needs == Needs::Nothing => {
+                        json!({"public_key_pem": pem, "message": ""})
+                    }
+                    Sign | Verify => item,
+                    SignBatch | VerifyBatch => json!({"requests": [item]}),
+                    CreateKey | RevokeToken => json!({"name": fresh}),
+                    CreateToken => json!({"name": fresh, "grants": ["read:*"]}),
+                    ListKeys | ListTokens => json!({}),
+                    _ => json!({"key": "key"}),
+                };
+                let outcome = code_of(&server, via, rpc, request).await;
+                assert_eq!(outcome, expected(caller, needs), "{caller}, {via:?}, {route}");
+            }
+        }
+        for (name, needs) in STREAMS {
+            assert_eq!(
+                stream_code(&server, name).await,
+                expected(caller, needs),
+                "{caller}, {name}"
+            );
+        }
+        for (method, path) in OPEN_ROUTES.map(|route| route.split_once(' ').unwrap()) {
+            assert_eq!(server.http(method, path, "").await.status, 200);
+        }
+    }
+}
+
+fn expected(caller: &str, needs: Needs) -> &'static str {
+    match (caller, needs) {
+        ("unknown" | "expired" | "revoked", _) => "UNAUTHENTICATED",
+        ("admin", _) | (_, Needs::Nothing) => "OK",
+        ("none", _) => "UNAUTHENTICATED",
+        (_, Needs::AnyToken) => "OK",
+        (_, Needs::AnyGrantOnTheKey) if caller != "elsewhere" => "OK",
+        (_, Needs::Grant(action)) if caller == action => "OK",
+        _ => "PERMISSION_DENIED",
+    }
+}
+
+/// That of the call, or of a batch's one item.
+async fn code_of(server: &Server, via: Via, rpc: Rpc, request: Value) -> String {
+    match server.call(via, rpc, request).await {
+        Ok(reply) => reply["results"][0]["error"]["code"].as_str().unwrap_or("OK").into(),
+        Err(failure) => failure.code.into(),
+    }
+}
+
+async fn stream_code(server: &Server, name: &str) -> String {
+    macro_rules! first {
+        ($method:ident, $message:ident) => {{
+            let item = serde_json::from_value(json!({"key": "key", "message": ""})).unwrap();
+            let items = stream::iter([v1::$message { id: 1, request: Some(item) }]);
+            match server.signing().$method(server.authorized(items)).await {
+                Ok(replies) => {
+                    let reply = replies.into_inner().message().await.unwrap().unwrap();
+                    reply.result.unwrap().error.map_or("OK".into(), |error| error.code)
+                }
+                Err(status) => Failure::from(status).code.into(),
+            }
+        }};
+    }
+    match name {
+        "SignStream" => first!(sign_stream, SignStreamRequest),
+        _ => first!(verify_stream, VerifyStreamRequest),
+    }
+}

@@ -1,0 +1,202 @@
+//! Backups, the master key, the admin token, altered rows, and the files of earlier releases.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::api::{Rpc::*, Via::*, base64};
+use crate::database::Cluster;
+use crate::harness::{Home, Server, assert_mentions, expect, until};
+
+on_both_databases!(
+    a_backup_taken_while_serving_comes_back_on_another_machine,
+    the_master_key_rotates_while_the_server_runs,
+    the_master_key_gives_a_way_back_in,
+    an_altered_or_replayed_row_is_refused_and_counted,
+    the_backup_of_format_1_restores,
+);
+
+/// All that callers can see of a store.
+async fn everything(server: &Server) -> [Value; 3] {
+    let sign = json!({"key": "default", "message": "", "deterministic": true});
+    [
+        server.ok(Http, ListKeys, json!({})).await,
+        server.ok(Http, ListTokens, json!({})).await,
+        server.ok(Http, Sign, sign).await,
+    ]
+}
+
+async fn a_backup_taken_while_serving_comes_back_on_another_machine(home: Home) {
+    let server = home.serve("");
+    let run = |code, arguments| expect(code, &mut server.client(arguments));
+    run(0, "key create release --published --rotation-period 90d");
+    run(0, "key rotate default --activate-after 0");
+    run(0, "key disable default --version 1");
+    run(0, "token create ci --grant sign:* --out ci.token");
+    run(0, "backup saved");
+    assert_mentions(&run(2, "backup saved"), "not overwritten");
+    let before = everything(&server).await;
+
+    let other = Home::new();
+    let saved = fs::read(server.home.path("saved")).unwrap();
+    let restore = |code, contents: &[u8], flags: &str| {
+        other.write("saved", contents);
+        expect(code, &mut other.lattisign(&format!("restore saved {flags}")))
+    };
+    assert_mentions(&restore(2, &saved, ""), "master.key is missing");
+    other.install(&server.home.data("master.key"), "master.key");
+    other.install(&server.home.data("admin.token"), "admin.token");
+    assert_mentions(&restore(2, &saved[..saved.len() - 1], ""), "damaged");
+    assert_mentions(&restore(2, b"lattisign backup 2\n", ""), "newer lattisign");
+    assert_mentions(&restore(2, b"", ""), "not a lattisign backup");
+    assert_mentions(&restore(0, &saved, "--dry-run"), "Would restore");
+    assert!(!other.data("lattisign.db").exists());
+    let listing = restore(0, &saved, "");
+    for name in ["release", "default", "ci", "admin"] {
+        assert_mentions(&listing, &format!("\n{name} "));
+    }
+    assert_mentions(&restore(2, &saved, ""), "--overwrite");
+    let mut copy = other.serve("");
+    assert_eq!(everything(&copy).await, before);
+    copy.token = Some(server.home.read("ci.token").trim().into());
+    assert!(copy.can_sign("release").await);
+
+    run(0, "key create later");
+    let server = if server.home.database_url.is_some() {
+        assert_mentions(&run(2, "restore saved"), "--overwrite");
+        run(0, "restore saved --overwrite");
+        server
+    } else {
+        assert_mentions(&run(2, "restore saved --overwrite"), "another server");
+        let home = server.kill();
+        assert_mentions(&expect(0, &mut home.lattisign("restore saved --overwrite")), "replaced-1");
+        home.serve("")
+    };
+    until("the later key to go", async || !server.can_sign("later").await).await;
+    assert_eq!(everything(&server).await, before);
+}
+
+async fn the_master_key_rotates_while_the_server_runs(home: Home) {
+    let home = home.serve("").stop();
+    fs::rename(home.data("master.key"), home.path("old")).unwrap();
+    expect(0, &mut home.lattisign("master-key generate new"));
+    home.write("both.toml", "master-key-file = ['old', 'new']\naudit-log = 'audit'");
+    let server = home.serve("--config both.toml");
+    let run = |code, arguments| expect(code, &mut server.client(arguments));
+    let before = everything(&server).await;
+    let stored =
+        async || server.home.sql("SELECT body FROM lattisign_records WHERE kind = 'key'").await;
+    let sealed_under_old = stored().await;
+
+    run(0, "master-key rotate new --master-key-file old");
+    assert_ne!(stored().await, sealed_under_old);
+    let again = run(2, "master-key rotate new --master-key-file old --master-key-file new");
+    assert_mentions(&again, "already sealed");
+    assert_eq!(everything(&server).await, before);
+    run(0, "key create afterwards");
+    assert_eq!(server.metric("lattisign_store_rows_refused_total", &[]).await, 0.0);
+
+    let home = server.stop();
+    assert_mentions(&home.refusal("--master-key-file old"), "another master key");
+    expect(0, &mut home.lattisign("audit verify audit --master-key-file new"));
+    let server = home.serve("--master-key-file new");
+    assert_eq!(everything(&server).await[2], before[2]);
+    assert!(server.can_sign("afterwards").await);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn a_replica_that_lacks_the_new_master_key_recovers_when_its_file_is_replaced() {
+    let cluster = Cluster::start();
+    let server = cluster.home().serve("");
+    expect(0, &mut server.client("master-key generate new"));
+    expect(0, &mut server.client("master-key rotate new"));
+    assert!(server.can_sign("default").await);
+    server.refused(Http, CreateKey, json!({"name": "k"})).await.assert("UNAVAILABLE", "store");
+    assert_mentions(&server.home.log(), "another master key");
+    fs::rename(server.home.path("new"), server.home.data("master.key")).unwrap();
+    server.ok(Http, CreateKey, json!({"name": "k"})).await;
+}
+
+async fn the_master_key_gives_a_way_back_in(home: Home) {
+    let server = home.serve("");
+    let run = |code, arguments| expect(code, &mut server.client(arguments));
+    run(0, "recover-admin --out found");
+    run(0, "token list --token-file found");
+    assert_mentions(&run(2, "token list"), "not valid");
+    assert_mentions(&run(2, "recover-admin --out found"), "not overwritten");
+    let nowhere = expect(2, &mut Home::new().lattisign("recover-admin --out found"));
+    assert_mentions(&nowhere, "there is no store");
+}
+
+async fn an_altered_or_replayed_row_is_refused_and_counted(home: Home) {
+    let mut server = home.serve("");
+    let refused = async |it: &Server| it.metric("lattisign_store_rows_refused_total", &[]).await;
+    server.home.sql("CREATE TABLE earlier AS SELECT * FROM lattisign_records").await;
+    server.ok(Http, DisableKey, json!({"key": "default"})).await;
+    let replay = "DELETE FROM lattisign_records WHERE kind = 'key';
+                  INSERT INTO lattisign_records SELECT * FROM earlier WHERE kind = 'key'";
+    server.home.sql(replay).await;
+    let update = json!({"key": "default", "precompute": false});
+    server.refused(Http, UpdateKey, update).await.assert("INTERNAL", "log");
+    assert!(!server.can_sign("default").await);
+    assert_eq!(refused(&server).await, 1.0);
+
+    server.token = Some(server.new_token("weak", json!({"grants": ["read:*"]})).await);
+    let promote = "UPDATE lattisign_records SET body = replace(body, 'read:*', 'admin'),
+                       revision = revision + 1 WHERE name = 'weak';
+                   UPDATE lattisign_store SET revision = revision + 1";
+    server.home.sql(promote).await;
+    until("the row to be counted", async || refused(&server).await == 2.0).await;
+    server.refused(Http, ListTokens, json!({})).await.assert("UNAUTHENTICATED", "not valid");
+    assert_mentions(&server.stop().refusal(""), "the token \"weak\" is damaged or was altered");
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(name)
+}
+
+fn with_fixtures(home: Home, names: &[&str]) -> Home {
+    names.iter().for_each(|name| home.install(&fixture(name), name));
+    home
+}
+
+/// What tests/fixtures/make.sh put there.
+async fn assert_holds_the_fixture(mut server: Server) {
+    let run = |arguments: &str| expect(0, &mut server.client(arguments));
+    server.home.write("message", "signed when the fixture was made\n");
+    for key in ["default", "rotated", "whole"] {
+        fs::copy(fixture(&format!("{key}.sig")), server.home.path("message.sig")).unwrap();
+        run(&format!("verify message --key {key}"));
+    }
+    let exported = server.ok(Http, ExportKey, json!({"key": "seeded"})).await;
+    assert_eq!(exported["seed"], base64("the fixture's thirty-two bytes.."));
+    let states = |list: &Value| -> Vec<Value> {
+        list.as_array().unwrap().iter().map(|each| each["state"].clone()).collect()
+    };
+    let keys = &server.ok(Http, ListKeys, json!({})).await["keys"];
+    let expected = ["enabled", "pending_destruction", "destroyed", "enabled", "enabled", "enabled"];
+    assert_eq!(states(keys), expected);
+    assert_eq!(states(&keys[3]["versions"]), ["disabled", "enabled", "enabled"]);
+    assert_eq!((&keys[3]["current_version"], &keys[3]["published"]), (&json!(2), &json!(true)));
+    let tokens = &server.ok(Http, ListTokens, json!({})).await["tokens"];
+    assert_eq!(states(tokens), ["active", "active", "revoked", "active"]);
+    assert_eq!(tokens[3]["san"], "uri:spiffe://example.org/build");
+    let log = fixture("audit.jsonl");
+    assert_mentions(&expect(0, server.client("audit verify").arg(log)), "closed cleanly");
+    server.token = Some(fs::read_to_string(fixture("ci.token")).unwrap().trim().into());
+    assert!(server.can_sign("rotated").await && !server.can_sign("default").await);
+}
+
+#[tokio::test]
+async fn the_store_of_format_1_opens() {
+    let home = with_fixtures(Home::new(), &["master.key", "admin.token", "lattisign.db"]);
+    assert_holds_the_fixture(home.serve("")).await;
+}
+
+async fn the_backup_of_format_1_restores(home: Home) {
+    let home = with_fixtures(home, &["master.key", "admin.token"]);
+    expect(0, home.lattisign("restore").arg(fixture("backup")));
+    assert_holds_the_fixture(home.serve("")).await;
+}
