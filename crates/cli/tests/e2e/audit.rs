@@ -90,9 +90,9 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
 }
 
 /// Signs until the log refuses, checks that all else stops too, and returns the signatures made.
-async fn sign_until_refused(server: &Server) -> usize {
-    let batch = json!({"requests": vec![json!({"key": "default", "message": ""}); 50]});
-    for made in (0..10_000).step_by(50) {
+async fn sign_until_refused(server: &Server, at_once: usize) -> usize {
+    let batch = json!({"requests": vec![json!({"key": "default", "message": ""}); at_once]});
+    for made in (0..10_000).step_by(at_once) {
         if let Err(refusal) = server.call(Grpc, SignBatch, batch.clone()).await {
             refusal.assert("UNAVAILABLE", "audit log");
             assert!(!server.is_ready().await && !server.can_sign("default").await);
@@ -115,7 +115,8 @@ async fn assert_recovers(server: &Server) {
 #[tokio::test]
 async fn no_signature_leaves_while_the_log_is_full() {
     let server = Home::new().serve_with_file_limit(200, "--audit-log audit");
-    let made = sign_until_refused(&server).await;
+    // One at a time, so that no room is left in which the log could resume.
+    let made = sign_until_refused(&server, 1).await;
     assert!(made > 0 && server.home.read("audit").matches("sign_batch").count() >= made);
     fs::rename(server.home.path("audit"), server.home.path("audit.1")).unwrap();
     assert_recovers(&server).await;
@@ -129,7 +130,7 @@ async fn no_signature_leaves_while_the_log_hangs() {
     // Opening it for both keeps the call from waiting for the other end.
     let mut pipe = fs::File::options().read(true).write(true).open(home.path("pipe")).unwrap();
     let server = home.serve("--audit-log pipe");
-    sign_until_refused(&server).await;
+    sign_until_refused(&server, 50).await;
     std::thread::spawn(move || while pipe.read(&mut [0; 4096]).is_ok() {});
     assert_recovers(&server).await;
 }

@@ -77,6 +77,17 @@ async fn a_new_version_is_published_at_once_and_signs_from_its_time() {
 }
 
 #[tokio::test]
+async fn a_version_withdrawn_before_its_time_does_not_stop_signing() {
+    let (server, second) = (Server::start(""), json!({"key": "default", "version": 2}));
+    server.ok(Grpc, RotateKey, json!({"key": "default", "activate_after_seconds": 4})).await;
+    server.ok(Grpc, DisableKey, second.clone()).await;
+    tokio::time::sleep(std::time::Duration::from_secs(4)).await;
+    assert_eq!(server.sign("default").await.1, 1);
+    server.ok(Grpc, EnableKey, second).await;
+    assert_eq!(server.sign("default").await.1, 2);
+}
+
+#[tokio::test]
 async fn a_schedule_rotates_until_it_is_turned_off() {
     let server = Server::start("");
     server.ok(Http, CreateKey, json!({"name": "k", "rotation_period_seconds": 1})).await;

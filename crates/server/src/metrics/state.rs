@@ -4,7 +4,6 @@ use parking_lot::Mutex;
 use prometheus::{Gauge, IntCounter, IntGauge};
 
 use super::Families;
-use crate::clock::unix_now;
 use crate::replica::Replica;
 
 /// A rotation is overdue once it has been due for this long.
@@ -50,13 +49,37 @@ impl StateMetrics {
         }
     }
 
-    pub(crate) fn refresh(&self, replica: &Replica, audit_works: bool) {
-        let limit = unix_now() - GRACE_SECONDS;
+    pub(crate) fn refresh(&self, replica: &Replica, audit_works: bool, now: i64) {
+        let limit = now - GRACE_SECONDS;
         let due = replica.keys.due(limit).into_iter().filter_map(|key| key.record.next_rotation());
         self.rotations_overdue.set(due.filter(|at| *at <= limit).count() as i64);
         self.staleness.set(replica.staleness().as_secs_f64());
         self.audit_failing.set((!audit_works).into());
         let rows_refused = self.rows_refused.lock();
         rows_refused.inc_by(replica.rows_refused() - rows_refused.get());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::{Config, keyring::Key, metrics::Metrics, replica::Replica};
+
+    #[tokio::test]
+    async fn a_rotation_is_overdue_a_minute_after_it_was_due() {
+        let directory = tempfile::tempdir().unwrap();
+        let config = Config::new(directory.path().into());
+        let (replica, _) = Replica::load(&config).await.unwrap();
+        let mut key = Key::clone(&replica.keys.get("default").unwrap());
+        key.record.rotation_period_seconds = 100;
+        let created = key.record.versions[0].created_at;
+        replica.keys.replace("default", Some(Arc::new(key)), |_| true);
+        let state = Metrics::new(config.backend).state;
+        let overdue = [0, 159, 160].map(|age| {
+            state.refresh(&replica, true, created + age);
+            state.rotations_overdue.get()
+        });
+        assert_eq!(overdue, [0, 0, 1]);
     }
 }

@@ -132,10 +132,11 @@ impl Replica {
     async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, Fault> {
         let _paused = self.store.pause_changes().await;
         let position = reader.snapshot().await?;
-        let keys = self.keys.page("", usize::MAX, |_| true);
-        let tokens = self.tokens.page("", usize::MAX);
-        let mut gone_keys: HashSet<_> = keys.iter().map(|key| &key.name).collect();
-        let mut gone_tokens: HashSet<_> = tokens.iter().map(|token| &token.name).collect();
+        // Names only: holding the keys would keep two of each in memory.
+        let keys = self.keys.page("", usize::MAX, |_| true).into_iter();
+        let mut gone_keys: HashSet<_> = keys.map(|key| key.name.clone()).collect();
+        let tokens = self.tokens.page("", usize::MAX).into_iter();
+        let mut gone_tokens: HashSet<_> = tokens.map(|token| token.name.clone()).collect();
         let accept = |row: Row| {
             self.take_or_refuse(&row, &position.unlocked.data_key, Take::Always);
             match row.kind.as_str() {
@@ -146,8 +147,8 @@ impl Replica {
             Ok(())
         };
         reader.finish(None, accept).await?;
-        gone_keys.into_iter().for_each(|name| self.forget(KeyRecord::KIND, name));
-        gone_tokens.into_iter().for_each(|name| self.forget(TokenRecord::KIND, name));
+        gone_keys.iter().for_each(|name| self.forget(KeyRecord::KIND, name));
+        gone_tokens.iter().for_each(|name| self.forget(TokenRecord::KIND, name));
         Ok(position)
     }
 }

@@ -17,6 +17,7 @@ use lattisign_core::Backend;
 use crate::access::{Action, Caller, Gate};
 use crate::audit::{AuditLog, ChainKey};
 use crate::cache::Cache;
+use crate::clock::unix_now;
 use crate::config::Config;
 use crate::error::{Code, Error, Result, StartError};
 use crate::keyring::Key;
@@ -91,7 +92,7 @@ impl Service {
     pub(crate) fn render_metrics(&self) -> Result<String> {
         self.metrics.keys.set(self.replica.keys.len() as i64);
         self.metrics.queue_depth.set(self.pool.depth() as i64);
-        self.metrics.state.refresh(&self.replica, self.require_audit().is_ok());
+        self.metrics.state.refresh(&self.replica, self.require_audit().is_ok(), unix_now());
         self.metrics.render()
     }
 
