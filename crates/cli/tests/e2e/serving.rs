@@ -89,6 +89,9 @@ async fn probes_can_move_to_their_own_port() {
         let reply = HealthClient::new(server.channel()).check(request).await.unwrap();
         assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
     }
+    let huge = HealthCheckRequest { service: "x".repeat(2000) };
+    let refusal = HealthClient::new(server.channel()).check(huge).await.unwrap_err();
+    assert_eq!(refusal.code(), tonic::Code::OutOfRange);
 }
 
 const BODY: &str = r#"{"message":""}"#;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::{Condvar, Mutex};
 
 /// The most that a worker takes at once: enough to fill the SIMD lanes, and over in a millisecond.
-pub(super) const TURN: Load = Load { items: 16, bytes: 128 << 10 };
+pub(super) const TURN: Load = Load { items: 32, bytes: 128 << 10 };
 
 /// Waking a thread costs about as much as a verification, so a worker is woken only when those
 /// awake have more than this each in hand or waiting.
@@ -175,11 +175,11 @@ mod tests {
     #[test]
     fn single_calls_take_turns_with_the_chunks_of_a_batch() {
         let queue = Queue::new(1, Load { items: 1000, bytes: 1000 });
-        (100..103).for_each(|job| assert!(push(&queue, Lane::Batch, 16, 0, job)));
+        (100..103).for_each(|job| assert!(push(&queue, Lane::Batch, 32, 0, job)));
         assert_eq!(turn(&queue), [100]);
-        (0..18).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
+        (0..34).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
         let turns = [(); 4].map(|()| turn(&queue));
-        assert_eq!(turns, [(0..16).collect(), vec![101], vec![16, 17], vec![102]]);
+        assert_eq!(turns, [(0..32).collect(), vec![101], vec![32, 33], vec![102]]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::body::BodyBudget;
 use crate::config::Config;
 use crate::error::{Error, Refusal, Result};
 
-/// What a worker takes at once.
+/// Half of what a worker takes at once.
 const ITEMS_PER_WORKER: usize = 16;
 const BYTES_PER_ITEM: usize = 16 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);

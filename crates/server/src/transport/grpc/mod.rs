@@ -9,7 +9,6 @@ mod wire;
 use std::{sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request, response::Response};
-use http_body_util::Full;
 use lattisign_proto::v1::{
     self, access_service_server, key_service_server, signing_service_server,
 };
@@ -21,7 +20,7 @@ use tonic_reflection::server::Builder as Reflection;
 use tower_service::Service;
 
 use super::{Exchange, Peer, Shared};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::operation::{Operation, Transport};
 use crate::service::Call;
 
@@ -32,6 +31,9 @@ const SERVICES: [&str; 4] = [
     key_service_server::SERVICE_NAME,
     signing_service_server::SERVICE_NAME,
 ];
+
+/// Requests for health and reflection need no token and hold only a name, so they get little room.
+const STANDARD_MESSAGE_BYTES: usize = 1024;
 
 pub(super) struct Routes {
     shared: Arc<Shared>,
@@ -48,8 +50,13 @@ impl Routes {
         };
         let v1 = reflection().build_v1().expect("the descriptors are valid");
         let v1alpha = reflection().build_v1alpha().expect("the descriptors are valid");
+        let v1 = v1.max_decoding_message_size(STANDARD_MESSAGE_BYTES);
+        let v1alpha = v1alpha.max_decoding_message_size(STANDARD_MESSAGE_BYTES);
         let standard = axum::Router::new()
-            .route_service("/grpc.health.v1.Health/{method}", health(shared).await)
+            .route_service(
+                "/grpc.health.v1.Health/{method}",
+                health(shared).await.max_decoding_message_size(STANDARD_MESSAGE_BYTES),
+            )
             .route_service("/grpc.reflection.v1.ServerReflection/{method}", v1)
             .route_service("/grpc.reflection.v1alpha.ServerReflection/{method}", v1alpha)
             .fallback(async || Status::unimplemented("no such method").into_http::<Body>());
@@ -126,12 +133,7 @@ impl Routes {
             let (call, mut received) =
                 self.shared.receive(operation, peer, &parts.headers, body).await?;
             let deadline = wire::deadline(&parts.headers, exchange.started)?;
-            let body = std::mem::take(&mut received.bytes);
-            let mut frames = wire::frames(&parts.headers, Full::new(body), usize::MAX)?;
-            let mut next = async || frames.message().await.map_err(wire::framing_error);
-            let (Some(frame), None) = (next().await?, next().await?) else {
-                return Err(Error::invalid("this call takes exactly one message"));
-            };
+            let frame = wire::only_frame(&parts.headers, std::mem::take(&mut received.bytes))?;
             if matches!(operation, Operation::SignBatch | Operation::VerifyBatch) {
                 wire::check_batch(&frame)?;
             }

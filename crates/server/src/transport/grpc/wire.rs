@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::response::Response;
 use bytes::{Buf, Bytes};
 use futures_util::{Stream, stream};
@@ -19,23 +19,36 @@ const FRAME_HEADER: usize = 5;
 /// Also how much of a stream's replies is gathered into one write.
 const STREAM_BUFFER: usize = 32 << 10;
 
-/// The messages of a request, not yet decoded.
-pub(super) fn frames<B>(headers: &HeaderMap, body: B, limit: usize) -> Result<Streaming<Bytes>>
-where
-    B: HttpBody + Send + 'static,
-    B::Error: Into<axum::BoxError>,
-{
-    if headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
-        return Err(Error::new(Code::Unimplemented, "compressed requests are not supported"));
+/// The one message of a unary request, not yet decoded. It is not copied, as tonic would.
+pub(super) fn only_frame(headers: &HeaderMap, mut body: Bytes) -> Result<Bytes> {
+    require_uncompressed(headers)?;
+    let Some((&[flag, ref length @ ..], message)) = body.split_first_chunk::<FRAME_HEADER>() else {
+        return Err(Error::invalid("bad gRPC frame: this call takes exactly one message"));
+    };
+    if flag != 0 {
+        return Err(Error::invalid("bad gRPC frame: it is marked as compressed"));
     }
-    // A waiting call keeps this buffer alive, so one of known size gets no more than it needs.
-    let buffer = body.size_hint().exact().map_or(STREAM_BUFFER, |size| limit.min(size as usize));
-    Ok(Streaming::new_request(Undecoded { buffer }, body, None, Some(limit)))
+    if u32::from_be_bytes(*length) as usize != message.len() {
+        return Err(Error::invalid("bad gRPC frame: this call takes exactly one message, whole"));
+    }
+    body.advance(FRAME_HEADER);
+    Ok(body)
 }
 
-struct Undecoded {
-    buffer: usize,
+/// The messages of a stream, not yet decoded.
+pub(super) fn frames(headers: &HeaderMap, body: Body, limit: usize) -> Result<Streaming<Bytes>> {
+    require_uncompressed(headers)?;
+    Ok(Streaming::new_request(Undecoded, body, None, Some(limit)))
 }
+
+fn require_uncompressed(headers: &HeaderMap) -> Result<()> {
+    match headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
+        true => Err(Error::new(Code::Unimplemented, "compressed requests are not supported")),
+        false => Ok(()),
+    }
+}
+
+struct Undecoded;
 
 impl Decoder for Undecoded {
     type Item = Bytes;
@@ -46,7 +59,7 @@ impl Decoder for Undecoded {
     }
 
     fn buffer_settings(&self) -> BufferSettings {
-        BufferSettings::new(self.buffer, STREAM_BUFFER)
+        BufferSettings::new(STREAM_BUFFER, STREAM_BUFFER)
     }
 }
 
@@ -116,6 +129,15 @@ fn parse_timeout(text: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_unary_body_is_one_whole_frame() {
+        let read = |body: &'static [u8]| only_frame(&HeaderMap::new(), body.into()).ok();
+        assert_eq!(read(b"\0\0\0\0\x02hi").unwrap(), "hi");
+        assert_eq!(read(b"\0\0\0\0\0").unwrap(), "");
+        let bad = [&b""[..], b"\0\0", b"\x01\0\0\0\0", b"\0\0\0\0\x03hi", &[0; 10]];
+        assert!(bad.into_iter().all(|body| read(body).is_none()));
+    }
 
     #[test]
     fn timeouts_have_a_count_and_a_unit() {
