@@ -81,6 +81,9 @@ pub(crate) enum Audit {
         /// The logs, in any order
         #[arg(required = true)]
         files: Vec<PathBuf>,
+        /// Accept chains whose first records are in older files that are not given
+        #[arg(long)]
+        partial: bool,
         #[command(flatten)]
         common: Common,
     },
@@ -145,8 +148,9 @@ pub(crate) async fn run(command: Command) -> Result<bool> {
             let text = format!("Wrote a new token `admin` to {out}. The old one no longer works.");
             output.print(&json!({"admin_token_file": out}), &text)?;
         }
-        Command::Audit(Audit::Verify { files, common: Common { output, location } }) => {
+        Command::Audit(Audit::Verify { files, partial, common: Common { output, location } }) => {
             let report = local::verify_audit(&location.into_config()?, &files).await?;
+            let report = if partial { report.partial() } else { report };
             let (intact, text) = (report.is_intact(), report.to_string());
             output.print(&json!({"intact": intact, "report": text}), &text)?;
             return Ok(intact);

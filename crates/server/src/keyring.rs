@@ -47,7 +47,9 @@ impl Key {
             };
             let number = version.version;
             let unchanged = |key: &&Self| {
-                key.record.versions.get(number as usize - 1).is_some_and(|it| it == version)
+                // A shared version shares its place in the cache too.
+                key.precompute == record.precompute
+                    && key.record.versions.get(number as usize - 1).is_some_and(|it| it == version)
             };
             versions.push(match earlier.filter(unchanged).and_then(|key| key.usable(number)) {
                 Some(shared) => shared.clone(),

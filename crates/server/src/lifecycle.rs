@@ -175,7 +175,8 @@ impl KeyRecord {
 
     pub(crate) fn next_rotation(&self) -> Option<i64> {
         let period = i64::from(self.rotation_period_seconds);
-        let newest = self.versions.last().filter(|_| period > 0 && self.state == State::Enabled)?;
+        let can_rotate = self.state == State::Enabled && self.versions.len() < MAX_VERSIONS;
+        let newest = self.versions.last().filter(|_| period > 0 && can_rotate)?;
         Some(newest.created_at + period)
     }
 

@@ -52,12 +52,19 @@ async fn uses_changes_and_denials_are_recorded_before_their_replies(home: Home) 
         server.refused(Http, rpc, request).await;
         assert_eq!(last(&server).0, format!("token:weak {action} k null PERMISSION_DENIED"));
     }
+    let before = server.home.read("audit").len();
+    let junk = json!({"key": "\u{1}".repeat(1000), "message": ""});
+    server.ok(Grpc, SignBatch, json!({"requests": vec![junk; 512]})).await;
+    assert_eq!(last(&server).1["count"], 504);
+    assert!(server.home.read("audit").len() - before < 16 << 10);
+
     server.token = None;
     for _ in 0..50 {
         server.refused(Http, ListKeys, json!({})).await;
     }
     let lines = records(&server.stop().read("audit"));
-    let counts: Vec<_> = lines.iter().filter_map(|line| line["count"].as_u64()).collect();
+    let unknown = lines.iter().filter(|line| line["who"] == "unknown");
+    let counts: Vec<_> = unknown.filter_map(|line| line["count"].as_u64()).collect();
     assert!(counts.len() < 10 && counts.iter().sum::<u64>() == 50, "{counts:?}");
 }
 
@@ -75,11 +82,15 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
     assert_mentions(&verify(0), "sequence numbers 1 to 7");
     assert_mentions(&verify(0), "A cut tail cannot be seen");
 
+    assert_mentions(&expect(1, &mut home.lattisign("audit verify audit")), "--partial");
+    assert_mentions(&expect(0, &mut home.lattisign("audit verify --partial audit")), "6 to 7");
+
     let text = home.read("audit.1");
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let reordered = |order: &[usize]| order.iter().map(|index| lines[*index]).collect::<String>();
     for (changed, finding) in [
         (text.replacen("token:admin", "token:other", 1), "audit.1:2: the line was edited"),
+        (reordered(&[2, 3, 4]), "records 1 to 2 were removed"),
         (reordered(&[0, 1, 3, 4]), "record 3 was removed"),
         (reordered(&[0, 1, 2, 3]), "record 5 was removed"),
         (reordered(&[0, 2, 1, 3, 4]), "moved"),
@@ -95,7 +106,8 @@ async fn sign_until_refused(server: &Server, at_once: usize) -> usize {
     for made in (0..10_000).step_by(at_once) {
         if let Err(refusal) = server.call(Grpc, SignBatch, batch.clone()).await {
             refusal.assert("UNAVAILABLE", "audit log");
-            assert!(!server.is_ready().await && !server.can_sign("default").await);
+            until("readiness to fail", async || !server.is_ready().await).await;
+            assert!(!server.can_sign("default").await);
             let change = server.refused(Http, CreateKey, json!({"name": "unrecorded"})).await;
             change.assert("UNAVAILABLE", "audit log");
             assert_eq!(server.metric("lattisign_audit_failing", &[]).await, 1.0);

@@ -94,7 +94,17 @@ async fn a_schedule_rotates_until_it_is_turned_off() {
     until("two rotations", async || server.sign("k").await.1.as_u64() > Some(2)).await;
     let off = server.ok(Grpc, UpdateKey, json!({"key": "k", "rotation_period_seconds": 0})).await;
     assert_eq!(off["next_rotation_at"], 0);
-    assert_eq!(server.metric("lattisign_rotations_overdue", &[]).await, 0.0);
+}
+
+#[tokio::test]
+async fn turning_precompute_off_takes_a_key_out_of_the_cache() {
+    let server = Server::start("");
+    let cached = async || server.metric("lattisign_precompute_bytes", &[]).await;
+    server.sign("default").await;
+    assert!(cached().await > 0.0);
+    server.ok(Http, UpdateKey, json!({"key": "default", "precompute": false})).await;
+    server.sign("default").await;
+    until("the cache to forget it", async || cached().await == 0.0).await;
 }
 
 async fn destruction_can_be_undone_until_it_erases_the_secret(home: Home) {

@@ -139,16 +139,18 @@ async fn an_altered_or_replayed_row_is_refused_and_counted(home: Home) {
                   INSERT INTO lattisign_records SELECT * FROM earlier WHERE kind = 'key'";
     server.home.sql(replay).await;
     let update = json!({"key": "default", "precompute": false});
-    server.refused(Http, UpdateKey, update).await.assert("INTERNAL", "log");
-    assert!(!server.can_sign("default").await);
-    assert_eq!(refused(&server).await, 1.0);
+    for tries in [1.0, 2.0] {
+        server.refused(Http, UpdateKey, update.clone()).await.assert("INTERNAL", "log");
+        assert!(!server.can_sign("default").await);
+        assert_eq!(refused(&server).await, tries);
+    }
 
     server.token = Some(server.new_token("weak", json!({"grants": ["read:*"]})).await);
     let promote = "UPDATE lattisign_records SET body = replace(body, 'read:*', 'admin'),
                        revision = revision + 1 WHERE name = 'weak';
                    UPDATE lattisign_store SET revision = revision + 1";
     server.home.sql(promote).await;
-    until("the row to be counted", async || refused(&server).await == 2.0).await;
+    until("the row to be counted", async || refused(&server).await == 3.0).await;
     server.refused(Http, ListTokens, json!({})).await.assert("UNAUTHENTICATED", "not valid");
     assert_mentions(&server.stop().refusal(""), "the token \"weak\" is damaged or was altered");
 }

@@ -63,6 +63,12 @@ async fn what_one_replica_makes_works_at_once_on_the_other_and_ends_within_two_s
         let check = with(&check, json!({"version": round % 2 * 2}));
         assert_eq!(b.ok(Grpc, Verify, check).await, json!({"valid": true, "version": 2}));
     }
+    let admin = b.token.replace(a.new_token("outsider", json!({"grants": ["read:x"]})).await);
+    for name in ["p0", "p1", "p2"] {
+        a.ok(Grpc, CreateKey, json!({"name": name, "published": true})).await;
+        b.ok(Grpc, GetPublicKey, json!({"key": name})).await;
+    }
+    b.token = admin;
     let rotated = a.ok(Http, RotateKey, json!({"key": "default"})).await;
     assert_eq!(rotated["current_version"], 1, "by default it waits for the replicas");
     until("version 2 to sign", async || b.sign("default").await.1 == 2).await;

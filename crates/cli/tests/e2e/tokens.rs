@@ -70,6 +70,8 @@ async fn revocation_reaches_a_stream_that_is_open() {
     assert_eq!(error_of_next().await, None);
     server.ok(Http, RevokeToken, json!({"name": "short"})).await;
     assert_eq!(error_of_next().await.unwrap().code, "UNAUTHENTICATED");
+    let end = replies.get_mut().message().await.unwrap_err();
+    assert_eq!(end.code(), tonic::Code::Unauthenticated);
 }
 
 #[tokio::test]
@@ -90,6 +92,31 @@ async fn each_token_has_its_own_rate_and_a_batch_counts_by_its_items() {
     server.token = Some(own);
     server.ok(Grpc, SignBatch, batch).await;
     assert!(server.can_sign("default").await);
+}
+
+#[tokio::test]
+async fn holding_a_body_back_does_not_get_round_the_rate() {
+    let mut server = Server::start("");
+    let token = server.new_token("slow", json!({"grants": ["sign:*"], "rate": 2})).await;
+    let batch = json!({"requests": vec![json!({"key": "default", "message": ""}); 200]});
+    let body = batch.to_string();
+    let mut held = std::net::TcpStream::connect(&server.address).unwrap();
+    let head = format!(
+        "POST /v1/sign-batch HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token}\r\n\
+         expect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    held.write_all(head.as_bytes()).unwrap();
+    let mut admitted = [0; 25];
+    held.read_exact(&mut admitted).unwrap();
+    assert_eq!(&admitted, b"HTTP/1.1 100 Continue\r\n\r\n");
+
+    server.token = Some(token);
+    server.ok(Grpc, SignBatch, batch).await;
+    held.write_all(body.as_bytes()).unwrap();
+    let mut status = [0; 12];
+    held.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 429");
 }
 
 #[cfg(target_os = "linux")]

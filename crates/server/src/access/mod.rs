@@ -58,6 +58,14 @@ impl Caller {
         }
     }
 
+    /// Fails if the caller's token has expired or been revoked.
+    pub(crate) fn require_active(&self) -> Result<()> {
+        match self {
+            Self::Anonymous(_) => Ok(()),
+            Self::Token(token) => token.require_active(),
+        }
+    }
+
     pub(crate) fn may(&self, action: Action, key: &str) -> bool {
         match self {
             Self::Anonymous(_) => false,
@@ -99,21 +107,23 @@ impl Gate {
 
     /// Counts one request, if the caller may make it now.
     pub(crate) fn admit(&self, caller: &Caller, operation: Operation) -> Result<()> {
-        let too_many = match caller {
-            Caller::Token(token) => {
-                token.require_active()?;
-                "too many requests for the token's rate; try again shortly"
-            }
-            Caller::Anonymous(_)
-                if self.anonymous_rate.is_some() && operation.admits_anonymous() =>
-            {
-                "too many requests without a token (--anonymous-rate); try again shortly"
-            }
-            Caller::Anonymous(_) => return Err(token_needed()),
-        };
+        caller.require_active()?;
+        let is_open = self.anonymous_rate.is_some() && operation.admits_anonymous();
+        if matches!(caller, Caller::Anonymous(_)) && !is_open {
+            return Err(token_needed());
+        }
         match self.limit(caller).is_none_or(|limit| limit.try_take()) {
             true => Ok(()),
-            false => Err(Error::refused(Refusal::Rate, too_many)),
+            false => Err(too_many(caller)),
+        }
+    }
+
+    /// For when a body has arrived. Otherwise a caller could be admitted many times over at its
+    /// rate, hold the bodies back, and then send them all as batches.
+    pub(crate) fn require_credit(&self, caller: &Caller) -> Result<()> {
+        match self.limit(caller).is_some_and(|limit| limit.is_overdrawn()) {
+            true => Err(too_many(caller)),
+            false => Ok(()),
         }
     }
 
@@ -141,6 +151,16 @@ impl Gate {
         };
         Some(Limit { account, per_second, uptime: self.started.elapsed() })
     }
+}
+
+fn too_many(caller: &Caller) -> Error {
+    let message = match caller {
+        Caller::Token(_) => "too many requests for the token's rate; try again shortly",
+        Caller::Anonymous(_) => {
+            "too many requests without a token (--anonymous-rate); try again shortly"
+        }
+    };
+    Error::refused(Refusal::Rate, message)
 }
 
 fn token_needed() -> Error {

@@ -29,6 +29,10 @@ impl Limit<'_> {
         self.account.0.fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 
+    pub(super) fn is_overdrawn(&self) -> bool {
+        self.account.0.load(Relaxed) > self.now() + BURST
+    }
+
     /// `longest_debt` keeps one huge request from closing a slow limit for hours.
     pub(super) fn charge(&self, requests: usize, longest_debt: Duration) {
         let latest = self.now() + longest_debt.as_nanos() as u64;
@@ -83,7 +87,9 @@ mod tests {
         let at = |millis| Limit { account, per_second, uptime: Duration::from_millis(millis) };
         let taken = |millis| (0..100).filter(|_| at(millis).try_take()).count();
         assert_eq!([taken(0), taken(300), taken(60_000)], [10, 3, 10]);
+        assert!(!at(60_000).is_overdrawn());
         at(60_000).charge(20, debt);
+        assert!(at(61_900).is_overdrawn() && !at(62_000).is_overdrawn());
         assert_eq!([taken(62_000), taken(62_500)], [0, 5]);
         at(62_500).charge(usize::MAX, debt);
         assert_eq!(taken(72_500), 10);

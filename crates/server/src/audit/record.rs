@@ -20,7 +20,7 @@ pub(crate) struct Record<'a> {
     #[serde(serialize_with = "cut")]
     pub(crate) who: &'a str,
     pub(crate) action: &'static str,
-    #[serde(serialize_with = "cut", skip_serializing_if = "str::is_empty")]
+    #[serde(serialize_with = "cut_to_name", skip_serializing_if = "str::is_empty")]
     pub(crate) key: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<u32>,
@@ -70,6 +70,11 @@ impl Serialize for Digest {
         let digits = str::from_utf8(digits).expect("digits are text");
         serializer.collect_str(&format_args!("{name}:{digits}"))
     }
+}
+
+/// A caller may send any text as a key's name, but no name is longer than this.
+fn cut_to_name<S: Serializer>(text: &&str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&text[..text.floor_char_boundary(128)])
 }
 
 /// Records as the members of JSON objects, without the braces, one after the other.

@@ -13,12 +13,28 @@ pub struct AuditReport {
     pub(super) problems: Findings,
     /// Beginnings of lines. They hide nothing: a line cut on purpose leaves a gap in its chain.
     pub(super) torn: Findings,
+    /// Whether a chain may begin after its first record.
+    pub(super) partial: bool,
 }
 
 impl AuditReport {
     /// Whether there were records, and no line was found edited, removed, repeated or moved.
     pub fn is_intact(&self) -> bool {
-        self.problems.count == 0 && self.genuine > 0
+        self.problem_count() == 0 && self.genuine > 0
+    }
+
+    /// The report for files that are known to leave out older ones.
+    #[must_use]
+    pub fn partial(self) -> Self {
+        Self { partial: true, ..self }
+    }
+
+    fn beheaded(&self) -> impl Iterator<Item = &Chain> {
+        self.chains.iter().filter(|chain| chain.first > 1 && !self.partial)
+    }
+
+    fn problem_count(&self) -> u64 {
+        self.problems.count + self.beheaded().count() as u64
     }
 }
 
@@ -99,7 +115,14 @@ impl fmt::Display for AuditReport {
             let end = if *closed { "closed cleanly" } else { "not closed" };
             writeln!(out, "chain {id}: sequence numbers {first} to {last}, {start}{end}")?;
         }
-        match (self.genuine, self.problems.count) {
+        for Chain { id, first, .. } in self.beheaded() {
+            let missing = records(1, first - 1);
+            writeln!(
+                out,
+                "chain {id}: {missing} removed; if an older file has them, pass --partial"
+            )?;
+        }
+        match (self.genuine, self.problem_count()) {
             (0, 0) => return write!(out, "FAILED: there are no audit records"),
             (0, _) => {
                 return write!(

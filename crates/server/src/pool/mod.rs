@@ -11,7 +11,9 @@ use tokio::{runtime::Handle, sync::oneshot};
 use crate::config::Config;
 use crate::error::{Error, Refusal, Result};
 use queue::{Full, Lane, Load, Queue, TURN};
-pub(crate) use task::{Engine, OwnedInput, PublicKeyTask, SignTask, Task, Verifier, VerifyTask};
+pub(crate) use task::{
+    EXPANSION_AS_BYTES, Engine, OwnedInput, PublicKeyTask, SignTask, Task, Verifier, VerifyTask,
+};
 use worker::{Chunk, Job, Outcomes};
 
 pub(crate) struct Pool {

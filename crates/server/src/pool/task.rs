@@ -15,6 +15,9 @@ use crate::error::{Error, Result};
 use crate::keyring::{Key, Version};
 use crate::metrics::Metrics;
 
+/// Expanding a key takes about as long as hashing this much.
+pub(crate) const EXPANSION_AS_BYTES: usize = 16 << 10;
+
 /// What workers compute with.
 pub(crate) struct Engine {
     pub(crate) backend: Backend,
@@ -182,7 +185,9 @@ impl Task for VerifyTask {
     fn bytes(&self) -> usize {
         let once = self.input.bytes() + self.signature.len();
         match &self.verifier {
-            Verifier::Stored { versions, .. } => once * versions.len(),
+            Verifier::Stored { versions, .. } => {
+                once + (once + EXPANSION_AS_BYTES) * (versions.len() - 1)
+            }
             Verifier::Inline(key) => once + key.as_bytes().len(),
         }
     }

@@ -131,6 +131,7 @@ impl Replica {
     /// Makes memory what a restart would make it, but for the refusal of damaged rows.
     async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, Fault> {
         let _paused = self.store.pause_changes().await;
+        self.refused_after.lock().clear();
         let position = reader.snapshot().await?;
         // Names only: holding the keys would keep two of each in memory.
         let keys = self.keys.page("", usize::MAX, |_| true).into_iter();

@@ -2,10 +2,12 @@
 
 mod follow;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::access::{Token, Tokens};
@@ -32,6 +34,9 @@ pub(crate) struct Replica {
     current_at: AtomicU64,
     rows_taken: AtomicU64,
     rows_refused: AtomicU64,
+    /// By kind and name, the last good revision of each row that was refused. Without it, a
+    /// replayed row would pass at the second try.
+    refused_after: Mutex<HashMap<(String, String), i64>>,
     poll_wanted: Notify,
     polls_begun: AtomicU64,
     last_poll: watch::Sender<Round>,
@@ -57,6 +62,7 @@ impl Replica {
             current_at: 0.into(),
             rows_taken: 0.into(),
             rows_refused: 0.into(),
+            refused_after: Mutex::default(),
             poll_wanted: Notify::new(),
             polls_begun: 0.into(),
             last_poll: watch::Sender::default(),
@@ -126,10 +132,7 @@ impl Replica {
         name: &str,
     ) -> Result<Option<(R, Row)>, Fault> {
         let row = writer.read::<R>(name).await?;
-        let held = match R::KIND {
-            KeyRecord::KIND => self.keys.get(name).map(|key| key.revision),
-            _ => self.tokens.revision_of(name),
-        };
+        let held = self.last_good_revision(R::KIND, name);
         let data_key = &writer.position.unlocked.data_key;
         let found = match row {
             _ if row.as_ref().map(|row| row.revision) < held => {
@@ -169,8 +172,19 @@ impl Replica {
     /// What is held goes too: the row may have been the one that disabled or revoked it.
     fn refuse(&self, kind: &str, name: &str, fault: &Fault) {
         tracing::error!(cause = %fault, "refused a row of the store");
+        if let Some(revision) = self.last_good_revision(kind, name) {
+            self.refused_after.lock().insert((kind.into(), name.into()), revision);
+        }
         self.forget(kind, name);
         self.rows_refused.fetch_add(1, SeqCst);
+    }
+
+    fn last_good_revision(&self, kind: &str, name: &str) -> Option<i64> {
+        let held = match kind {
+            KeyRecord::KIND => self.keys.get(name).map(|key| key.revision),
+            _ => self.tokens.revision_of(name),
+        };
+        held.or_else(|| self.refused_after.lock().get(&(kind.into(), name.into())).copied())
     }
 
     fn forget(&self, kind: &str, name: &str) {

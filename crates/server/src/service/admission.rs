@@ -19,8 +19,9 @@ impl Service {
         self.replica.require_fresh()?;
         let identify = || Caller::identify(credentials, &self.replica.tokens);
         let caller = match identify() {
-            Ok(caller @ Caller::Token(_)) => caller,
-            Ok(stranger) if credentials.sans.is_empty() => stranger,
+            Ok(caller) if credentials.sans.is_empty() => caller,
+            // A certificate's ended token may have a successor.
+            Ok(caller @ Caller::Token(_)) if caller.require_active().is_ok() => caller,
             // Another replica, or a local command, may just have made the token.
             _ => {
                 Box::pin(self.replica.catch_up()).await;
@@ -66,7 +67,7 @@ impl Service {
     ) -> Result<T> {
         let look = || self.key_for(&call.caller, action, name).and_then(&pick);
         let found = match look() {
-            Err(error) if self.replica.is_shared() && error.may_be_outdated() => {
+            Err(error) if self.replica.is_shared() && error.may_be_outdated(action) => {
                 match self.replica.catch_up().await {
                     true => look(),
                     false => Err(error.unconfirmed()),
@@ -101,10 +102,14 @@ impl Service {
 }
 
 impl Error {
-    /// Whether a newer key might not have caused it. Strangers hear `UNAUTHENTICATED` of a key
-    /// that is not yet known to be published.
-    pub(super) fn may_be_outdated(&self) -> bool {
-        matches!(self.code, Code::NotFound | Code::FailedPrecondition | Code::Unauthenticated)
+    /// Whether a newer key might not have caused it. A key that is not yet known to be published is
+    /// denied to those who have no grant.
+    pub(super) fn may_be_outdated(&self, action: Action) -> bool {
+        match self.code {
+            Code::NotFound | Code::FailedPrecondition | Code::Unauthenticated => true,
+            Code::PermissionDenied => action.is_public(),
+            _ => false,
+        }
     }
 
     /// The error as it stands without the store, which alone can say that something is not there.

@@ -7,6 +7,7 @@ use lattisign_proto::v1;
 
 use super::signing::Reply;
 use super::{Call, Item, Service, check_batch_len};
+use crate::access::Action;
 use crate::audit::{Digest, Record};
 use crate::error::{Code, Error, Result};
 use crate::operation::Operation;
@@ -14,6 +15,9 @@ use crate::pool::Task;
 
 /// More than this is hashed for the audit log away from the async threads.
 const MOST_HASHED_IN_PLACE: usize = 128 << 10;
+
+/// A batch's further denials are only counted: they cost their sender almost nothing.
+const MOST_DENIALS_NAMED: u64 = 8;
 
 pub(crate) trait Guarded: Item<Task: Task<Output: Sync>> + Clone + Sync {
     /// Whether every request gets an audit record, and not only those that are denied.
@@ -114,9 +118,10 @@ impl Service {
         outcomes: &mut [Result<Reply<I>>],
         known: u64,
     ) -> Result<()> {
+        let action = if I::USES_PRIVATE_KEY { Action::Sign } else { Action::Verify };
         let in_doubt = |(request, outcome): &(&I, &mut Result<Reply<I>>)| match outcome {
             Ok(reply) => request.may_be_outdated(reply),
-            Err(error) => error.may_be_outdated(),
+            Err(error) => error.may_be_outdated(action),
         };
         let mut doubts: Vec<_> = requests.iter().zip(outcomes).filter(in_doubt).collect();
         if doubts.is_empty() {
@@ -145,7 +150,7 @@ impl Service {
         outcomes: &[Result<Reply<I>>],
     ) -> Result<()> {
         let digests = if I::USES_PRIVATE_KEY { digests(requests).await? } else { Vec::new() };
-        let mut records = Vec::new();
+        let (mut records, mut denials) = (Vec::new(), 0);
         for (index, (request, outcome)) in requests.iter().zip(outcomes).enumerate() {
             let Subject { key, version, hash, .. } = request.subject();
             let (code, version, detail) = match outcome {
@@ -153,7 +158,11 @@ impl Service {
                 Ok(reply) => (Code::Ok, I::version_of(reply), hash),
                 Err(error) => (error.code, version, ""),
             };
-            if I::USES_PRIVATE_KEY || code == Code::PermissionDenied {
+            let denied = code == Code::PermissionDenied;
+            denials += u64::from(denied);
+            let gets_line =
+                if denied { denials <= MOST_DENIALS_NAMED } else { I::USES_PRIVATE_KEY };
+            if gets_line {
                 records.push(Record {
                     key,
                     version: (version != 0).then_some(version),
@@ -162,6 +171,11 @@ impl Service {
                     ..Record::new(call.caller.who(), call.operation.name(), code)
                 });
             }
+        }
+        if denials > MOST_DENIALS_NAMED {
+            let rest =
+                Record::new(call.caller.who(), call.operation.name(), Code::PermissionDenied);
+            records.push(Record { count: Some(denials - MOST_DENIALS_NAMED), ..rest });
         }
         if records.is_empty() {
             return Ok(());

@@ -7,7 +7,7 @@ use lattisign_proto::{MAX_BATCH_ITEMS, v1};
 use super::{Call, Service};
 use crate::access::{Action, Caller};
 use crate::error::{Error, Refusal, Result};
-use crate::pool::{OwnedInput, SignTask, Task, Verifier, VerifyTask};
+use crate::pool::{EXPANSION_AS_BYTES, OwnedInput, SignTask, Task, Verifier, VerifyTask};
 
 /// PEM is parsed on an async thread. The longest key takes under 4 KiB.
 const MAX_PEM_BYTES: usize = 32 << 10;
@@ -159,7 +159,6 @@ fn require_version_for_mu(input: &OwnedInput, version: u32) -> Result<()> {
 
 /// Each version hashes the input anew, and may first have to be expanded.
 fn limit_trials(input: &OwnedInput, versions: usize, max_message_bytes: usize) -> Result<()> {
-    const EXPANSION_AS_BYTES: usize = 16 << 10;
     let most = max_message_bytes.saturating_mul(4).max(16 << 20);
     if (input.bytes() + EXPANSION_AS_BYTES).saturating_mul(versions) > most {
         let message =

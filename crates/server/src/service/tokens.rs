@@ -42,7 +42,9 @@ impl Service {
                 (String::new().into(), Credential::San(san.clone()), format!("san={san} "))
             }
         };
-        let detail = format!("{of_whom}ttl_seconds={ttl_seconds} grants={}", grants.join(","));
+        // A long detail is cut, so what matters most stands first.
+        let (admin, list) = (grants.iter().any(|grant| grant == "admin"), grants.join(","));
+        let detail = format!("admin={admin} {of_whom}ttl_seconds={ttl_seconds} grants={list}");
         let create = move |old: Option<TokenRecord>, Moment { name, now, .. }: Moment<'_>| {
             if old.is_some_and(|old| old.is_active(now)) {
                 let message = format!("a token named `{name}` is active; revoke it first");

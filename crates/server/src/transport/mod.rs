@@ -85,6 +85,7 @@ impl Shared {
             let anonymous = matches!(call.caller, Caller::Anonymous(_));
             let budget = if anonymous { &self.strangers.bodies } else { &self.bodies };
             let mut received = budget.read(&mut body, limit).await?;
+            self.service.gate.require_credit(&call.caller)?;
             self.service.gate.charge_bytes(&call.caller, received.bytes.len());
             if anonymous {
                 received.turn = Some(self.strangers.turn(received.bytes.len()).await?);

@@ -106,7 +106,8 @@ fn a_chain_is_followed_across_files_in_any_order() {
     let twice = problems(&check(&[&files[0], &files[0]]));
     assert_eq!(twice, [(1, Finding::OutOfOrder { seq: 1, after: 2 })]);
 
-    let middle = check(&[&files[1]]);
+    assert!(!check(&[&files[1]]).is_intact());
+    let middle = check(&[&files[1]]).partial();
     assert_eq!(chains(&middle), [(3, 4, false)]);
     assert!(middle.to_string().contains("3 to 4, starts in mid-chain, not closed"), "{middle}");
     assert!(middle.to_string().contains("A cut tail cannot be seen"), "{middle}");

@@ -172,17 +172,17 @@ async fn a_file_that_is_moved_or_deleted_is_reopened() {
     fs::rename(&bench.path, &moved).unwrap();
     bench.log.append([signed("k")]).await.unwrap();
     assert_eq!(chains(&verify(&key(), &[&bench.path, &moved]).unwrap()), [(1, 2, false)]);
-    assert_eq!(chains(&check(&[bench.text()])), [(2, 2, false)]);
+    assert_eq!(chains(&check(&[bench.text()]).partial()), [(2, 2, false)]);
     fs::remove_file(&bench.path).unwrap();
     bench.log.append([signed("k")]).await.unwrap();
-    assert_eq!(chains(&check(&[bench.text()])), [(3, 3, false)]);
+    assert_eq!(chains(&check(&[bench.text()]).partial()), [(3, 3, false)]);
 
     let (directory, elsewhere) = (bench.path.parent().unwrap(), TempDir::new().unwrap());
     fs::rename(directory, elsewhere.path().join("gone")).unwrap();
     until(|| bench.log.fault().is_some()).await;
     fs::create_dir(directory).unwrap();
     until(|| bench.log.fault().is_none()).await;
-    assert_eq!(chains(&check(&[bench.text()])), [(4, 4, false)]);
+    assert_eq!(chains(&check(&[bench.text()]).partial()), [(4, 4, false)]);
 }
 
 #[tokio::test]

@@ -134,9 +134,14 @@ impl<M: Numbered> Replies<M> {
         let (service, call) = (self.service.clone(), self.call.clone());
         let exchange = Exchange { started: Instant::now(), ..self.exchange };
         self.groups.push_back(Box::pin(async move {
-            let outcomes = (service.serve_all(&call, items).await)
-                .unwrap_or_else(|error| ids.iter().map(|_| Err(error.clone())).collect());
-            service.gate.charge_bytes(&call.caller, bytes.saturating_sub(ids.len() * SMALL_ITEM));
+            let outcomes = match service.serve_all(&call, items).await {
+                Ok(outcomes) => {
+                    let beyond_small = bytes.saturating_sub(ids.len() * SMALL_ITEM);
+                    service.gate.charge_bytes(&call.caller, beyond_small);
+                    outcomes
+                }
+                Err(error) => ids.iter().map(|_| Err(error.clone())).collect(),
+            };
             let replies = ids.into_iter().zip(outcomes).map(|(id, outcome)| {
                 exchange.finish(&service, outcome.as_ref().err());
                 M::reply(id, M::Item::entry(outcome))
@@ -166,6 +171,10 @@ impl<M: Numbered> Stream for Replies<M> {
                     this.unanswered_items -= replies.len();
                     this.unanswered_bytes -= bytes;
                     this.ready = replies.into_iter();
+                    if let (Some(_), Err(ended)) = (&this.frames, this.call.caller.require_active())
+                    {
+                        (this.frames, this.failure) = (None, Some(ended));
+                    }
                 }
                 Poll::Ready(None) if this.frames.is_none() => {
                     return Poll::Ready(this.failure.take().map(|error| {
