@@ -16,7 +16,7 @@ impl Default for Bliss {
         let start = |(code, set): (BlissCode, &str)| {
             let key = key_of(format!("BLISS-B-{set}").parse().unwrap(), b"seed");
             let signed =
-                key.sign(Backend::detect(), Input::message(b""), Randomness::Deterministic);
+                key.sign(Input::message(b""), Randomness::Deterministic, Backend::detect());
             (code, code.decode(&signed.unwrap().signature).unwrap())
         };
         Self(BlissCode::all().zip(["0", "I", "II", "III", "IV"]).map(start).collect())

@@ -54,7 +54,7 @@ fn sign(key: &PrivateKey, input: Input, rnd: [u8; 32]) -> Vec<u8> {
         assert!(batch.into_iter().map(|it| it.map(|it| it.signature)).eq(alone.clone()));
         let public = key.public().public_key();
         for signature in alone.iter().flatten() {
-            assert_eq!(public.verify(backend, input, signature), Ok(()));
+            assert_eq!(public.verify(input, signature, backend), Ok(()));
         }
         (public.clone(), alone)
     });
@@ -79,7 +79,7 @@ fn cross_signatures(key: &PrivateKey, message: &[u8], context: &[u8], ours: Vec<
         assert_eq!(verdict.is_ok(), valid);
         let input = Input::Message { message, context };
         assert_eq!(
-            on_every_backend(|backend| public.verify(backend, input, signature)).is_ok(),
+            on_every_backend(|backend| public.verify(input, signature, backend)).is_ok(),
             valid
         );
     }
@@ -87,12 +87,12 @@ fn cross_signatures(key: &PrivateKey, message: &[u8], context: &[u8], ours: Vec<
 
 fn encapsulate(key: &PrivateKey, rnd: &[u8; 32], edits: &[u8]) {
     let open = |ciphertext: &[u8]| {
-        on_every_backend(|backend| key.decapsulate(backend, ciphertext).ok().map(|it| it.to_vec()))
+        on_every_backend(|backend| key.decapsulate(ciphertext, backend).ok().map(|it| it.to_vec()))
     };
     let (expanded, public, ciphertext, secret) = on_every_backend(|backend| {
         let public = key.public_key(backend);
         let made = public.precompute(backend).encapsulate_with(rnd).unwrap();
-        (key.to_expanded(backend).to_vec(), public, made.ciphertext, made.shared_secret.to_vec())
+        (key.to_bytes(backend).to_vec(), public, made.ciphertext, made.shared_secret.to_vec())
     });
     assert_eq!(open(&ciphertext), Some(secret));
 

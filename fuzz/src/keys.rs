@@ -49,13 +49,13 @@ impl Target for Keys {
 
 fn every_form(key: &PrivateKey) -> Vec<Vec<u8>> {
     let (algorithm, backend) = (key.algorithm(), Backend::detect());
-    let (public, expanded) = (key.public_key(backend), key.to_expanded(backend));
+    let (public, expanded) = (key.public_key(backend), key.to_bytes(backend));
     let mut seeds = vec![
         tagged(&[RawPublic as u8, algorithm.index() as u8], public.as_bytes()),
         tagged(&[RawPrivate as u8, algorithm.index() as u8], &expanded),
     ];
     let Some(public_pem) = public.to_pem() else { return seeds };
-    let whole = PrivateKey::from_expanded(algorithm, &expanded, backend).unwrap();
+    let whole = PrivateKey::from_bytes(algorithm, &expanded, backend).unwrap();
     let mut pems = Vec::from([key, &whole].map(|it| it.to_pem().unwrap().to_vec()).map(text));
     pems.extend([public_pem, certificate(&public, "CN=leaf", &[]).unwrap()]);
     seeds.extend(pems.iter().map(|pem| tagged(&[Der as u8], der_of(pem))));
@@ -112,8 +112,8 @@ fn raw_public(algorithm: Algorithm, bytes: &[u8]) -> Option<()> {
 }
 
 fn raw_private(algorithm: Algorithm, bytes: &[u8]) -> Option<()> {
-    let read = |backend| PrivateKey::from_expanded(algorithm, bytes, backend);
-    let written = on_every_backend(|it| read(it).map(|key| key.to_expanded(it).to_vec()));
+    let read = |backend| PrivateKey::from_bytes(algorithm, bytes, backend);
+    let written = on_every_backend(|it| read(it).map(|key| key.to_bytes(it).to_vec()));
     assert_eq!(accepted(written)?, bytes);
     use_private(&read(Backend::detect()).unwrap());
     Some(())
@@ -133,7 +133,7 @@ fn der(bytes: &[u8]) -> Option<()> {
         // One key has one SubjectPublicKeyInfo.
         (Some(key), None) => assert!(contains(bytes, &key.to_der().unwrap())),
         (None, Some(key)) => {
-            assert!(contains(bytes, key.seed().unwrap_or(&key.to_expanded(backend))));
+            assert!(contains(bytes, key.seed().unwrap_or(&key.to_bytes(backend))));
             use_private(&key);
         }
         (Some(_), Some(_)) => panic!("it is both a public and a private key"),
@@ -184,7 +184,7 @@ fn use_private(key: &PrivateKey) {
         assert_eq!(*held.decapsulate(&made.ciphertext).unwrap(), *made.shared_secret, "{key:?}");
     } else {
         let signed = held.sign(Input::message(b""), Randomness::Hedged).unwrap();
-        assert_eq!(public.verify(backend, Input::message(b""), &signed.signature), Ok(()));
+        assert_eq!(public.verify(Input::message(b""), &signed.signature, backend), Ok(()));
     }
     if let Some(der) = key.to_der() {
         assert_eq!(*PrivateKey::from_der(&der, backend).unwrap().to_der().unwrap(), *der);

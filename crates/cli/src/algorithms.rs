@@ -35,7 +35,7 @@ fn row(algorithm: &AlgorithmInfo) -> [String; 7] {
         algorithm.tier.clone(),
         algorithm.purposes.join(","),
         figure(algorithm.public_key_bytes.into()),
-        figure(algorithm.signature_bytes.into()),
+        figure(algorithm.max_signature_bytes.into()),
         figure(algorithm.ciphertext_bytes.into()),
         figure(algorithm.expected_attempts),
     ]

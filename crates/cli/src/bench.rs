@@ -73,8 +73,8 @@ impl Bench {
             };
             made(key.map(|key| key.public_key(backend)))
         })?];
-        let encoded = PrivateKey::generate(algorithm)?.to_expanded(backend);
-        let key = PrivateKey::from_expanded(algorithm, &encoded, backend)?;
+        let encoded = PrivateKey::generate(algorithm)?.to_bytes(backend);
+        let key = PrivateKey::from_bytes(algorithm, &encoded, backend)?;
         let public = key.public_key(backend);
         rows.extend(match algorithm.is_kem() {
             true => self.kem_rows(&key, &public)?,
@@ -103,11 +103,11 @@ impl Bench {
             })
             .collect();
         Ok(vec![
-            self.row("sign", "cold", |n| made(cold.sign(backend, signs[n].input, Hedged)))?,
+            self.row("sign", "cold", |n| made(cold.sign(signs[n].input, Hedged, backend)))?,
             self.row("sign", "held", |n| made(held.sign(signs[n].input, Hedged)))?,
             self.batch_row("sign", || sign_batch(&signs).into_iter().all(made))?,
             self.row("verify", "cold", |n| {
-                public.verify(backend, verifies[n].input, verifies[n].signature).is_ok()
+                public.verify(verifies[n].input, verifies[n].signature, backend).is_ok()
             })?,
             self.row("verify", "held", |n| {
                 held.public().verify(verifies[n].input, verifies[n].signature).is_ok()
@@ -125,7 +125,7 @@ impl Bench {
             self.row("encapsulate", "cold", |_| made(public.encapsulate(backend)))?,
             self.row("encapsulate", "held", |_| made(held.public().encapsulate()))?,
             self.row("decapsulate", "cold", |n| {
-                let secret = cold.decapsulate(backend, &sent[n].ciphertext);
+                let secret = cold.decapsulate(&sent[n].ciphertext, backend);
                 secret.is_ok_and(|secret| *secret == *sent[n].shared_secret)
             })?,
             self.row("decapsulate", "held", |n| {

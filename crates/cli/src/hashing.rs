@@ -4,17 +4,19 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use aws_lc_rs::digest::{self, SHA512};
 use bytes::Bytes;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use lattisign_core::{Algorithm, Input, MuHasher, PreHash, PublicKey};
+use lattisign_core::{Algorithm, Backend, Input, MuHasher, PreHash, PublicKey, StandIn};
 use lattisign_proto::v1::SignRequest;
 
 use crate::files;
 
 /// The most that is held of a file that has to be taken whole. No server takes more.
 const LONGEST_WHOLE: u64 = 1 << 30;
+
+const SHA512_DIGEST: StandIn = StandIn::Digest(PreHash::Sha512);
 
 /// What stands for a file.
 pub(crate) enum Reduced {
@@ -29,7 +31,9 @@ impl Reduced {
         let context = context.as_bytes();
         match self {
             Self::Mu(mu) => Input::Mu(mu),
-            Self::Sha512(digest) => sha512_input(digest.as_ref(), context),
+            Self::Sha512(digest) => {
+                Input::Digest { hash: PreHash::Sha512, digest: digest.as_ref(), context }
+            }
             Self::Whole(message) => Input::Message { message, context },
         }
     }
@@ -45,28 +49,6 @@ impl Reduced {
                 ..with_context
             },
             Self::Whole(message) => SignRequest { message: Some(message.clone()), ..with_context },
-        }
-    }
-}
-
-fn sha512_input<'a>(digest: &'a [u8], context: &'a [u8]) -> Input<'a> {
-    Input::Digest { hash: PreHash::Sha512, digest, context }
-}
-
-#[derive(PartialEq)]
-enum Way {
-    Mu,
-    Sha512,
-    Whole,
-}
-
-impl Way {
-    fn of(algorithm: Algorithm) -> Self {
-        match algorithm.check_input(sha512_input(&[0; 64], &[])) {
-            // With a digest it would make HashML-DSA, which is another signature.
-            _ if algorithm.is_ml_dsa() => Self::Mu,
-            Ok(()) => Self::Sha512,
-            Err(_) => Self::Whole,
         }
     }
 }
@@ -93,12 +75,11 @@ pub(crate) async fn reduce(
 }
 
 fn reduce_now(path: &Path, keys: &[PublicKey], context: &str) -> Result<Vec<Reduced>> {
-    let taking = |way: Way| keys.iter().filter(move |key| Way::of(key.algorithm()) == way);
-    let start = |key| MuHasher::new(key, context.as_bytes());
-    let mut mus = taking(Way::Mu).map(start).collect::<Result<Vec<_>, _>>()?;
-    let mut sha512 = taking(Way::Sha512).next().map(|_| digest::Context::new(&SHA512));
-    let (taken_whole, mut whole) =
-        (taking(Way::Whole).next().map(PublicKey::algorithm), Vec::new());
+    let taking = |stand_in| keys.iter().filter(move |key| key.algorithm().stand_in() == stand_in);
+    let start = |key| MuHasher::new(key, context.as_bytes(), Backend::detect());
+    let mut mus = taking(Some(StandIn::Mu)).map(start).collect::<Result<Vec<_>, _>>()?;
+    let mut sha512 = taking(Some(SHA512_DIGEST)).next().map(|_| digest::Context::new(&SHA512));
+    let (taken_whole, mut whole) = (taking(None).next().map(PublicKey::algorithm), Vec::new());
 
     for_each_piece(path, |piece, known_size| {
         mus.iter_mut().for_each(|hasher| hasher.update(piece));
@@ -117,12 +98,13 @@ fn reduce_now(path: &Path, keys: &[PublicKey], context: &str) -> Result<Vec<Redu
 
     let (mut mus, whole) = (mus.into_iter().map(MuHasher::finish), Bytes::from(whole));
     let sha512 = sha512.map(digest::Context::finish);
-    let reduced = keys.iter().map(|key| match Way::of(key.algorithm()) {
-        Way::Mu => Reduced::Mu(mus.next().expect("each such key has a hasher")),
-        Way::Sha512 => Reduced::Sha512(sha512.expect("such a key started it")),
-        Way::Whole => Reduced::Whole(whole.clone()),
+    let reduced = keys.iter().map(|key| match key.algorithm().stand_in() {
+        Some(StandIn::Mu) => Ok(Reduced::Mu(mus.next().expect("each such key has a hasher"))),
+        Some(SHA512_DIGEST) => Ok(Reduced::Sha512(sha512.expect("such a key started it"))),
+        Some(other) => bail!("this program cannot reduce a file to {other:?}"),
+        None => Ok(Reduced::Whole(whole.clone())),
     });
-    Ok(reduced.collect())
+    reduced.collect()
 }
 
 /// `take` is also told how long the file is at least.

@@ -149,7 +149,7 @@ impl<'a> Verifier<'a> {
                 files::name(signature_path),
                 signature.len(),
                 if algorithm.is_ml_dsa() { "" } else { "at most " },
-                algorithm.signature_len().unwrap_or(0),
+                algorithm.max_signature_len().unwrap_or(0),
             ));
             return Ok(None);
         }
@@ -164,7 +164,7 @@ impl<'a> Verifier<'a> {
                     None => {
                         let input = reduced.input(&args.context);
                         key.algorithm().check_input(input)?;
-                        key.verify(Backend::detect(), input, &signature).is_ok()
+                        key.verify(input, &signature, Backend::detect()).is_ok()
                     }
                     Some(client) => {
                         let request = request(args, *version, reduced, &signature);
@@ -183,7 +183,7 @@ impl<'a> Verifier<'a> {
 
 /// Whether the signature's length leaves it a chance under the key.
 fn fits(key: &PublicKey, signature: &[u8]) -> bool {
-    let longest = key.algorithm().signature_len().unwrap_or(0);
+    let longest = key.algorithm().max_signature_len().unwrap_or(0);
     signature.len() == longest || (signature.len() < longest && !key.algorithm().is_ml_dsa())
 }
 

@@ -65,8 +65,7 @@ pub fn sign_batch(requests: &[SignRequest<'_>]) -> Vec<Result<Signed, Error>> {
     let (mut tasks, mut positions) = (Vec::with_capacity(requests.len()), Vec::new());
     wiping_stack(|| {
         for (&SignRequest { key, input, randomness }, rnd) in requests.iter().zip(rnds) {
-            let algorithm = key.algorithm();
-            let checked = algorithm.check_input(input).and(algorithm.check_randomness(randomness));
+            let checked = key.algorithm().check_signing(input, randomness);
             let rnd = checked.and_then(|()| randomness.resolve(rnd, |_| drawn.clone()));
             let shares_lanes = (&*key.held as &dyn Any).downcast_ref::<dilithium::Private>();
             let result = rnd.and_then(|rnd| match shares_lanes {

@@ -52,6 +52,16 @@ pub enum Error {
         what: &'static str,
     },
 
+    /// A key is of another algorithm than its type stands for.
+    #[error("the key is {actual}, not {expected}")]
+    #[non_exhaustive]
+    WrongAlgorithm {
+        /// The type's algorithm.
+        expected: Algorithm,
+        /// The key's.
+        actual: Algorithm,
+    },
+
     /// A context has more than 255 bytes.
     #[error("context must be at most 255 bytes, not {actual}")]
     #[non_exhaustive]

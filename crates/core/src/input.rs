@@ -15,10 +15,11 @@ pub enum Input<'a> {
         /// At most 255 bytes that keep uses of one key apart. Empty by default.
         context: &'a [u8],
     },
-    /// FIPS 204's external μ, 64 bytes, as [`MuHasher`](crate::MuHasher) makes it. The signature is an ordinary one
-    /// over the message behind it.
+    /// FIPS 204's external μ, 64 bytes, as [`MuHasher`](crate::MuHasher) makes it. The signature is
+    /// an ordinary one over the message behind it.
     Mu(&'a [u8]),
     /// The digest of a message: HashML-DSA. Such a signature does not verify as pure ML-DSA.
+    /// For a hybrid it is a [`StandIn`] instead.
     Digest {
         /// The function that made the digest.
         hash: PreHash,
@@ -27,6 +28,17 @@ pub enum Input<'a> {
         /// As for [`Input::Message`].
         context: &'a [u8],
     },
+}
+
+/// A short value that stands for a message of any size. See
+/// [`Algorithm::stand_in`](crate::Algorithm::stand_in).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum StandIn {
+    /// [`Input::Mu`].
+    Mu,
+    /// [`Input::Digest`] under this function, which the algorithm applies to a message anyway.
+    Digest(PreHash),
 }
 
 impl<'a> Input<'a> {

@@ -66,7 +66,7 @@ pub use backend::Backend;
 pub use batch::{SignRequest, VerifyRequest, sign_batch, verify_batch};
 pub use encapsulated::Encapsulated;
 pub use error::Error;
-pub use input::Input;
+pub use input::{Input, StandIn};
 pub use keys::{PrecomputedPrivateKey, PrecomputedPublicKey, PrivateKey, PublicKey};
 pub use mu_hasher::MuHasher;
 pub use prehash::PreHash;

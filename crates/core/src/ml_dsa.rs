@@ -15,6 +15,17 @@
 //! public.verify(b"hello", &Signature::try_from(&signed.signature[..])?)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Every encoding goes through [`PrivateKey`] and [`PublicKey`], which convert with `try_from`:
+//!
+//! ```
+//! use lattisign_core::ml_dsa::{MlDsa65, SigningKey};
+//! use lattisign_core::{Backend, PrivateKey};
+//!
+//! let pkcs8 = SigningKey::<MlDsa65>::generate()?.private_key().to_der().expect("ML-DSA has one");
+//! let key = SigningKey::<MlDsa65>::try_from(PrivateKey::from_der(&pkcs8, Backend::detect())?)?;
+//! # Ok::<(), lattisign_core::Error>(())
+//! ```
 
 use std::fmt::Debug;
 use std::marker::PhantomData;
@@ -54,6 +65,11 @@ macro_rules! parameter_sets {
 
 parameter_sets!(MlDsa44 = ML_DSA_44, MlDsa65 = ML_DSA_65, MlDsa87 = ML_DSA_87);
 
+fn check_set<P: ParameterSet>(actual: Algorithm) -> Result<(), Error> {
+    let expected = P::ALGORITHM;
+    (actual == expected).then_some(()).ok_or(Error::WrongAlgorithm { expected, actual })
+}
+
 /// A private key. It is erased when dropped.
 #[derive(Debug)]
 pub struct SigningKey<P> {
@@ -76,9 +92,9 @@ impl<P: ParameterSet> SigningKey<P> {
         Self::new(PrivateKey::from_seed(P::ALGORITHM, seed).expect("every set takes 32 bytes"))
     }
 
-    /// The seed: all that needs to be stored.
-    pub fn seed(&self) -> &[u8; 32] {
-        self.compact.seed().and_then(<[u8]>::first_chunk).expect("the key was made from a seed")
+    /// The compact key, for its seed or its PKCS#8.
+    pub fn private_key(&self) -> &PrivateKey {
+        &self.compact
     }
 
     /// The encoded public key.
@@ -99,6 +115,15 @@ impl<P: ParameterSet> SigningKey<P> {
         let signed = self.precomputed.sign(Input::message(message), randomness);
         let bytes = signed.map_err(signature::Error::from_source)?.signature;
         Ok(Signature { bytes, set: PhantomData })
+    }
+}
+
+impl<P: ParameterSet> TryFrom<PrivateKey> for SigningKey<P> {
+    type Error = Error;
+
+    fn try_from(key: PrivateKey) -> Result<Self, Error> {
+        check_set::<P>(key.algorithm())?;
+        Ok(Self::new(key))
     }
 }
 
@@ -143,8 +168,7 @@ impl<P: ParameterSet> VerifyingKey<P> {
     /// # Errors
     /// If their length is not the parameter set's.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let precomputed = PublicKey::from_bytes(P::ALGORITHM, bytes)?.precompute(Backend::detect());
-        Ok(Self { precomputed, set: PhantomData })
+        PublicKey::from_bytes(P::ALGORITHM, bytes)?.try_into()
     }
 
     /// The encoded key.
@@ -155,6 +179,15 @@ impl<P: ParameterSet> VerifyingKey<P> {
     /// The key for contexts, external μ, digests and batches.
     pub fn precomputed(&self) -> &PrecomputedPublicKey {
         &self.precomputed
+    }
+}
+
+impl<P: ParameterSet> TryFrom<PublicKey> for VerifyingKey<P> {
+    type Error = Error;
+
+    fn try_from(key: PublicKey) -> Result<Self, Error> {
+        check_set::<P>(key.algorithm())?;
+        Ok(Self { precomputed: key.precompute(Backend::detect()), set: PhantomData })
     }
 }
 
@@ -188,7 +221,7 @@ impl<P: ParameterSet> TryFrom<&[u8]> for Signature<P> {
     type Error = Error;
 
     fn try_from(bytes: &[u8]) -> Result<Self, Error> {
-        let len = P::ALGORITHM.signature_len().expect("ML-DSA signs");
+        let len = P::ALGORITHM.max_signature_len().expect("ML-DSA signs");
         Error::check_length("the signature", len, bytes)?;
         Ok(Self { bytes: bytes.to_vec(), set: PhantomData })
     }

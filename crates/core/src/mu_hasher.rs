@@ -12,9 +12,10 @@ use crate::{Backend, Error, Input, PublicKey};
 /// ```
 /// use lattisign_core::{Algorithm, Backend, Input, MuHasher, PrivateKey, Randomness};
 ///
-/// let key = PrivateKey::generate(Algorithm::ML_DSA_65)?.precompute(Backend::detect());
+/// let backend = Backend::detect();
+/// let key = PrivateKey::generate(Algorithm::ML_DSA_65)?.precompute(backend);
 ///
-/// let mut hasher = MuHasher::new(key.public().public_key(), b"")?;
+/// let mut hasher = MuHasher::new(key.public().public_key(), b"", backend)?;
 /// hasher.update(b"a very ");
 /// hasher.update(b"large file");
 /// let signed = key.sign(Input::Mu(&hasher.finish()), Randomness::Hedged)?;
@@ -33,10 +34,10 @@ impl MuHasher {
     ///
     /// # Errors
     /// If `key` is not plain ML-DSA, or `context` has more than 255 bytes.
-    pub fn new(key: &PublicKey, context: &[u8]) -> Result<Self, Error> {
+    pub fn new(key: &PublicKey, context: &[u8], backend: Backend) -> Result<Self, Error> {
         key.algorithm().check_input(Input::Mu(&[0; MU_BYTES]))?;
         check_context(context)?;
-        let mut hasher = Self { backend: Backend::detect(), sponge: Shake256::EMPTY };
+        let mut hasher = Self { backend, sponge: Shake256::EMPTY };
         hasher.update(key.as_bytes());
         let tr = hasher.clone().finish();
         hasher.sponge.start(&[&tr, &[0, context.len() as u8]]);

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::secret::Secret;
-use crate::{Backend, Encapsulated, Error, Input, Randomness, Rejection, Signed};
+use crate::{Backend, Encapsulated, Error, Input, Randomness, Rejection, Signed, StandIn};
 
 /// One parameter set of a scheme.
 pub(crate) trait Scheme: Sync {
@@ -20,6 +20,10 @@ pub(crate) trait Scheme: Sync {
     /// What is wrong with signing `input`, to follow "the algorithm cannot".
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
         input.beyond_a_plain_message()
+    }
+
+    fn stand_in(&self) -> Option<StandIn> {
+        None
     }
 
     /// As [`Self::refuses_input`].

@@ -23,8 +23,8 @@ fn operations_on_secrets_leave_a_small_stack_blank() {
     let (input, mut dirty) = (Input::message(b""), Vec::new());
     for (algorithm, backend) in largest_sets() {
         let key = PrivateKey::generate(algorithm).unwrap();
-        let (raw, held) = (key.to_expanded(backend), key.precompute(backend));
-        let imported = PrivateKey::from_expanded(algorithm, &raw, backend).unwrap();
+        let (raw, held) = (key.to_bytes(backend), key.precompute(backend));
+        let imported = PrivateKey::from_bytes(algorithm, &raw, backend).unwrap();
         let public = held.public().public_key();
         let mut check = |name, operation: &(dyn Fn() + Sync)| {
             // The wipe's own call leaves a few addresses.
@@ -33,19 +33,19 @@ fn operations_on_secrets_leave_a_small_stack_blank() {
             }
         };
         check("generate", &|| _ = PrivateKey::generate(algorithm).unwrap());
-        check("export", &|| _ = key.to_expanded(backend));
-        check("import", &|| _ = PrivateKey::from_expanded(algorithm, &raw, backend).unwrap());
+        check("export", &|| _ = key.to_bytes(backend));
+        check("import", &|| _ = PrivateKey::from_bytes(algorithm, &raw, backend).unwrap());
         check("public_key", &|| _ = key.public_key(backend));
         check("precompute", &|| _ = key.precompute(backend));
         if let Ok(made) = held.public().encapsulate() {
             check("encapsulate", &|| _ = public.encapsulate(backend).unwrap());
             check("held encapsulate", &|| _ = held.public().encapsulate().unwrap());
-            check("decapsulate", &|| _ = key.decapsulate(backend, &made.ciphertext).unwrap());
+            check("decapsulate", &|| _ = key.decapsulate(&made.ciphertext, backend).unwrap());
             check("held decapsulate", &|| _ = held.decapsulate(&made.ciphertext).unwrap());
             continue;
         }
-        check("sign", &|| _ = imported.sign(backend, input, Hedged).unwrap());
-        check("sign from the seed", &|| _ = key.sign(backend, input, Hedged).unwrap());
+        check("sign", &|| _ = imported.sign(input, Hedged, backend).unwrap());
+        check("sign from the seed", &|| _ = key.sign(input, Hedged, backend).unwrap());
         check("held sign", &|| _ = held.sign(input, Hedged).unwrap());
         check("batch", &|| {
             _ = sign_batch(&[SignRequest { key: &held, input, randomness: Hedged }; 9])
@@ -53,7 +53,7 @@ fn operations_on_secrets_leave_a_small_stack_blank() {
 
         // Verifying has no secrets, so it only has to fit.
         let signature = held.sign(input, Hedged).unwrap().signature;
-        bytes_left_by(&|| assert_eq!(public.verify(backend, input, &signature), Ok(())));
+        bytes_left_by(&|| assert_eq!(public.verify(input, &signature, backend), Ok(())));
     }
     assert_eq!(dirty, [""; 0]);
 }

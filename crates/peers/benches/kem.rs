@@ -33,7 +33,7 @@ impl Workload {
         let public = key.public_key(backend);
         Ok(Self {
             algorithm,
-            private_key: key.to_expanded(backend).to_vec(),
+            private_key: key.to_bytes(backend).to_vec(),
             public_key: public.as_bytes().to_vec(),
             sent: (0..CIPHERTEXTS)
                 .map(|_| public.encapsulate(backend))
@@ -51,16 +51,16 @@ impl Workload {
 
     fn ours(&self, backend: Backend) -> [Call<'_>; 5] {
         let algorithm = self.algorithm;
-        let key = PrivateKey::from_expanded(algorithm, &self.private_key, backend).unwrap();
+        let key = PrivateKey::from_bytes(algorithm, &self.private_key, backend).unwrap();
         let (held, held_public) =
             (key.precompute(backend), key.public_key(backend).precompute(backend));
         [
-            call(move |_| PrivateKey::generate(algorithm).unwrap().to_expanded(backend)),
+            call(move |_| PrivateKey::generate(algorithm).unwrap().to_bytes(backend)),
             call(move |_| {
                 let public = PublicKey::from_bytes(algorithm, &self.public_key).unwrap();
                 public.encapsulate(backend).unwrap()
             }),
-            self.decapsulation(move |c, secret| *key.decapsulate(backend, c).unwrap() == *secret),
+            self.decapsulation(move |c, secret| *key.decapsulate(c, backend).unwrap() == *secret),
             call(move |_| held_public.encapsulate().unwrap()),
             self.decapsulation(move |c, secret| *held.decapsulate(c).unwrap() == *secret),
         ]

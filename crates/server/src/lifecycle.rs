@@ -17,12 +17,12 @@ impl Proven {
         let public = secret.public_key(backend);
         let works = if secret.algorithm().is_kem() {
             let sent = public.encapsulate(backend)?;
-            let received = secret.decapsulate(backend, &sent.ciphertext)?;
+            let received = secret.decapsulate(&sent.ciphertext, backend)?;
             received == sent.shared_secret
         } else {
             let input = Input::message(b"lattisign self-test");
-            let signature = secret.sign(backend, input, Randomness::Hedged)?.signature;
-            public.verify(backend, input, &signature).is_ok()
+            let signature = secret.sign(input, Randomness::Hedged, backend)?.signature;
+            public.verify(input, &signature, backend).is_ok()
         };
         works.then_some(Self(secret)).ok_or_else(|| Error::internal("a new key failed its test"))
     }

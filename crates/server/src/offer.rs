@@ -39,7 +39,7 @@ impl Offer {
             public_key_bytes: algorithm.public_key_len() as u32,
             private_key_bytes: algorithm.private_key_len() as u32,
             seed_bytes: size(algorithm.seed_len()),
-            signature_bytes: size(algorithm.signature_len()),
+            max_signature_bytes: size(algorithm.max_signature_len()),
             ciphertext_bytes: size(algorithm.ciphertext_len()),
             expected_attempts: algorithm.expected_attempts().unwrap_or(0.0),
         };

@@ -34,7 +34,7 @@ fn main() -> Result<(), Error> {
 }
 
 fn reimport(key: &PrivateKey, backend: Backend) -> Result<PrivateKey, Error> {
-    let imported = PrivateKey::from_expanded(key.algorithm(), &key.to_expanded(backend), backend)?;
+    let imported = PrivateKey::from_bytes(key.algorithm(), &key.to_bytes(backend), backend)?;
     assert_eq!(imported.public_key(backend), key.public_key(backend));
     for der in [key, &imported].into_iter().filter_map(PrivateKey::to_der) {
         PrivateKey::from_der(&der, backend)?;
@@ -46,7 +46,7 @@ fn reimport(key: &PrivateKey, backend: Backend) -> Result<PrivateKey, Error> {
 fn sign([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<(), Error> {
     let (held, input) = (key.precompute(backend), Input::message(b"message"));
     let mut results = sign_batch(&[SignRequest { key: &held, input, randomness: Hedged }; 9]);
-    results.extend([held.sign(input, Hedged), imported.sign(backend, input, Hedged)]);
+    results.extend([held.sign(input, Hedged), imported.sign(input, Hedged, backend)]);
     if key.algorithm().check_randomness(Deterministic).is_ok() {
         results.push(held.sign(input, Deterministic));
     }
@@ -65,8 +65,8 @@ fn decapsulate([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<()
         for (ciphertext, honest) in [(&made.ciphertext, true), (&altered, false)] {
             for secret in [
                 held.decapsulate(ciphertext)?,
-                key.decapsulate(backend, ciphertext)?,
-                imported.decapsulate(backend, ciphertext)?,
+                key.decapsulate(ciphertext, backend)?,
+                imported.decapsulate(ciphertext, backend)?,
             ] {
                 assert_eq!(revealed(&secret) == revealed(&made.shared_secret), honest);
             }
@@ -84,7 +84,7 @@ fn revealed(secret: &[u8]) -> Vec<u8> {
 /// Leaks a byte of t₀, which has come through SHAKE, the sampler and the transform. So a report also
 /// shows that secrets keep their mark on the way.
 fn plant(leak: &str) -> Result<(), Error> {
-    let key = PrivateKey::generate(Algorithm::ML_DSA_44)?.to_expanded(Backend::detect());
+    let key = PrivateKey::generate(Algorithm::ML_DSA_44)?.to_bytes(Backend::detect());
     let secret = key[key.len() - 1];
     match leak {
         "branch" if secret > 100 => println!("large"),

@@ -29,7 +29,7 @@ async fn answer(
             ..Default::default()
         }),
         "sign" => {
-            let signed = key.sign(Backend::detect(), Input::message(b"other"), Randomness::Hedged);
+            let signed = key.sign(Input::message(b"other"), Randomness::Hedged, Backend::detect());
             let signature = signed.unwrap().signature.into();
             json::to_vec(&v1::SignResponse { signature, ..Default::default() })
         }

@@ -14,12 +14,11 @@ use crate::output::{self, Output};
 use crate::password::{self, Password};
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("raw").conflicts_with_all(["out", "format", "encrypt", "password_file"])))]
 #[command(after_help = "\
 Examples:
   lattisign key export release --out release.key
   lattisign key export release --out protected.key --encrypt
-  lattisign key export release --version 1 --seed seed.bin
+  lattisign key export release --version 1 --format seed --out seed.bin
 
 Files are made owner-only, and none that exists is replaced.")]
 pub(super) struct Args {
@@ -39,12 +38,6 @@ pub(super) struct Args {
     encrypt: bool,
     #[command(flatten)]
     password: Password,
-    /// Short for --format seed --out FILE
-    #[arg(long, value_name = "FILE", group = "raw")]
-    seed: Option<PathBuf>,
-    /// Short for --format raw --out FILE
-    #[arg(long, value_name = "FILE", group = "raw")]
-    private_key: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -60,13 +53,8 @@ enum Format {
 }
 
 pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Result<()> {
-    let Args { name, version, .. } = args;
-    let (format, path) = match (args.seed, args.private_key) {
-        (Some(path), _) => (Some(Format::Seed), Some(path)),
-        (_, Some(path)) => (Some(Format::Raw), Some(path)),
-        _ => (args.format, args.out),
-    };
-    let path = path.filter(|path| !files::is_standard(path));
+    let Args { name, version, format, out, .. } = args;
+    let path = out.filter(|path| !files::is_standard(path));
     ensure!(path.is_some() || !output.is_json(), "--json describes the file, so it needs --out");
     let encrypt = args.encrypt || args.password.password_file.is_some();
     let is_raw = matches!(format, Some(Format::Raw | Format::Seed));
@@ -79,7 +67,7 @@ pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Res
     exported.private_key_pem.zeroize();
     let (algorithm, version) = (exported.algorithm.parse()?, exported.version);
     let key = match &exported.seed[..] {
-        [] => PrivateKey::from_expanded(algorithm, &exported.private_key, Backend::detect())?,
+        [] => PrivateKey::from_bytes(algorithm, &exported.private_key, Backend::detect())?,
         seed => PrivateKey::from_seed(algorithm, seed)?,
     };
 
@@ -119,7 +107,7 @@ fn encode(key: &PrivateKey, format: Format, password: Option<&str>) -> Result<Ze
         (Format::Der, None) => der()?.to_vec(),
         (Format::Pem, Some(word)) => password::to_pem(password::encrypt(&der()?, word)?).into(),
         (Format::Der, Some(word)) => password::encrypt(&der()?, word)?,
-        (Format::Raw, _) => key.to_expanded(Backend::detect()).to_vec(),
+        (Format::Raw, _) => key.to_bytes(Backend::detect()).to_vec(),
         (Format::Seed, _) => key.seed().context(no_seed)?.to_vec(),
     }))
 }

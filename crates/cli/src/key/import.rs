@@ -47,12 +47,12 @@ impl Args {
             (Some(path), ..) => key_file::private_key(path, asked, &self.password)?,
             (_, Some(path), _) => raw(path, asked, PrivateKey::from_seed)?,
             (.., path) => raw(path.as_ref().expect("the group is required"), asked, |of, key| {
-                PrivateKey::from_expanded(of, key, backend)
+                PrivateKey::from_bytes(of, key, backend)
             })?,
         };
         // These buffers are wiped when the request is dropped.
         let seed = key.seed().map(|seed| Bytes::from_owner(zeroize::Zeroizing::new(seed.to_vec())));
-        let private_key = seed.is_none().then(|| Bytes::from_owner(key.to_expanded(backend)));
+        let private_key = seed.is_none().then(|| Bytes::from_owner(key.to_bytes(backend)));
         let algorithm = key.algorithm().to_string();
         Ok(CreateKeyRequest { algorithm, seed, private_key, ..self.key.into() })
     }

@@ -141,7 +141,7 @@ async fn the_list_and_the_metrics_have_what_is_offered() {
         let usual = json!({
             "name": "ML-DSA-65", "tier": "standard", "purposes": ["sign", "jwt"], "warning": "",
             "public_key_bytes": 1952, "private_key_bytes": 4032, "seed_bytes": 32,
-            "signature_bytes": 3309, "ciphertext_bytes": 0, "expected_attempts": 5.14,
+            "max_signature_bytes": 3309, "ciphertext_bytes": 0, "expected_attempts": 5.14,
         });
         assert_eq!(list["algorithms"][1], usual);
 
@@ -168,7 +168,7 @@ async fn research_algorithms_do_not_run_without_the_flag() {
     for algorithm in research() {
         let (name, secret) = (algorithm.name(), PrivateKey::generate(algorithm).unwrap());
         let (raw, public) =
-            (secret.to_expanded(Backend::detect()), secret.public_key(Backend::detect()));
+            (secret.to_bytes(Backend::detect()), secret.public_key(Backend::detect()));
         let (new, stored) = (json!({"name": "new", "algorithm": name}), json!({"key": name}));
         let inline = json!({"algorithm": name, "public_key": base64(public.as_bytes())});
         for (rpc, request) in [

@@ -24,7 +24,7 @@ fn a_file_too_large_to_upload_is_signed_and_verified_with_and_without_the_server
     let signature = fs::read(server.home.path("image.tar.sig")).unwrap();
     let whole = Input::Message { message: &image, context: b"v1" };
     assert!(
-        PublicKey::from_pem(&pem).unwrap().verify(Backend::portable(), whole, &signature).is_ok()
+        PublicKey::from_pem(&pem).unwrap().verify(whole, &signature, Backend::portable()).is_ok()
     );
 
     let home = server.stop();

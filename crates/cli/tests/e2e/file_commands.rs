@@ -43,7 +43,7 @@ fn every_signing_algorithm_makes_an_ordinary_signature_of_a_file() {
         }
         server.run(0, &sign);
         let key = PublicKey::from_bytes(algorithm, &server.bytes_of("raw")).unwrap();
-        assert_eq!(key.verify(Backend::detect(), input, &server.bytes_of("file.sig")), Ok(()));
+        assert_eq!(key.verify(input, &server.bytes_of("file.sig"), Backend::detect()), Ok(()));
 
         let verify = sign.replacen("sign", "verify", 1);
         server.run(0, &verify);

@@ -61,7 +61,7 @@ async fn a_token_verifies_under_the_jwk_that_its_kid_names() {
             let input =
                 Input::message(token.as_str().unwrap().rsplit_once('.').unwrap().0.as_bytes());
             let public = PublicKey::from_jwk(&jwk.to_string()).unwrap();
-            assert!(public.verify(Backend::detect(), input, &part(token, 2)).is_ok());
+            assert!(public.verify(input, &part(token, 2), Backend::detect()).is_ok());
 
             let check = with(&key, json!({"token": token, "issuer": "us", "audience": "you"}));
             let valid = json!({"valid": true, "reason": "", "claims": claims, "version": 1});
@@ -106,7 +106,7 @@ async fn each_flaw_has_its_reason() {
         let signed = [header, claims].map(|it| URL_SAFE_NO_PAD.encode_to_string(it)).join(".");
         let key = PrivateKey::from_seed(Algorithm::default(), seed).unwrap();
         let signature =
-            key.sign(Backend::detect(), Input::message(signed.as_bytes()), Randomness::Hedged);
+            key.sign(Input::message(signed.as_bytes()), Randomness::Hedged, Backend::detect());
         format!("{signed}.{}", URL_SAFE_NO_PAD.encode_to_string(signature.unwrap().signature))
     };
     let made = |header, claims| made_with(&SEED, header, claims);

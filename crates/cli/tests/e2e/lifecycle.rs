@@ -155,13 +155,13 @@ async fn only_exportable_keys_leave_and_both_forms_come_back(home: Home) {
         assert_eq!(server.ok(via, ExportKey, json!({"key": "k"})).await["seed"], base64([9; 32]));
     }
     let run = |code, arguments| expect(code, &mut server.client(arguments));
-    run(0, "key export k --seed seed");
-    run(0, "key export k --private-key whole");
-    assert_mentions(&run(2, "key export k --seed seed"), "exists");
+    run(0, "key export k --format seed --out seed");
+    run(0, "key export k --format raw --out whole");
+    assert_mentions(&run(2, "key export k --format seed --out seed"), "exists");
     assert_eq!(server.home.path("seed").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     run(0, "key import from-seed --seed seed");
     run(0, "key import from-whole --private-key whole --exportable");
-    assert_mentions(&run(2, "key export from-whole --seed none"), "without a seed");
+    assert_mentions(&run(2, "key export from-whole --format seed --out none"), "without a seed");
     assert!(!server.home.path("none").exists());
 
     let mut damaged = std::fs::read(server.home.path("whole")).unwrap();

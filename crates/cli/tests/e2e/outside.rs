@@ -79,9 +79,9 @@ async fn one_binary_picks_its_back_end_on_old_and_new_cpus() {
             let request = json!({"key": name, "message": base64("hi"), "deterministic": true});
             let signature = server.ok(Grpc, Sign, request).await["signature"].clone();
             let native = (PrivateKey::from_seed(algorithm, &[5; 32]).unwrap()).sign(
-                Backend::detect(),
                 Input::message(b"hi"),
                 Randomness::Deterministic,
+                Backend::detect(),
             );
             assert_eq!(bytes(&signature), native.unwrap().signature, "{name} on {cpu}");
             let request = json!({"key": name, "message": base64("hi"), "signature": signature});

@@ -61,7 +61,7 @@ fn a_private_key_is_read_or_the_fault_is_named() {
     let server = signed_file();
     let pem = server.run(0, "key export k");
     let mut jwk: Value = serde_json::from_str(&server.run(0, "key public k --format jwk")).unwrap();
-    server.run(0, "key export k --seed seed");
+    server.run(0, "key export k --format seed --out seed");
     jwk["priv"] = base64_simd::URL_SAFE_NO_PAD.encode_to_string(server.bytes_of("seed")).into();
     let texts = [format!("Key of k\n{pem}"), format!("{jwk:#}\n")];
     for (number, saved) in texts.iter().flat_map(|text| as_saved(text)).enumerate() {

@@ -19,7 +19,7 @@ async fn an_imported_seed_signs_as_the_library_does() {
         let public = secret.public_key(backend);
 
         let (message, context, digest) = (&b"hello"[..], &[9; 255][..], &[3; 32][..]);
-        let mut hasher = MuHasher::new(&public, context).unwrap();
+        let mut hasher = MuHasher::new(&public, context, Backend::detect()).unwrap();
         hasher.update(message);
         let hash = "SHA2-256".parse().unwrap();
         let inputs = [
@@ -36,7 +36,7 @@ async fn an_imported_seed_signs_as_the_library_does() {
         ];
         for (via, (fields, input)) in BOTH.iter().flat_map(|via| inputs.iter().map(|it| (*via, it)))
         {
-            let expected = secret.sign(backend, *input, Randomness::Deterministic).unwrap();
+            let expected = secret.sign(*input, Randomness::Deterministic, backend).unwrap();
             let signature = base64(expected.signature);
             let request = with(fields, json!({"key": name, "version": 1, "deterministic": true}));
             let reply = json!({"signature": signature, "version": 1, "algorithm": name});

@@ -34,7 +34,7 @@ async fn every_signing_algorithm_with_an_identifier_has_both() {
         let public = server.ok(via, GetPublicKey, json!({"key": name})).await;
         let key = PublicKey::from_pem(public["pem"].as_str().unwrap()).unwrap();
         let is_signed = |content: Vec<u8>, signature: &[u8]| {
-            key.verify(Backend::detect(), Input::message(&content), signature).is_ok()
+            key.verify(Input::message(&content), signature, Backend::detect()).is_ok()
         };
 
         let request =

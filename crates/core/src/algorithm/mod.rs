@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use self::table::{Row, TABLE};
 use crate::scheme::Scheme;
-use crate::{Error, Input, Randomness, Rejection};
+use crate::{Error, Input, Randomness, Rejection, StandIn};
 
 /// A scheme with one of its parameter sets. It parses from its name, in any letter case.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,13 +101,14 @@ impl Algorithm {
         self.scheme().sizes().public_key
     }
 
-    /// The bytes of an expanded private key.
+    /// The bytes of a raw private key, as [`PrivateKey::to_bytes`](crate::PrivateKey::to_bytes) gives it.
     pub fn private_key_len(self) -> usize {
         self.scheme().sizes().private_key
     }
 
-    /// The bytes of the longest signature, unless this is a KEM.
-    pub fn signature_len(self) -> Option<usize> {
+    /// The bytes of the longest signature, unless this is a KEM. Only those of BLISS and of the ECDSA
+    /// hybrids can be shorter.
+    pub fn max_signature_len(self) -> Option<usize> {
         self.scheme().sizes().signature
     }
 
@@ -127,6 +128,12 @@ impl Algorithm {
         self.scheme().rejection_reasons()
     }
 
+    /// What can be signed in a message's place, for the very signature that the message would get.
+    /// With `None`, the signer needs the whole message.
+    pub fn stand_in(self) -> Option<StandIn> {
+        self.scheme().stand_in()
+    }
+
     /// Checks, without any cryptography, that the algorithm can sign or verify `input`.
     ///
     /// # Errors
@@ -143,6 +150,11 @@ impl Algorithm {
     /// The error that signing would return for it.
     pub fn check_randomness(self, randomness: Randomness) -> Result<(), Error> {
         self.refuse(self.scheme().refuses_randomness(randomness))
+    }
+
+    pub(crate) fn check_signing(self, input: Input, randomness: Randomness) -> Result<(), Error> {
+        self.check_input(input)?;
+        self.check_randomness(randomness)
     }
 
     /// The length of a ciphertext, or the error for a signature scheme.

@@ -14,7 +14,9 @@ use aws_lc_rs::signature::ParsedPublicKey;
 use self::classical::{Classical, KeyPair};
 use crate::scheme::{HeldPrivate, HeldPublic, Material, Precomputed, Scheme, Sizes};
 use crate::secret::{Secret, wiping_stack_to};
-use crate::{Backend, Error, Input, PreHash, Randomness, Rejection, Signed, dilithium, random};
+use crate::{
+    Backend, Error, Input, PreHash, Randomness, Rejection, Signed, StandIn, dilithium, random,
+};
 
 const PREFIX: &[u8] = b"CompositeAlgorithmSignatures2025";
 const SEED_BYTES: usize = 32;
@@ -68,6 +70,10 @@ impl Scheme for Composite {
             Input::Digest { .. } => Some("take a digest other than SHA2-512"),
             Input::Mu(_) => Some("take mu: a hybrid takes the message, or its SHA2-512 digest"),
         }
+    }
+
+    fn stand_in(&self) -> Option<StandIn> {
+        Some(StandIn::Digest(PreHash::Sha512))
     }
 
     fn refuses_randomness(&self, randomness: Randomness) -> Option<&'static str> {

@@ -10,7 +10,7 @@ use super::params::Revision;
 use super::{KeyPair, Params, SignTask, VerifyTask};
 use crate::scheme::{HeldPrivate, HeldPublic, Material, Precomputed, Scheme, Sizes};
 use crate::secret::Secret;
-use crate::{Backend, Error, Input, Rejection, Signed, declassify};
+use crate::{Backend, Error, Input, Rejection, Signed, StandIn, declassify};
 
 impl Scheme for Params {
     fn sizes(&self) -> Sizes {
@@ -29,6 +29,10 @@ impl Scheme for Params {
 
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
         input.beyond_a_plain_message().filter(|_| self.revision != Revision::Fips204)
+    }
+
+    fn stand_in(&self) -> Option<StandIn> {
+        (self.revision == Revision::Fips204).then_some(StandIn::Mu)
     }
 
     fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), Error> {

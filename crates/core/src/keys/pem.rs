@@ -6,7 +6,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use super::foreign::{self};
+use super::foreign;
 use crate::Error;
 use crate::error::quoted;
 use crate::secret::Secret;

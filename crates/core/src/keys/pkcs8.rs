@@ -8,6 +8,7 @@ use subtle::ConstantTimeEq;
 use super::foreign::{self, Kind, PRIVATE};
 use super::identifier::{algorithm_of, identifier_of};
 use super::{PrivateKey, pem};
+use crate::scheme::Material;
 use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error, SecretBytes, declassify};
 
@@ -33,7 +34,7 @@ impl PrivateKey {
         let (algorithm, content) = (algorithm_of(info.algorithm)?, info.private_key);
         let key = match algorithm.seed_len() {
             Some(_) => Self::from_any_form(algorithm, content.as_bytes(), backend)?,
-            None => Self::from_expanded(algorithm, content.as_bytes(), backend)?,
+            None => Self::from_bytes(algorithm, content.as_bytes(), backend)?,
         };
         match info.public_key {
             Some(public) if public.as_bytes() != Some(key.public_key(backend).as_bytes()) => {
@@ -61,12 +62,10 @@ impl PrivateKey {
     pub fn to_der(&self) -> Option<SecretBytes> {
         let identifier = identifier_of(self.algorithm())?;
         let tagged = |tag, bytes: &[u8]| encode(&AnyRef::new(tag, bytes).expect(SMALL));
-        // Without a seed this is a copy, and no back end runs.
-        let expanded = || self.to_expanded(Backend::portable());
-        let content = match (self.seed(), self.algorithm().seed_len()) {
-            (Some(seed), _) => tagged(SEED, seed),
-            (None, Some(_)) => tagged(EXPANDED, &expanded()),
-            (None, None) => expanded(),
+        let content = match (self.material(), self.algorithm().seed_len()) {
+            (Material::Seed(seed), _) => tagged(SEED, seed),
+            (Material::Expanded(key), Some(_)) => tagged(EXPANDED, key),
+            (Material::Expanded(hybrid), None) => SecretBytes(Secret::copy_of(hybrid)),
         };
         Some(encode(&PrivateKeyInfoRef::new(
             identifier,
@@ -85,12 +84,12 @@ impl PrivateKey {
         let value = AnyRef::from_der(der).map_err(|_| unknown())?;
         match (value.tag(), foreign::fields(value).as_deref()) {
             (SEED, _) => Self::from_seed(algorithm, value.value()),
-            (EXPANDED, _) => Self::from_expanded(algorithm, value.value(), backend),
+            (EXPANDED, _) => Self::from_bytes(algorithm, value.value(), backend),
             (_, Some([seed, expanded]))
                 if [seed.tag(), expanded.tag()] == [Tag::OctetString; 2] =>
             {
                 let key = Self::from_seed(algorithm, seed.value())?;
-                let agree = key.to_expanded(backend).ct_eq(expanded.value());
+                let agree = key.to_bytes(backend).ct_eq(expanded.value());
                 // Public: whether the key is refused.
                 match declassify::public(agree.unwrap_u8()) {
                     0 => Err(Error::InconsistentKey),

@@ -10,7 +10,7 @@ use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error, Input, Randomness, SecretBytes, Signed, random};
 
 /// A private key in its compact form: a seed or, if it was imported without one, the standard's
-/// expanded encoding. It is erased when dropped.
+/// raw encoding. It is erased when dropped.
 #[derive(Clone)]
 pub struct PrivateKey {
     algorithm: Algorithm,
@@ -50,18 +50,15 @@ impl PrivateKey {
         Ok(Self { algorithm, form: Form::Seed(Secret::copy_of(seed)) })
     }
 
-    /// Reads the standard's expanded private key, and recomputes all of it that can be.
+    /// Reads the standard's raw private key, which is the expanded key or a hybrid's two halves, and
+    /// recomputes all of it that can be. For a seed, use [`Self::from_seed`].
     ///
     /// # Errors
     /// If the length is wrong, or the key's parts do not belong together.
-    pub fn from_expanded(
-        algorithm: Algorithm,
-        key: &[u8],
-        backend: Backend,
-    ) -> Result<Self, Error> {
-        Error::check_length("the expanded private key", algorithm.private_key_len(), key)?;
-        wiping_stack(|| algorithm.scheme().check_private(backend, key))?;
-        Ok(Self { algorithm, form: Form::Expanded(Secret::copy_of(key)) })
+    pub fn from_bytes(algorithm: Algorithm, bytes: &[u8], backend: Backend) -> Result<Self, Error> {
+        Error::check_length("the private key", algorithm.private_key_len(), bytes)?;
+        wiping_stack(|| algorithm.scheme().check_private(backend, bytes))?;
+        Ok(Self { algorithm, form: Form::Expanded(Secret::copy_of(bytes)) })
     }
 
     /// The key's algorithm.
@@ -69,7 +66,7 @@ impl PrivateKey {
         self.algorithm
     }
 
-    /// The seed, unless the key came from [`Self::from_expanded`] or is a hybrid.
+    /// The seed, unless the key came from [`Self::from_bytes`] or is a hybrid.
     pub fn seed(&self) -> Option<&[u8]> {
         match &self.form {
             Form::Seed(seed) => Some(seed),
@@ -77,8 +74,9 @@ impl PrivateKey {
         }
     }
 
-    /// The standard's expanded private key. From a seed, this runs key generation.
-    pub fn to_expanded(&self, backend: Backend) -> SecretBytes {
+    /// The standard's raw private key. From a seed, this runs key generation; [`Self::seed`] is far
+    /// smaller to store.
+    pub fn to_bytes(&self, backend: Backend) -> SecretBytes {
         SecretBytes(match &self.form {
             Form::Seed(seed) => wiping_stack(|| self.algorithm.scheme().expand_seed(backend, seed)),
             Form::Expanded(key) => key.clone(),
@@ -107,9 +105,9 @@ impl PrivateKey {
     /// As [`PrecomputedPrivateKey::sign`].
     pub fn sign(
         &self,
-        backend: Backend,
         input: Input<'_>,
         randomness: Randomness,
+        backend: Backend,
     ) -> Result<Signed, Error> {
         checked_sign(self.algorithm, input, randomness, |rnd| {
             self.algorithm.scheme().sign(backend, self.material(), input, rnd)
@@ -120,13 +118,13 @@ impl PrivateKey {
     ///
     /// # Errors
     /// As [`PrecomputedPrivateKey::decapsulate`].
-    pub fn decapsulate(&self, backend: Backend, ciphertext: &[u8]) -> Result<SecretBytes, Error> {
+    pub fn decapsulate(&self, ciphertext: &[u8], backend: Backend) -> Result<SecretBytes, Error> {
         checked_decapsulate(self.algorithm, ciphertext, || {
             self.algorithm.scheme().decapsulate(backend, self.material(), ciphertext)
         })
     }
 
-    fn material(&self) -> Material<'_> {
+    pub(super) fn material(&self) -> Material<'_> {
         match &self.form {
             Form::Seed(seed) => Material::Seed(seed),
             Form::Expanded(key) => Material::Expanded(key),
@@ -204,8 +202,7 @@ fn checked_sign(
     randomness: Randomness,
     sign: impl FnOnce(Option<&[u8; 32]>) -> Result<Signed, Error>,
 ) -> Result<Signed, Error> {
-    algorithm.check_input(input)?;
-    algorithm.check_randomness(randomness)?;
+    algorithm.check_signing(input, randomness)?;
     let mut rnd = Zeroizing::new([0; 32]);
     wiping_stack(|| sign(randomness.resolve(&mut rnd, random::fill)?))
 }

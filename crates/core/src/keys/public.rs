@@ -50,9 +50,9 @@ impl PublicKey {
     /// As [`PrecomputedPublicKey::verify`].
     pub fn verify(
         &self,
-        backend: Backend,
         input: Input<'_>,
         signature: &[u8],
+        backend: Backend,
     ) -> Result<(), Error> {
         self.algorithm.check_input(input)?;
         Error::unless_valid(self.algorithm.scheme().verify(backend, &self.bytes, input, signature))

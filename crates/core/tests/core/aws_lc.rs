@@ -33,7 +33,7 @@ fn keys_and_signatures_cross() {
             signature.fill(0);
             theirs.sign_with_context(message, context, &mut signature).unwrap();
             let public = PublicKey::from_der(der.as_ref()).unwrap();
-            assert_eq!(public.verify(backend, input, &signature), Ok(()));
+            assert_eq!(public.verify(input, &signature, backend), Ok(()));
         }
     }
 }

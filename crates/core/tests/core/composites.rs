@@ -28,7 +28,7 @@ fn both_halves_must_verify() {
         let key = PrivateKey::generate(algorithm).unwrap().precompute(backend);
         let [good, other] = [input, Input::message(b"other")]
             .map(|input| key.sign(input, Hedged).unwrap().signature);
-        let cut = half.signature_len().unwrap();
+        let cut = half.max_signature_len().unwrap();
         let ((first, second), others) = (good.split_at(cut), other.split_at(cut));
         let verify =
             |halves: [&[u8]; 2]| crate::is_valid(key.public().verify(input, &halves.concat()));
@@ -42,7 +42,7 @@ fn both_halves_must_verify() {
         // Stripped of the classical half, the rest is no plain signature of the message.
         let plain = &key.public().public_key().as_bytes()[..half.public_key_len()];
         assert_eq!(
-            PublicKey::from_bytes(half, plain).unwrap().verify(backend, input, first),
+            PublicKey::from_bytes(half, plain).unwrap().verify(input, first, backend),
             Err(Error::InvalidSignature)
         );
     }
@@ -87,13 +87,13 @@ fn an_ecdsa_half_that_is_no_key_is_refused() {
     let backend = Backend::detect();
     for (algorithm, half) in &hybrids()[2..] {
         let key = PrivateKey::generate(*algorithm).unwrap();
-        let (private, public) = (key.to_expanded(backend), key.public_key(backend));
+        let (private, public) = (key.to_bytes(backend), key.public_key(backend));
         let scalar = 39..39 + usize::from(private[38]);
         let curve = private.len() - 1..private.len();
         for (part, byte) in [(scalar.clone(), 0), (scalar, 0xff), (curve, 1), (36..37, 2)] {
             let mut damaged = private.to_vec();
             damaged[part].fill(byte);
-            let error = PrivateKey::from_expanded(*algorithm, &damaged, backend).unwrap_err();
+            let error = PrivateKey::from_bytes(*algorithm, &damaged, backend).unwrap_err();
             assert!(error.to_string().contains("not a private key of P-"), "{error}");
         }
         // X9.62's two "hybrid" forms of the point, and a point off the curve.
@@ -124,24 +124,24 @@ fn the_drafts_examples_pass() {
 
         for backend in backends() {
             let key = PrivateKey::from_der(&bytes(&test["sk_pkcs8"]), backend).unwrap();
-            assert_eq!(*key.to_expanded(backend), bytes(&test["sk"]));
+            assert_eq!(*key.to_bytes(backend), bytes(&test["sk"]));
             assert_eq!(*key.to_der().unwrap(), bytes(&test["sk_pkcs8"]));
             assert_eq!(key.public_key(backend), public);
 
             for (made_for, field) in ["s", "sWithContext"].into_iter().enumerate() {
                 let (theirs, input) = (bytes(&test[field]), inputs[made_for]);
-                let verify = |input, signature: &[u8]| public.verify(backend, input, signature);
+                let verify = |input, signature: &[u8]| public.verify(input, signature, backend);
                 assert_eq!(verify(input, &theirs), Ok(()), "{algorithm} {field}");
                 assert_eq!(verify(inputs[1 - made_for], &theirs), Err(Error::InvalidSignature));
 
-                let cut = half.signature_len().unwrap();
+                let cut = half.max_signature_len().unwrap();
                 for at in [0, cut + 9] {
                     let mut altered = theirs.clone();
                     altered[at] ^= 1;
                     assert_eq!(verify(input, &altered), Err(Error::InvalidSignature));
                 }
                 // Each of our halves fits with the other half of theirs.
-                let ours = key.sign(backend, input, Hedged).unwrap().signature;
+                let ours = key.sign(input, Hedged, backend).unwrap().signature;
                 assert_eq!(verify(input, &[&ours[..cut], &theirs[cut..]].concat()), Ok(()));
                 assert_eq!(verify(input, &[&theirs[..cut], &ours[cut..]].concat()), Ok(()));
                 if algorithm.name().contains("Ed25519") {

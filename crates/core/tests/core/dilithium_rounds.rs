@@ -37,9 +37,9 @@ fn the_first_known_answer_has_the_published_digest() {
         let key_seed = Drbg::new(&seed).bytes(algorithm.seed_len().unwrap());
         let key = PrivateKey::from_seed(algorithm, &key_seed).unwrap();
         for backend in backends() {
-            let signed = key.sign(backend, Input::message(&message), Deterministic).unwrap();
+            let signed = key.sign(Input::message(&message), Deterministic, backend).unwrap();
             let signed = [&signed.signature[..], &message].concat();
-            let (public, private) = (key.public_key(backend), key.to_expanded(backend));
+            let (public, private) = (key.public_key(backend), key.to_bytes(backend));
             let [seed, msg, pk, sk, sm] =
                 [&seed[..], &message, public.as_bytes(), &private, &signed].map(hex::encode_upper);
             let record = format!(
@@ -61,7 +61,7 @@ fn inputs_that_came_with_the_standard_are_refused() {
         (Input::Mu(&[0; 64]), "Dilithium3 cannot take mu: send the message"),
         (digest, "Dilithium3 cannot take a digest: send the message"),
     ] {
-        let error = key.sign(Backend::detect(), input, Deterministic).unwrap_err();
+        let error = key.sign(input, Deterministic, Backend::detect()).unwrap_err();
         assert_eq!(error.to_string(), message);
     }
 }
@@ -77,7 +77,7 @@ fn a_key_under_another_name_of_the_same_size_accepts_nothing() {
         for claimed in family {
             let renamed = PublicKey::from_bytes(claimed, key.public().public_key().as_bytes());
             assert_eq!(
-                renamed.unwrap().verify(backend, input, &signature),
+                renamed.unwrap().verify(input, &signature, backend),
                 crate::verdict(claimed == signer)
             );
         }
@@ -110,12 +110,12 @@ fn every_vector_passes() {
 fn check_case(algorithm: Algorithm, backend: Backend, case: &Value) {
     let key = PrivateKey::from_seed(algorithm, &bytes(case, "seed")).unwrap();
     assert!(key.public_key(backend).as_bytes() == bytes(case, "pk"), "{algorithm} on {backend}");
-    assert!(*key.to_expanded(backend) == bytes(case, "sk"), "{algorithm} on {backend}");
+    assert!(*key.to_bytes(backend) == bytes(case, "sk"), "{algorithm} on {backend}");
 
-    let imported = PrivateKey::from_expanded(algorithm, &bytes(case, "sk"), backend).unwrap();
+    let imported = PrivateKey::from_bytes(algorithm, &bytes(case, "sk"), backend).unwrap();
     for key in [key, imported] {
         let signed =
-            key.sign(backend, Input::message(&bytes(case, "message")), Deterministic).unwrap();
+            key.sign(Input::message(&bytes(case, "message")), Deterministic, backend).unwrap();
         assert!(signed.signature == bytes(case, "signature"), "{algorithm} on {backend}");
         assert_eq!(signed.attempts.total(), case["attempts"]);
     }
@@ -126,7 +126,7 @@ fn check_case(algorithm: Algorithm, backend: Backend, case: &Value) {
 
 fn verify(algorithm: Algorithm, backend: Backend, case: &Value, signature: &[u8]) -> bool {
     let key = PublicKey::from_bytes(algorithm, &bytes(case, "pk")).unwrap();
-    crate::is_valid(key.verify(backend, Input::message(&bytes(case, "message")), signature))
+    crate::is_valid(key.verify(Input::message(&bytes(case, "message")), signature, backend))
 }
 
 fn bytes(case: &Value, field: &str) -> Vec<u8> {

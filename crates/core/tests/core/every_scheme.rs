@@ -2,8 +2,8 @@
 
 use lattisign_core::Randomness::{Deterministic, Hedged};
 use lattisign_core::{
-    Algorithm, Backend, Error, Input, PrecomputedPrivateKey, PrivateKey, PublicKey, SignRequest,
-    Tier, VerifyRequest, sign_batch, verify_batch,
+    Algorithm, Backend, Error, Input, MuHasher, PreHash, PrecomputedPrivateKey, PrivateKey,
+    PublicKey, SignRequest, StandIn, Tier, VerifyRequest, sign_batch, verify_batch,
 };
 use rand_core::Rng;
 
@@ -34,9 +34,35 @@ fn rows_are_complete() {
         assert_eq!(algorithm.name().to_lowercase().parse(), Ok(algorithm));
         assert_eq!(algorithm.warning().is_none(), algorithm.tier() == Tier::Standard);
         assert_eq!(algorithm.oid().is_some(), algorithm.tier() == Tier::Standard);
-        assert_eq!(algorithm.is_kem(), algorithm.signature_len().is_none());
+        assert_eq!(algorithm.is_kem(), algorithm.max_signature_len().is_none());
         assert_eq!(algorithm.is_kem(), algorithm.expected_attempts().is_none());
         assert_eq!(algorithm.is_kem(), algorithm.rejection_reasons().is_empty());
+    }
+}
+
+#[test]
+fn a_stand_in_gets_the_signature_of_its_message() {
+    let (backend, message) = (Backend::detect(), b"message");
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA512, message);
+    let digest = Input::Digest { hash: PreHash::Sha512, digest: digest.as_ref(), context: &[] };
+    for algorithm in Algorithm::all() {
+        let Some(stand_in) = algorithm.stand_in() else {
+            let refused = |input| algorithm.check_input(input).is_err();
+            assert!(refused(Input::Mu(&[0; 64])) && refused(digest), "{algorithm}");
+            continue;
+        };
+        let key = random_key(&mut seeded(2), algorithm).precompute(backend);
+        let signed = match stand_in {
+            StandIn::Mu => {
+                let mut hasher = MuHasher::new(key.public().public_key(), b"", backend).unwrap();
+                hasher.update(message);
+                key.sign(Input::Mu(&hasher.finish()), Hedged)
+            }
+            StandIn::Digest(PreHash::Sha512) => key.sign(digest, Hedged),
+            other => panic!("{other:?} has no test"),
+        };
+        let verdict = key.public().verify(Input::message(message), &signed.unwrap().signature);
+        assert_eq!(verdict, Ok(()), "{algorithm}");
     }
 }
 
@@ -47,7 +73,7 @@ fn every_form_of_a_key_works_alike_on_every_back_end() {
         let key = random_key(&mut seeded(1), algorithm);
         let reference = key.precompute(Backend::portable());
         for backend in backends() {
-            let expanded = PrivateKey::from_expanded(algorithm, &key.to_expanded(backend), backend);
+            let expanded = PrivateKey::from_bytes(algorithm, &key.to_bytes(backend), backend);
             let (expanded, bytes) = (expanded.unwrap(), key.public_key(backend));
             let public = PublicKey::from_bytes(algorithm, bytes.as_bytes()).unwrap();
             let held = expanded.precompute(backend);
@@ -60,19 +86,19 @@ fn every_form_of_a_key_works_alike_on_every_back_end() {
                         made.map(|it| (it.shared_secret, it.ciphertext)).unwrap();
                     assert_eq!(*reference.decapsulate(&ciphertext).unwrap(), *made);
                     assert_eq!(*held.decapsulate(&ciphertext).unwrap(), *made);
-                    assert_eq!(*expanded.decapsulate(backend, &ciphertext).unwrap(), *made);
+                    assert_eq!(*expanded.decapsulate(&ciphertext, backend).unwrap(), *made);
                 }
                 continue;
             }
-            let signed = [held.sign(input, Hedged), expanded.sign(backend, input, Hedged)];
+            let signed = [held.sign(input, Hedged), expanded.sign(input, Hedged, backend)];
             let signatures = signed.map(|signed| signed.unwrap().signature);
             assert_ne!(signatures[0], signatures[1], "{algorithm} is not hedged");
             for signature in signatures {
-                assert!(signature.len() <= algorithm.signature_len().unwrap());
+                assert!(signature.len() <= algorithm.max_signature_len().unwrap());
                 assert_eq!(reference.public().verify(input, &signature), Ok(()), "{algorithm}");
-                assert_eq!(public.verify(backend, input, &signature), Ok(()), "{algorithm}");
+                assert_eq!(public.verify(input, &signature, backend), Ok(()), "{algorithm}");
                 assert_eq!(
-                    public.verify(backend, Input::message(b""), &signature),
+                    public.verify(Input::message(b""), &signature, backend),
                     Err(Error::InvalidSignature)
                 );
             }
@@ -137,11 +163,11 @@ fn arbitrary_bytes_are_refused_without_a_panic() {
     let (rng, backend, input) = (&mut seeded(5), Backend::detect(), Input::message(b""));
     for algorithm in Algorithm::all() {
         let key = random_key(rng, algorithm);
-        let (private, public) = (key.to_expanded(backend), key.public_key(backend));
+        let (private, public) = (key.to_bytes(backend), key.public_key(backend));
         for round in 0..20 {
             let noise = random_bytes(rng, private.len());
             let noise = [noise, vec![0xff; private.len()]];
-            let imported = PrivateKey::from_expanded(algorithm, &noise[round % 2], backend);
+            let imported = PrivateKey::from_bytes(algorithm, &noise[round % 2], backend);
             // Any 64 bytes are a key of a hybrid with Ed25519.
             assert!(imported.is_err() || algorithm.seed_len().is_none(), "{algorithm}");
 
@@ -149,10 +175,10 @@ fn arbitrary_bytes_are_refused_without_a_panic() {
             let at = rng.next_u32() as usize % damaged.len();
             damaged[at..].iter_mut().take(round).for_each(|byte| *byte = rng.next_u32() as u8);
             let Ok(public) = PublicKey::from_bytes(algorithm, &damaged) else { continue };
-            match algorithm.signature_len() {
+            match algorithm.max_signature_len() {
                 Some(len) => {
                     assert_eq!(
-                        public.verify(backend, input, &random_bytes(rng, len)),
+                        public.verify(input, &random_bytes(rng, len), backend),
                         Err(Error::InvalidSignature)
                     );
                 }

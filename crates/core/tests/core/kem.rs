@@ -33,20 +33,20 @@ fn keys_and_secrets_cross_with_aws_lc() {
         // Enough keys that some matrix entries need a fourth block.
         for backend in backends().repeat(40) {
             let ours = random_key(rng, algorithm);
-            let theirs = aws::DecapsulationKey::new(peer, &ours.to_expanded(backend)).unwrap();
+            let theirs = aws::DecapsulationKey::new(peer, &ours.to_bytes(backend)).unwrap();
             let public = ours.public_key(backend);
             let made = public.encapsulate(backend).unwrap();
             let recovered = theirs.decapsulate(made.ciphertext[..].into()).unwrap();
             assert_eq!(recovered.as_ref(), &*made.shared_secret);
             let noise = random_bytes(rng, made.ciphertext.len());
             let rejected = theirs.decapsulate(noise[..].into()).unwrap();
-            assert_eq!(rejected.as_ref(), &*ours.decapsulate(backend, &noise).unwrap());
+            assert_eq!(rejected.as_ref(), &*ours.decapsulate(&noise, backend).unwrap());
 
             let theirs = aws::DecapsulationKey::generate(peer).unwrap();
             let (ciphertext, secret) = theirs.encapsulation_key().unwrap().encapsulate().unwrap();
             let bytes = theirs.key_bytes().unwrap();
-            let ours = PrivateKey::from_expanded(algorithm, bytes.as_ref(), backend).unwrap();
-            assert_eq!(&*ours.decapsulate(backend, ciphertext.as_ref()).unwrap(), secret.as_ref());
+            let ours = PrivateKey::from_bytes(algorithm, bytes.as_ref(), backend).unwrap();
+            assert_eq!(&*ours.decapsulate(ciphertext.as_ref(), backend).unwrap(), secret.as_ref());
         }
     }
 }
@@ -71,7 +71,7 @@ fn a_ciphertext_of_another_length_is_an_error() {
         let (key, len) =
             (random_key(&mut seeded(3), algorithm), algorithm.ciphertext_len().unwrap());
         for actual in [0, len - 1, len + 1] {
-            let error = key.decapsulate(Backend::detect(), &vec![0; actual]).unwrap_err();
+            let error = key.decapsulate(&vec![0; actual], Backend::detect()).unwrap_err();
             assert_eq!(
                 error.to_string(),
                 format!("the ciphertext must be {len} bytes, not {actual}")
@@ -98,11 +98,11 @@ fn a_public_key_is_refused_for_any_entry_of_q_or_more() {
 fn a_private_key_is_refused_for_a_change_to_any_byte_but_those_of_z() {
     let backend = Backend::detect();
     for algorithm in kems() {
-        let key = random_key(&mut seeded(5), algorithm).to_expanded(backend);
+        let key = random_key(&mut seeded(5), algorithm).to_bytes(backend);
         for i in (0..key.len()).filter(|i| i % 5 == 0 || *i >= key.len() - 96) {
             let mut changed = key.to_vec();
             changed[i] ^= 1 << (i % 8);
-            let error = PrivateKey::from_expanded(algorithm, &changed, backend).err();
+            let error = PrivateKey::from_bytes(algorithm, &changed, backend).err();
             assert_eq!(error, (i < key.len() - 32).then_some(Error::InconsistentKey), "byte {i}");
         }
     }
@@ -112,7 +112,7 @@ fn a_private_key_is_refused_for_a_change_to_any_byte_but_those_of_z() {
 #[test]
 fn a_private_key_is_refused_for_unreduced_entries_or_large_noise() {
     for (algorithm, backend) in kems().flat_map(|a| backends().into_iter().map(move |b| (a, b))) {
-        let key = random_key(&mut seeded(6), algorithm).to_expanded(backend);
+        let key = random_key(&mut seeded(6), algorithm).to_bytes(backend);
         let vector = algorithm.public_key_len() - 32;
         let accepts = |change: &dyn Fn(&mut [u8])| {
             let mut key = key.to_vec();
@@ -122,7 +122,7 @@ fn a_private_key_is_refused_for_unreduced_entries_or_large_noise() {
                 true => Sha256::digest(public),
                 false => Sha3_256::digest(public),
             });
-            PrivateKey::from_expanded(algorithm, &key, backend).is_ok()
+            PrivateKey::from_bytes(algorithm, &key, backend).is_ok()
         };
         for start in [0, vector - 384, vector, 2 * vector - 384] {
             let unreduced = |x| if x + 3329 < 4096 { x + 3329 } else { x };

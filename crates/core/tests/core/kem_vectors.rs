@@ -26,7 +26,7 @@ fn known_answers(algorithm: Algorithm, backend: Backend, heading: &str, records:
         let mut drbg = Drbg::new(&seed);
         let [d, z, x] = [32; 3].map(|len| drbg.bytes(len));
         let key = PrivateKey::from_seed(algorithm, &[d, z].concat()).unwrap();
-        let (public, private) = (key.public_key(backend), key.to_expanded(backend));
+        let (public, private) = (key.public_key(backend), key.to_bytes(backend));
         let (ct, ss) = encapsulate(&public, backend, x);
         assert_eq!(decapsulate(&key, backend, &ct), ss);
         let [seed, pk, sk, ct, ss] =
@@ -47,7 +47,7 @@ fn encapsulate(key: &PublicKey, backend: Backend, random: Vec<u8>) -> (Vec<u8>, 
 
 /// What both the cold and the held key make of `ciphertext`.
 fn decapsulate(key: &PrivateKey, backend: Backend, ciphertext: &[u8]) -> Vec<u8> {
-    let secret = key.decapsulate(backend, ciphertext).unwrap();
+    let secret = key.decapsulate(ciphertext, backend).unwrap();
     assert_eq!(*key.precompute(backend).decapsulate(ciphertext).unwrap(), *secret);
     secret.to_vec()
 }
@@ -81,10 +81,10 @@ fn kyber_cases_and_whole_known_answer_files_pass() {
                 let key = generated(&case, algorithm);
                 let public = PublicKey::from_bytes(algorithm, &case.bytes("pk")).unwrap();
                 assert_eq!(key.public_key(backend), public);
-                assert_eq!(*key.to_expanded(backend), case.bytes("sk"));
+                assert_eq!(*key.to_bytes(backend), case.bytes("sk"));
                 let made = encapsulate(&public, backend, case.bytes("x"));
                 assert_eq!(made, (case.bytes("ct"), case.bytes("ss")));
-                let raw = PrivateKey::from_expanded(algorithm, &case.bytes("sk"), backend).unwrap();
+                let raw = PrivateKey::from_bytes(algorithm, &case.bytes("sk"), backend).unwrap();
                 for key in [key, raw] {
                     for (ct, ss) in [("ct", "ss"), ("ctAltered", "ssAltered")] {
                         assert_eq!(decapsulate(&key, backend, &case.bytes(ct)), case.bytes(ss));
@@ -102,7 +102,7 @@ fn nist_key_generation_passes() {
         let key = generated(&case, case.algorithm());
         for backend in backends() {
             assert_eq!(key.public_key(backend).as_bytes(), case.bytes("ek"));
-            assert_eq!(*key.to_expanded(backend), case.bytes("dk"));
+            assert_eq!(*key.to_bytes(backend), case.bytes("dk"));
         }
     }
 }
@@ -113,8 +113,7 @@ fn nist_encapsulation_decapsulation_and_key_checks_pass() {
     for case in cases("ml-kem/encapDecap.json", 165) {
         for backend in backends() {
             let public = || PublicKey::from_bytes(case.algorithm(), &case.bytes("ek"));
-            let private =
-                || PrivateKey::from_expanded(case.algorithm(), &case.bytes("dk"), backend);
+            let private = || PrivateKey::from_bytes(case.algorithm(), &case.bytes("dk"), backend);
             let passed = match case.0["function"].as_str().unwrap() {
                 "encapsulation" => {
                     let made = encapsulate(&public().unwrap(), backend, case.bytes("m"));
@@ -152,7 +151,7 @@ fn pem_examples_pass_and_the_bad_ones_are_refused() {
             for (form, written) in [("seed", "seed"), ("expanded", "expanded"), ("both", "seed")] {
                 let file = |form| example(format!("{name}-{form}.priv"));
                 let key = PrivateKey::from_pem(&file(form), backend).unwrap();
-                assert_eq!(*key.to_expanded(backend), *expected.to_expanded(backend));
+                assert_eq!(*key.to_bytes(backend), *expected.to_bytes(backend));
                 let pem = key.to_pem().unwrap();
                 assert_eq!(lines(str::from_utf8(&pem).unwrap()), lines(&file(written)));
             }

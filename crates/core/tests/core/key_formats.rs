@@ -69,7 +69,7 @@ pub(crate) fn signed_certificate(key: &PublicKey, der: &[u8]) -> bool {
     let mut fields = SliceReader::new(AnyRef::from_der(der).unwrap().value()).unwrap();
     let [body, _algorithm, signature] = [(); 3].map(|()| fields.tlv_bytes().unwrap());
     let signature = &AnyRef::from_der(signature).unwrap().value()[1..];
-    crate::is_valid(key.verify(Backend::detect(), Input::message(body), signature))
+    crate::is_valid(key.verify(Input::message(body), signature, Backend::detect()))
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn every_algorithm_with_an_identifier_survives_der_and_pem() {
             assert!(public(&key).to_pem().is_none() && public(&key).to_jwk().is_none());
             continue;
         }
-        let expanded = PrivateKey::from_expanded(algorithm, &key.to_expanded(backend), backend);
+        let expanded = PrivateKey::from_bytes(algorithm, &key.to_bytes(backend), backend);
         for form in [key.clone(), expanded.unwrap()] {
             for read in [from_der(&form.to_der().unwrap()), from_pem(&private_pem(&form))] {
                 let read = read.unwrap();
@@ -102,9 +102,9 @@ fn parts_of_two_keys_are_refused() {
         let both = |expanded: &[u8]| {
             from_der(&pkcs8(oid, &tlv(0x30, &[&tlv(4, &[seed]), &tlv(4, &[expanded])]), None))
         };
-        let expanded = key.to_expanded(Backend::detect());
+        let expanded = key.to_bytes(Backend::detect());
         assert_eq!(both(&expanded).unwrap().seed(), Some(seed));
-        assert_refused(both(&other.to_expanded(Backend::detect())), "inconsistent");
+        assert_refused(both(&other.to_bytes(Backend::detect())), "inconsistent");
         assert_refused(both(&expanded[1..]), "inconsistent");
 
         let with_public =
@@ -113,7 +113,7 @@ fn parts_of_two_keys_are_refused() {
         assert_refused(with_public(&other), "does not belong");
 
         // The tag decides the form, never the length.
-        assert_refused(from_der(&pkcs8(oid, &tlv(4, &[seed]), None)), "expanded private key must");
+        assert_refused(from_der(&pkcs8(oid, &tlv(4, &[seed]), None)), "private key must");
         assert_refused(from_der(&pkcs8(oid, &tlv(0x80, &[&expanded]), None)), "seed must");
         assert_refused(from_der(&pkcs8(oid, seed, None)), "neither a seed");
     }
@@ -310,9 +310,9 @@ fn jose_examples_pass() {
         let (signed, signature) = example["jws"].as_str().unwrap().rsplit_once('.').unwrap();
         let (input, signature) =
             (Input::message(signed.as_bytes()), Base64UrlUnpadded::decode_vec(signature).unwrap());
-        assert_eq!(public(&key).verify(backend, input, &signature), Ok(()));
+        assert_eq!(public(&key).verify(input, &signature, backend), Ok(()));
         assert!(
-            key.sign(backend, input, Randomness::Deterministic).unwrap().signature == signature
+            key.sign(input, Randomness::Deterministic, backend).unwrap().signature == signature
         );
     }
 }

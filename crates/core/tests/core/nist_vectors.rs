@@ -96,7 +96,7 @@ fn key_generation() {
         for backend in backends() {
             let id = format!("case {} on {backend}", case.0["tcId"]);
             assert!(key.public_key(backend).as_bytes() == case.bytes("pk"), "{id}");
-            assert!(*key.to_expanded(backend) == case.bytes("sk"), "{id}");
+            assert!(*key.to_bytes(backend) == case.bytes("sk"), "{id}");
         }
     }
 }
@@ -111,13 +111,13 @@ fn signing() {
         };
         for backend in backends() {
             let id = format!("case {} on {backend}", case.0["tcId"]);
-            let key = PrivateKey::from_expanded(case.algorithm(), &case.bytes("sk"), backend);
+            let key = PrivateKey::from_bytes(case.algorithm(), &case.bytes("sk"), backend);
             let key = key.expect(&id);
             let held = key.precompute(backend);
             case.with_input(held.public().public_key(), |input| {
                 let expected = case.bytes("signature");
                 assert!(
-                    key.sign(backend, input, randomness).unwrap().signature == expected,
+                    key.sign(input, randomness, backend).unwrap().signature == expected,
                     "{id}"
                 );
                 assert!(held.sign(input, randomness).unwrap().signature == expected, "{id}");
@@ -134,7 +134,7 @@ fn verification() {
         let key = PublicKey::from_bytes(case.algorithm(), &case.bytes("pk")).unwrap();
         let (signature, expected) = (case.bytes("signature"), case.0["testPassed"] == true);
         for backend in backends() {
-            let valid = case.with_input(&key, |input| key.verify(backend, input, &signature));
+            let valid = case.with_input(&key, |input| key.verify(input, &signature, backend));
             assert_eq!(valid, crate::verdict(expected), "case {} on {backend}", case.0["tcId"]);
         }
     }

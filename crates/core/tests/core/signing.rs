@@ -1,7 +1,7 @@
 //! The behaviour of signing and verifying that NIST's vectors leave out.
 
 use lattisign_core::Randomness::{Deterministic, Hedged};
-use lattisign_core::ml_dsa::{MlDsa87, Signature, SigningKey};
+use lattisign_core::ml_dsa::{MlDsa44, MlDsa87, Signature, SigningKey, VerifyingKey};
 use lattisign_core::signature::{Keypair, RandomizedSigner, Signer, Verifier};
 use lattisign_core::{Algorithm, Backend, Error, Input, MuHasher, PreHash, PrivateKey};
 
@@ -13,7 +13,7 @@ fn every_form_of_a_key_signs_alike_on_every_back_end() {
         let rng = &mut seeded(1);
         let seed = random_key(rng, algorithm);
         let reference = seed.precompute(Backend::portable());
-        let expanded = PrivateKey::from_expanded(algorithm, &seed.to_expanded(backend), backend);
+        let expanded = PrivateKey::from_bytes(algorithm, &seed.to_bytes(backend), backend);
         let (expanded, held) = (expanded.unwrap(), seed.precompute(backend));
         assert_eq!(&expanded.public_key(backend), reference.public().public_key());
 
@@ -21,7 +21,7 @@ fn every_form_of_a_key_signs_alike_on_every_back_end() {
             let message = random_bytes(rng, len);
             let input = Input::message(&message);
             let expected = reference.sign(input, Deterministic).unwrap();
-            let cold = [&seed, &expanded].map(|key| key.sign(backend, input, Deterministic));
+            let cold = [&seed, &expanded].map(|key| key.sign(input, Deterministic, backend));
             for signed in cold.into_iter().chain([held.sign(input, Deterministic)]) {
                 let signed = signed.unwrap();
                 assert!(signed.signature == expected.signature, "{algorithm} on {backend}");
@@ -89,7 +89,9 @@ fn bad_inputs_are_errors_that_name_the_cause() {
         assert_eq!(key.public().verify(input, &[]).unwrap_err().to_string(), message);
     }
     assert_eq!(
-        MuHasher::new(key.public().public_key(), context).unwrap_err().to_string(),
+        MuHasher::new(key.public().public_key(), context, Backend::detect())
+            .unwrap_err()
+            .to_string(),
         too_long
     );
 }
@@ -100,27 +102,28 @@ fn mu_is_the_same_however_the_message_is_cut() {
     let key = random_key(rng, Algorithm::ML_DSA_65).precompute(Backend::detect());
     let (message, context) = (&random_bytes(rng, 1000), &random_bytes(rng, 200));
     let expected = key.sign(Input::Message { message, context }, Deterministic).unwrap().signature;
-    for piece in [1, 6, 135, 136, 137, 1000] {
-        let mut hasher = MuHasher::new(key.public().public_key(), context).unwrap();
-        message.chunks(piece).for_each(|bytes| hasher.update(bytes));
-        assert!(
-            key.sign(Input::Mu(&hasher.finish()), Deterministic).unwrap().signature == expected
-        );
+    for backend in crate::backends() {
+        for piece in [1, 6, 135, 136, 137, 1000] {
+            let mut hasher = MuHasher::new(key.public().public_key(), context, backend).unwrap();
+            message.chunks(piece).for_each(|bytes| hasher.update(bytes));
+            let signed = key.sign(Input::Mu(&hasher.finish()), Deterministic).unwrap();
+            assert!(signed.signature == expected, "{backend}");
+        }
     }
 }
 
 #[test]
 fn a_damaged_expanded_key_is_refused() {
     for (algorithm, backend) in combinations() {
-        let key = random_key(&mut seeded(7), algorithm).to_expanded(backend);
+        let key = random_key(&mut seeded(7), algorithm).to_bytes(backend);
         // In ρ, in tr, in s₁, out of range in s₁, and in t₀.
         for (at, bits) in [(0, 1), (64, 1), (130, 1), (128, !key[128]), (key.len() - 1, 0x80)] {
             let mut damaged = key.to_vec();
             damaged[at] ^= bits;
-            let result = PrivateKey::from_expanded(algorithm, &damaged, backend);
+            let result = PrivateKey::from_bytes(algorithm, &damaged, backend);
             assert_eq!(result.unwrap_err(), Error::InconsistentKey);
         }
-        let cut = PrivateKey::from_expanded(algorithm, &key[1..], backend);
+        let cut = PrivateKey::from_bytes(algorithm, &key[1..], backend);
         assert!(matches!(cut, Err(Error::WrongLength { .. })));
     }
 }
@@ -137,4 +140,22 @@ fn typed_keys_sign_through_the_traits() {
 
     let shown = format!("{key:?}");
     assert!(!shown.contains("171") && !shown.contains("abab"), "{shown}");
+}
+
+#[test]
+fn typed_keys_convert_from_keys_of_their_own_set_alone() {
+    let (backend, seeded) = (Backend::detect(), SigningKey::<MlDsa87>::from_seed(&[9; 32]));
+    assert_eq!(seeded.private_key().seed(), Some(&[9; 32][..]));
+    let raw = seeded.private_key().to_bytes(backend);
+    let seedless = PrivateKey::from_bytes(Algorithm::ML_DSA_87, &raw, backend).unwrap();
+    let public = seedless.public_key(backend);
+
+    let signature = SigningKey::<MlDsa87>::try_from(seedless.clone()).unwrap().sign(b"message");
+    let verifying = VerifyingKey::<MlDsa87>::try_from(public.clone()).unwrap();
+    assert_eq!(verifying, seeded.verifying_key());
+    assert!(verifying.verify(b"message", &signature).is_ok());
+
+    let refusal = "the key is ML-DSA-87, not ML-DSA-44";
+    assert_eq!(SigningKey::<MlDsa44>::try_from(seedless).unwrap_err().to_string(), refusal);
+    assert_eq!(VerifyingKey::<MlDsa44>::try_from(public).unwrap_err().to_string(), refusal);
 }

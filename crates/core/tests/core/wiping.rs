@@ -79,7 +79,7 @@ fn key_of(algorithm: Algorithm, backend: Backend) -> PrivateKey {
     }
     match algorithm.seed_len() {
         Some(_) => PrivateKey::from_seed(algorithm, &bytes).unwrap(),
-        None => PrivateKey::from_expanded(algorithm, &bytes, backend).unwrap(),
+        None => PrivateKey::from_bytes(algorithm, &bytes, backend).unwrap(),
     }
 }
 
@@ -90,7 +90,7 @@ fn be_the_subject(backend: Backend) {
     };
     for algorithm in algorithms() {
         let key = key_of(algorithm, backend);
-        let imported = PrivateKey::from_expanded(algorithm, &key.to_expanded(backend), backend);
+        let imported = PrivateKey::from_bytes(algorithm, &key.to_bytes(backend), backend);
         let (imported, held) = (imported.unwrap(), key.precompute(backend));
         pause();
         if let Some(pem) = key.to_pem() {
@@ -98,11 +98,11 @@ fn be_the_subject(backend: Backend) {
         }
         if algorithm.is_kem() {
             let made = held.public().encapsulate_with(&[1; 32]).unwrap();
-            imported.decapsulate(backend, &made.ciphertext).unwrap();
+            imported.decapsulate(&made.ciphertext, backend).unwrap();
             held.decapsulate(&made.ciphertext).unwrap();
         } else {
             let input = if algorithm.is_ml_dsa() { Input::Mu(&MU) } else { Input::message(b"") };
-            imported.sign(backend, input, Deterministic).unwrap();
+            imported.sign(input, Deterministic, backend).unwrap();
             held.sign(input, Deterministic).unwrap();
             sign_batch(&[SignRequest { key: &held, input, randomness: Deterministic }; 9]);
         }
@@ -114,7 +114,7 @@ fn be_the_subject(backend: Backend) {
 fn secrets_of(algorithm: Algorithm) -> Needles {
     let backend = Backend::detect();
     let key = key_of(algorithm, backend);
-    let (private, public) = (key.to_expanded(backend), key.public_key(backend));
+    let (private, public) = (key.to_bytes(backend), key.public_key(backend));
     let mut secrets = vec![("seed", key.seed().unwrap_or(&[]).to_vec()), ("key", private.to_vec())];
     if let Ok(made) = public.precompute(backend).encapsulate_with(&[1; 32]) {
         secrets.push(("shared secret", made.shared_secret.to_vec()));

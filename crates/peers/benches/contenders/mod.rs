@@ -81,13 +81,13 @@ impl Workload {
         let stretch = |seed: [u8; 32]| seed.repeat(algorithm.seed_len().unwrap() / 32);
         let key = PrivateKey::from_seed(algorithm, &stretch(seed)).unwrap();
         let items = (0..ROUND).map(|_| random()).map(|message| {
-            let signed = key.sign(backend, Input::message(&message), Randomness::Hedged);
+            let signed = key.sign(Input::message(&message), Randomness::Hedged, backend);
             Item { message, seed: stretch(message), signature: signed.unwrap().signature }
         });
         Self {
             algorithm,
             seed,
-            private_key: key.to_expanded(backend).to_vec(),
+            private_key: key.to_bytes(backend).to_vec(),
             public_key: key.public_key(backend).as_bytes().to_vec(),
             items: items.collect(),
         }

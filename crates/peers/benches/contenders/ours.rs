@@ -15,20 +15,19 @@ const BATCH: usize = 32;
 
 pub(super) fn enter(field: &mut Field, backend: Backend) {
     let (library, algorithm) = (Library::Ours(backend), field.workload.algorithm);
-    let private =
-        PrivateKey::from_expanded(algorithm, &field.workload.private_key, backend).unwrap();
+    let private = PrivateKey::from_bytes(algorithm, &field.workload.private_key, backend).unwrap();
     let public = PublicKey::from_bytes(algorithm, &field.workload.public_key).unwrap();
     let held = Rc::new(private.precompute(backend));
 
     // The expanded key holds the hash of the public key, so this computes both.
     field.each((library, Keygen, Cold), move |item| {
-        PrivateKey::from_seed(algorithm, &item.seed).unwrap().to_expanded(backend)
+        PrivateKey::from_seed(algorithm, &item.seed).unwrap().to_bytes(backend)
     });
     field.each((library, Sign, Cold), move |item| {
-        private.sign(backend, input(item), Hedged).unwrap()
+        private.sign(input(item), Hedged, backend).unwrap()
     });
     field.each((library, Verify, Cold), move |item| {
-        assert_eq!(public.verify(backend, input(item), &item.signature), Ok(()));
+        assert_eq!(public.verify(input(item), &item.signature, backend), Ok(()));
     });
 
     let key = Rc::clone(&held);

@@ -43,8 +43,8 @@ struct Workload {
 
 impl Workload {
     fn new(algorithm: Algorithm, backend: Backend) -> Self {
-        let encoded = PrivateKey::generate(algorithm).unwrap().to_expanded(backend);
-        let key = PrivateKey::from_expanded(algorithm, &encoded, backend).unwrap();
+        let encoded = PrivateKey::generate(algorithm).unwrap().to_bytes(backend);
+        let key = PrivateKey::from_bytes(algorithm, &encoded, backend).unwrap();
         let held = key.precompute(backend);
         let made = std::array::from_fn(|number| match algorithm.is_kem() {
             true => held.public().encapsulate().unwrap().ciphertext,
@@ -62,7 +62,7 @@ impl Workload {
             return [
                 keygen,
                 call(move |_| public.encapsulate(backend).unwrap()),
-                call(move |n| key.decapsulate(backend, &made[n % INPUTS]).unwrap()),
+                call(move |n| key.decapsulate(&made[n % INPUTS], backend).unwrap()),
                 call(move |_| held.public().encapsulate().unwrap()),
                 call(move |n| held.decapsulate(&made[n % INPUTS]).unwrap()),
             ];
@@ -70,10 +70,10 @@ impl Workload {
         let signed = |n: usize| (message(n % INPUTS), &made[n % INPUTS]);
         [
             keygen,
-            call(move |n| key.sign(backend, Input::message(&message(n)), Hedged).unwrap()),
+            call(move |n| key.sign(Input::message(&message(n)), Hedged, backend).unwrap()),
             call(move |n| {
                 let (message, signature) = signed(n);
-                assert_eq!(public.verify(backend, Input::message(&message), signature), Ok(()));
+                assert_eq!(public.verify(Input::message(&message), signature, backend), Ok(()));
             }),
             call(move |n| held.sign(Input::message(&message(n)), Hedged).unwrap()),
             call(move |n| {
@@ -87,8 +87,7 @@ impl Workload {
 pub(crate) fn outputs(algorithm: Algorithm, backend: Backend) -> Outputs {
     let key = PrivateKey::generate(algorithm).unwrap();
     let held = key.precompute(backend);
-    let (public, private) =
-        (key.public_key(backend).as_bytes().len(), key.to_expanded(backend).len());
+    let (public, private) = (key.public_key(backend).as_bytes().len(), key.to_bytes(backend).len());
     if algorithm.is_kem() {
         let len = held.public().encapsulate().unwrap().ciphertext.len();
         return Outputs { bytes: [public, private, len], mean_bytes: len as f64, attempts: None };

@@ -50,7 +50,7 @@ impl Import {
         match (self.seed, self.raw, self.pem) {
             (None, None, None) => Ok(PrivateKey::generate(algorithm)?),
             (Some(seed), None, None) => Ok(PrivateKey::from_seed(algorithm, &seed)?),
-            (None, Some(raw), None) => Ok(PrivateKey::from_expanded(algorithm, &raw, backend)?),
+            (None, Some(raw), None) => Ok(PrivateKey::from_bytes(algorithm, &raw, backend)?),
             (None, None, Some(pem)) => {
                 let key = PrivateKey::from_pem(&pem, backend)?;
                 require_as_stated(stated, key.algorithm())?;
@@ -102,7 +102,7 @@ impl Service {
             let pem = secret.to_pem().map(|pem| String::from_utf8_lossy(&pem).into());
             Wiped(v1::ExportKeyResponse {
                 seed: Bytes::from_owner(Zeroizing::new(secret.seed().unwrap_or_default().to_vec())),
-                private_key: Bytes::from_owner(secret.to_expanded(backend)),
+                private_key: Bytes::from_owner(secret.to_bytes(backend)),
                 private_key_pem: pem.unwrap_or_default(),
                 algorithm: secret.algorithm().name().into(),
                 version: version.number,

@@ -1,7 +1,7 @@
 //! Signing and verifying.
 
 use bytes::Bytes;
-use lattisign_core::{Algorithm, Input, PreHash, PublicKey};
+use lattisign_core::{Algorithm, PublicKey, StandIn};
 use lattisign_proto::v1;
 
 use super::guarded::Subject;
@@ -185,13 +185,10 @@ impl InputFields {
 
 #[cold]
 fn too_long(bytes: usize, limit: usize, algorithm: Algorithm) -> Error {
-    let takes = |input| algorithm.check_input(input).is_ok();
-    let remedy = if takes(Input::Mu(&[0; 64])) {
-        "; send its `mu` instead"
-    } else if takes(Input::Digest { hash: PreHash::Sha512, digest: &[0; 64], context: &[] }) {
-        "; send its SHA2-512 `digest` instead"
-    } else {
-        ""
+    let remedy = match algorithm.stand_in() {
+        Some(StandIn::Mu) => "; send its `mu` instead".into(),
+        Some(StandIn::Digest(hash)) => format!("; send its {hash} `digest` instead"),
+        _ => String::new(),
     };
     let message = format!(
         "`message` is {bytes} bytes, and the limit is {limit} (--max-message-bytes){remedy}"

@@ -21,7 +21,7 @@ impl Place<'_> {
         match secret.seed() {
             Some(seed) => self.seal_bytes(SecretForm::Seed, seed, key),
             None => {
-                let expanded = secret.to_expanded(Backend::detect());
+                let expanded = secret.to_bytes(Backend::detect());
                 self.seal_bytes(SecretForm::PrivateKey, &expanded, key)
             }
         }
@@ -32,7 +32,7 @@ impl Place<'_> {
         let opened = match secret.form {
             SecretForm::Seed => PrivateKey::from_seed(self.algorithm, &bytes),
             SecretForm::PrivateKey => {
-                PrivateKey::from_expanded(self.algorithm, &bytes, Backend::detect())
+                PrivateKey::from_bytes(self.algorithm, &bytes, Backend::detect())
             }
         };
         opened.map_err(|_| Fault::damaged_row(KeyRecord::KIND, self.key))

@@ -24,7 +24,7 @@ pub(crate) fn start() -> Result<(Process, Target)> {
 
 pub(crate) fn serve() -> Result<Infallible> {
     let algorithm = Algorithm::default();
-    let signature: &[u8] = vec![7; algorithm.signature_len().unwrap_or(0)].leak();
+    let signature: &[u8] = vec![7; algorithm.max_signature_len().unwrap_or(0)].leak();
     // As many async threads as lattisign has. More would only wake each other, and flatter us.
     let threads = thread::available_parallelism()?.get().div_ceil(2);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();

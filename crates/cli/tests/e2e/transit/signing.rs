@@ -193,14 +193,14 @@ async fn mu_needs_a_version_once_a_key_has_two(home: Home) {
     let key = server.data("PUT transit/keys/k", json!({"type": "mldsa-65"})).await;
     let public = bytes(&key["keys"]["1"]["public_key"]);
     let public = PublicKey::from_bytes(Algorithm::ML_DSA_65, &public).unwrap();
-    let mut hasher = MuHasher::new(&public, b"").unwrap();
+    let mut hasher = MuHasher::new(&public, b"", Backend::detect()).unwrap();
     hasher.update(b"hello");
     let mu = json!({"input": base64(hasher.finish()), "prehashed": "true"});
     let by_field = with(&mu, json!({"hash_algorithm": "mldsa-mu"}));
     let check = async |call: &str, fields: Value| {
         let signature = server.data(call, fields).await["signature"].take();
         let raw = bytes(&unprefixed(&signature));
-        assert!(public.verify(Backend::detect(), Input::message(b"hello"), &raw).is_ok());
+        assert!(public.verify(Input::message(b"hello"), &raw, Backend::detect()).is_ok());
         let verdict = server.data(VERIFY, with(&by_field, json!({"signature": signature}))).await;
         assert_eq!(verdict["valid"], true);
     };

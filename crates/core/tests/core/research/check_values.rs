@@ -31,7 +31,7 @@ fn every_back_end_gives_the_check_values() {
         let case = format!("{} on {backend}", expected.name);
         let key = PrivateKey::from_seed(expected.name.parse().unwrap(), &seed).unwrap();
         assert_eq!(digest(key.public_key(backend).as_bytes()), expected.public_key, "{case}");
-        assert_eq!(digest(&key.to_expanded(backend)), expected.private_key, "{case}");
+        assert_eq!(digest(&key.to_bytes(backend)), expected.private_key, "{case}");
 
         let key = key.precompute(backend);
         let sign = |message: &[u8]| {

@@ -29,7 +29,7 @@ fn sizes_and_expected_attempts_are_as_published() {
         let algorithm: Algorithm = name.parse().unwrap();
         assert_eq!(algorithm.public_key_len(), public, "{name}");
         assert_eq!(algorithm.private_key_len(), private, "{name}");
-        assert_eq!(algorithm.signature_len(), Some(longest), "{name}");
+        assert_eq!(algorithm.max_signature_len(), Some(longest), "{name}");
         assert!((algorithm.expected_attempts().unwrap() - attempts).abs() < 0.015, "{name}");
     }
 }

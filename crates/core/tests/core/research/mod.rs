@@ -30,7 +30,7 @@ fn deterministic_signing_takes_zeros_for_randomness() {
     let input = Input::message(b"message");
     for (algorithm, backend) in algorithms().zip(backends().into_iter().cycle()) {
         let key = random_key(&mut seeded(1), algorithm);
-        let sign = |randomness| key.sign(backend, input, randomness).unwrap().signature;
+        let sign = |randomness| key.sign(input, randomness, backend).unwrap().signature;
         assert_eq!(sign(Randomness::Deterministic), sign(Randomness::Provided([0; 32])));
     }
 }

@@ -101,10 +101,10 @@ fn bliss_b_takes_every_key_of_bliss_but_not_the_reverse() {
 }
 
 fn private_key(seed: u64, algorithm: Algorithm) -> Vec<u8> {
-    random_key(&mut seeded(seed), algorithm).to_expanded(Backend::detect()).to_vec()
+    random_key(&mut seeded(seed), algorithm).to_bytes(Backend::detect()).to_vec()
 }
 
 fn refusal(algorithm: Algorithm, key: &[u8]) -> Option<String> {
-    let imported = PrivateKey::from_expanded(algorithm, key, Backend::detect());
+    let imported = PrivateKey::from_bytes(algorithm, key, Backend::detect());
     imported.err().map(|error| error.to_string())
 }
