@@ -3,6 +3,7 @@
 
 mod http;
 mod protobuf;
+mod rust;
 mod snapshot;
 
 use std::collections::BTreeSet;
