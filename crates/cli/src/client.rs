@@ -15,9 +15,12 @@ use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Code, Request, Response, Status};
 use zeroize::Zeroizing;
 
-use crate::{files, hashing, tls};
+use crate::{files, hashing, location, tls};
 
 pub(crate) const TOKEN_VARIABLE: &str = "LATTISIGN_TOKEN";
+
+/// Room for 10,000 versions of each of several keys. gRPC's usual 4 MiB ends at 1,200 versions.
+const LONGEST_JWK_SET: usize = 256 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -72,7 +75,8 @@ impl Connection {
         Ok(Client {
             access: AccessServiceClient::with_interceptor(channel.clone(), bearer.clone()),
             kem: KemServiceClient::with_interceptor(channel.clone(), bearer.clone()),
-            keys: KeyServiceClient::with_interceptor(channel.clone(), bearer.clone()),
+            keys: KeyServiceClient::with_interceptor(channel.clone(), bearer.clone())
+                .max_decoding_message_size(LONGEST_JWK_SET),
             signing: SigningServiceClient::with_interceptor(channel, bearer),
         })
     }
@@ -87,7 +91,7 @@ impl Connection {
         // This machine's admin token is never offered to another machine, nor put before a
         // certificate.
         let local = is_loopback(url) && self.tls.client_cert.is_none();
-        match files::data_dir(self.data_dir.clone()).map(|dir| dir.join("admin.token")) {
+        match location::data_dir(self.data_dir.clone()).map(|dir| dir.join("admin.token")) {
             Ok(path) if local && path.exists() => files::read_text(&path).map(Some),
             _ => Ok(None),
         }
@@ -156,10 +160,6 @@ pub(crate) fn reply<T>(outcome: Result<Response<T>, Status>) -> Result<T> {
         }
         _ => anyhow!("{}", status.message()),
     })
-}
-
-pub(crate) fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! Reduces a file of any size to what its key's algorithm signs.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -63,19 +63,9 @@ pub(crate) fn no_short_form(algorithm: Algorithm) -> String {
 }
 
 /// The file's stand-in under each key, from one pass.
-pub(crate) async fn reduce(
-    path: &Path,
-    keys: &[&PublicKey],
-    context: &str,
-) -> Result<Vec<Reduced>> {
-    let (path, context) = (path.to_owned(), context.to_owned());
-    let keys: Vec<_> = keys.iter().copied().cloned().collect();
-    // The connection has to be served meanwhile, or it would be dead after a long file.
-    tokio::task::spawn_blocking(move || reduce_now(&path, &keys, &context)).await?
-}
-
-fn reduce_now(path: &Path, keys: &[PublicKey], context: &str) -> Result<Vec<Reduced>> {
-    let taking = |stand_in| keys.iter().filter(move |key| key.algorithm().stand_in() == stand_in);
+pub(crate) fn reduce(path: &Path, keys: &[&PublicKey], context: &str) -> Result<Vec<Reduced>> {
+    let taking =
+        |stand_in| keys.iter().copied().filter(move |key| key.algorithm().stand_in() == stand_in);
     let start = |key| MuHasher::new(key, context.as_bytes(), Backend::detect());
     let mut mus = taking(Some(StandIn::Mu)).map(start).collect::<Result<Vec<_>, _>>()?;
     let mut sha512 = taking(Some(SHA512_DIGEST)).next().map(|_| digest::Context::new(&SHA512));
@@ -111,7 +101,7 @@ fn reduce_now(path: &Path, keys: &[PublicKey], context: &str) -> Result<Vec<Redu
 fn for_each_piece(path: &Path, mut take: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
     let cannot_read = || files::cannot_read(path);
     let (source, size): (Box<dyn Read>, _) = match files::is_standard(path) {
-        true => (Box::new(files::standard_input()?.lock()), None),
+        true => (Box::new(io::stdin().lock()), None),
         false => {
             let file = File::open(path).with_context(cannot_read)?;
             let size = file.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use base64ct::{Base64, Encoding};
 use bytes::Bytes;
 use lattisign_core::{Algorithm, Backend};
 use lattisign_proto::v1::{DecapsulateRequest, EncapsulateRequest, EncapsulateResponse};
@@ -120,19 +121,9 @@ pub(crate) async fn decapsulate(args: Decapsulate) -> Result<()> {
     let ciphertext = files::raw_or_base64(files::read_bounded(&file)?.to_vec())
         .map_err(|fault| anyhow!("{} {fault}", files::name(&file)))?;
     let secret_file = secret_out.as_deref().map(SecretFile::create).transpose()?;
-    let mut client = connection.open().await?;
-    let version = match version.filter(|&version| version != 0) {
-        Some(version) => version,
-        // The wrong version would give a wrong secret and no error.
-        None => match client.describe(&key).await?.versions[..] {
-            [ref only] if only.version == 1 => 1,
-            _ => {
-                bail!("{key} has been rotated; give the --version that the ciphertext was made for")
-            }
-        },
-    };
-    let request = DecapsulateRequest { key, ciphertext: ciphertext.into(), version };
-    let mut recovered = reply(client.kem.decapsulate(request).await)?;
+    let request =
+        DecapsulateRequest { key, ciphertext: ciphertext.into(), version: version.unwrap_or(0) };
+    let mut recovered = reply(connection.open().await?.kem.decapsulate(request).await)?;
     let text = hand_over(&mut recovered.shared_secret, secret_file)?;
     output.print(&recovered, &text)
 }
@@ -140,7 +131,7 @@ pub(crate) async fn decapsulate(args: Decapsulate) -> Result<()> {
 /// Moves the secret into the file if there is one. Returns what people are shown.
 fn hand_over(secret: &mut Bytes, file: Option<SecretFile>) -> Result<Zeroizing<String>> {
     let Some(file) = file else {
-        return Ok(Zeroizing::new(base64_simd::STANDARD.encode_to_string(secret)));
+        return Ok(Zeroizing::new(Base64::encode_string(secret)));
     };
     let text = format!("Wrote the shared secret to {}", files::name(file.path()));
     file.fill(&[&std::mem::take(secret)])?;

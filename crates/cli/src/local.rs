@@ -3,20 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lattisign_server::Config;
 use lattisign_server::local::{self, Inventory, Restore};
 use serde_json::json;
 
 use crate::location::Location;
 use crate::output::Output;
-use crate::{key, token};
+use crate::{files, key, token};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Write a master key and an admin token, for replicas on PostgreSQL
     Init {
         /// The directory for master.key and admin.token
-        #[arg(long, value_name = "DIR")]
+        #[arg(long, value_name = "DIR", value_parser = files::named())]
         out: PathBuf,
         #[command(flatten)]
         output: Output,
@@ -24,6 +23,7 @@ pub(crate) enum Command {
     /// Write all keys and tokens to a file sealed under the master key. The server may be running
     Backup {
         /// The file to make
+        #[arg(value_parser = files::named())]
         file: PathBuf,
         #[command(flatten)]
         common: Common,
@@ -31,6 +31,7 @@ pub(crate) enum Command {
     /// Make a store from a backup, in either database
     Restore {
         /// The backup
+        #[arg(value_parser = files::named())]
         file: PathBuf,
         /// Replace the store that is there
         #[arg(long)]
@@ -47,7 +48,7 @@ pub(crate) enum Command {
     /// Replace the token `admin` with a new one, if it is lost or leaked
     RecoverAdmin {
         /// The file to make for the new token
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = files::named())]
         out: PathBuf,
         #[command(flatten)]
         common: Common,
@@ -62,6 +63,7 @@ pub(crate) enum MasterKey {
     /// Write a new master key
     Generate {
         /// The file to make
+        #[arg(value_parser = files::named())]
         file: PathBuf,
         #[command(flatten)]
         output: Output,
@@ -69,6 +71,7 @@ pub(crate) enum MasterKey {
     /// Seal the store under a new master key. Give that key to every server first
     Rotate {
         /// The new master key
+        #[arg(value_parser = files::named())]
         file: PathBuf,
         #[command(flatten)]
         common: Common,
@@ -80,7 +83,7 @@ pub(crate) enum Audit {
     /// Find lines that were edited, removed or moved. The exit status is 1 if there are any
     Verify {
         /// The logs, in any order
-        #[arg(required = true)]
+        #[arg(required = true, value_parser = files::named())]
         files: Vec<PathBuf>,
         /// Accept chains whose first records are in older files that are not given
         #[arg(long)]
@@ -95,25 +98,7 @@ pub(crate) struct Common {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    location: Store,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Store {
-    /// The server's TOML file, for where its store and master key are
-    #[arg(long, value_name = "FILE", env = "LATTISIGN_CONFIG")]
-    config: Option<PathBuf>,
-    #[command(flatten)]
-    flags: Location,
-}
-
-impl Store {
-    fn into_config(self) -> Result<Config> {
-        match &self.config {
-            Some(path) => self.flags.or_from(path)?.into_config(),
-            None => self.flags.into_config(),
-        }
-    }
+    location: Location,
 }
 
 /// Returns false if what it checked is not intact.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod algorithms;
+mod arguments;
 mod bench;
 mod client;
 #[cfg(test)]
@@ -29,7 +30,7 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// With glibc's allocator, the holes between precomputed keys come to a third of their budget.
 #[global_allocator]
@@ -102,18 +103,18 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode> {
-    match parse()?.command {
+    match arguments::parse::<Cli>()?.command {
         Command::Serve(args) => serve::run(*args)?,
-        Command::Health(args) => return client::block_on(health::run(args)).map(verdict),
-        Command::Key(args) => client::block_on(key::run(args))?,
-        Command::Sign(args) => client::block_on(sign::run(args))?,
-        Command::Token(args) => client::block_on(token::run(args))?,
-        Command::Verify(args) => return client::block_on(verify::run(args)).map(verdict),
-        Command::Jwt(args) => return client::block_on(jwt::run(args)).map(verdict),
-        Command::Encapsulate(args) => client::block_on(kem::encapsulate(args))?,
-        Command::Decapsulate(args) => client::block_on(kem::decapsulate(args))?,
-        Command::Algorithms(args) => client::block_on(algorithms::run(args))?,
-        Command::Local(command) => return client::block_on(local::run(command)).map(verdict),
+        Command::Health(args) => return block_on(health::run(args)).map(verdict),
+        Command::Key(args) => block_on(key::run(args))?,
+        Command::Sign(args) => block_on(sign::run(args))?,
+        Command::Token(args) => block_on(token::run(args))?,
+        Command::Verify(args) => return block_on(verify::run(args)).map(verdict),
+        Command::Jwt(args) => return block_on(jwt::run(args)).map(verdict),
+        Command::Encapsulate(args) => block_on(kem::encapsulate(args))?,
+        Command::Decapsulate(args) => block_on(kem::decapsulate(args))?,
+        Command::Algorithms(args) => block_on(algorithms::run(args))?,
+        Command::Local(command) => return block_on(local::run(command)).map(verdict),
         Command::Bench(args) => bench::run(&args)?,
         Command::Completions { shell } => {
             // The generator panics if it cannot write.
@@ -125,19 +126,15 @@ fn run() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn verdict(valid: bool) -> ExitCode {
-    if valid { ExitCode::SUCCESS } else { ExitCode::from(1) }
+/// The command has this thread to itself, so it may wait for input or hash a file for as long as it
+/// likes. Another thread keeps the connection alive meanwhile, or notices that it has closed.
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(1).enable_all().build()?.block_on(command)
 }
 
-/// With `serve --config`, parses a second time with the file's settings as the defaults.
-fn parse() -> Result<Cli> {
-    let cli = Cli::parse();
-    let Command::Serve(args) = &cli.command else { return Ok(cli) };
-    let Some(path) = &args.config else { return Ok(cli) };
-    let command = Cli::command();
-    let serve = command.find_subcommand("serve").expect("it was just parsed").clone();
-    let serve = config_file::apply(path, serve)?;
-    Ok(Cli::from_arg_matches(&command.mut_subcommand("serve", |_| serve).get_matches())?)
+fn verdict(valid: bool) -> ExitCode {
+    if valid { ExitCode::SUCCESS } else { ExitCode::from(1) }
 }
 
 #[test]

@@ -154,7 +154,12 @@ pub(crate) fn to_pem(encrypted: Vec<u8>) -> String {
 
 /// `pkcs5` leaves the derived key on the stack.
 fn wiping_stack<R>(work: impl FnOnce() -> R) -> R {
-    let result = work();
+    // Inlined, the work would use this frame, which is above what is wiped.
+    #[inline(never)]
+    fn in_own_frame<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    let result = in_own_frame(work);
     zeroize::zeroize_stack::<{ 64 << 10 }>();
     result
 }

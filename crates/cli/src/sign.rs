@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     }
 
     for (file, out) in args.files.iter().zip(destinations) {
-        let reduced = hashing::reduce(file, &[&public_key], context).await?;
+        let reduced = hashing::reduce(file, &[&public_key], context)?;
         let request = SignRequest {
             key: key.clone(),
             version,
@@ -101,7 +101,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 fn destinations(args: &Args) -> Result<Vec<PathBuf>> {
     let single = args.files.len() == 1;
     ensure!(single || args.out.is_none(), "--out takes one signature; several go to FILE.sig each");
-    files::check_standard_input(&args.files)?;
     let mut inputs = HashSet::new();
     for file in args.files.iter().filter(|file| !files::is_standard(file)) {
         file.metadata().with_context(|| files::cannot_read(file))?;

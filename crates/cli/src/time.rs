@@ -32,6 +32,24 @@ pub(crate) fn show(unix_seconds: i64) -> String {
     }
 }
 
+/// A period of the API, where 0 is none, in the largest unit that [`seconds`] reads back exactly.
+pub(crate) fn show_period(seconds: u32) -> String {
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    match units.into_iter().find(|&(length, _)| seconds.is_multiple_of(length)) {
+        _ if seconds == 0 => "none".into(),
+        Some((length, unit)) => format!("{}{unit}", seconds / length),
+        None => format!("{seconds}s"),
+    }
+}
+
+#[test]
+fn a_period_is_shown_as_it_is_typed() {
+    for text in ["90d", "36h", "90m", "61s"] {
+        assert_eq!(show_period(seconds(text).unwrap()), text);
+    }
+    assert_eq!(show_period(0), "none");
+}
+
 #[test]
 fn a_length_is_seconds_or_has_units() {
     assert_eq!(["0", "90", "2m", "1d 1h"].map(|text| seconds(text).unwrap()), [0, 90, 120, 90_000]);

@@ -61,7 +61,6 @@ pub(crate) async fn run(args: Args) -> Result<bool> {
         single || args.signature.is_none(),
         "--signature is for one file; several use FILE.sig"
     );
-    files::check_standard_input(args.files.iter().chain(&args.signature).chain(&args.public_key))?;
     let mut verifier = Verifier::new(&args).await?;
     let (mut all_valid, mut unjudged) = (true, 0);
     for file in &args.files {
@@ -158,7 +157,7 @@ impl<'a> Verifier<'a> {
         let (first, rest) = fitting.split_at(usize::from(read_twice && file.is_file()));
         for pass in [first, rest].into_iter().filter(|pass| !pass.is_empty()) {
             let keys: Vec<_> = pass.iter().map(|(key, _)| key).collect();
-            let reduced = hashing::reduce(file, &keys, &args.context).await?;
+            let reduced = hashing::reduce(file, &keys, &args.context)?;
             for ((key, version), reduced) in pass.iter().zip(&reduced) {
                 let valid = match server {
                     None => {

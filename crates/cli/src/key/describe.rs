@@ -15,12 +15,18 @@ pub(crate) fn list(keys: &[v1::Key]) -> String {
 }
 
 pub(super) fn describe(key: &v1::Key) -> String {
+    let oldest_to_sign = match key.min_signing_version {
+        0 => "any version".into(),
+        version => format!("version {version}"),
+    };
     let facts = [
         ("name", key.name.as_str()),
         ("algorithm", &key.algorithm),
         ("purpose", &key.purpose),
         ("state", &state(&key.state, key.destroy_at)),
         ("current version", &key.current_version.to_string()),
+        ("oldest to sign", &oldest_to_sign),
+        ("rotation period", &time::show_period(key.rotation_period_seconds)),
         ("next rotation", &time::show(key.next_rotation_at)),
         ("precompute", yes_or_no(key.precompute)),
         ("published", yes_or_no(key.published)),

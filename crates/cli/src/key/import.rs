@@ -41,7 +41,6 @@ pub(super) struct Args {
 impl Args {
     /// Reads and checks the key, so that only a sound one is sent.
     pub(super) fn into_request(self) -> Result<CreateKeyRequest> {
-        files::check_standard_input(self.file.iter().chain(&self.password.password_file))?;
         let (asked, backend) = (self.key.algorithm, Backend::detect());
         let key = match (&self.file, &self.seed, &self.private_key) {
             (Some(path), ..) => key_file::private_key(path, asked, &self.password)?,

@@ -1,11 +1,11 @@
 //! The client commands.
 
-use std::fs;
+use std::{fs, io::Write, process::Stdio};
 
 use lattisign_core::{Backend, Input, PublicKey};
 use serde_json::Value;
 
-use crate::harness::{Home, Server, assert_mentions, expect};
+use crate::harness::{Home, Process, Server, assert_mentions, expect};
 
 #[test]
 fn a_file_too_large_to_upload_is_signed_and_verified_with_and_without_the_server() {
@@ -111,10 +111,49 @@ fn a_slip_loses_no_secret_and_signs_nothing_unmeant() {
     run(0, "encapsulate --key kem --out sent");
     assert_mentions(&run(2, "encapsulate --key kem --out sent"), "exists");
     assert_mentions(&run(2, "token create brief --grant sign:k --ttl 0"), "--ttl");
+}
 
-    let mut twice = server.client("sign - --key k --base64 --token-file -");
-    twice.stdin(fs::File::open(server.home.path("t.token")).unwrap());
-    assert_mentions(&expect(2, &mut twice), "only one file");
+#[test]
+fn a_dash_is_standard_input_once_and_never_the_name_of_a_file() {
+    let server = Server::start("");
+    let with_token_piped = |status, arguments| {
+        let token = fs::File::open(server.home.data("admin.token")).unwrap();
+        expect(status, server.client(arguments).stdin(token))
+    };
+    assert_mentions(&with_token_piped(0, "key public --token-file - --out -"), "PUBLIC KEY");
+    for twice in [
+        "sign - --base64 --token-file -",
+        "key --token-file - import k --seed -",
+        "key import k - --password-file -",
+        "jwt verify --key k --token-file -",
+        "decapsulate - --key k --token-file -",
+    ] {
+        assert_mentions(&with_token_piped(2, twice), "only one file");
+    }
+    for local in [
+        "init --out",
+        "backup",
+        "restore",
+        "master-key generate",
+        "master-key rotate",
+        "recover-admin --out",
+        "audit verify",
+    ] {
+        assert_mentions(&server.run(2, &format!("{local} -")), "needs a real file");
+    }
+    assert!(!server.home.path("-").exists());
+}
+
+/// A connection that is not served looks alive after it has closed, and fails the next call.
+#[test]
+fn a_command_that_waits_for_input_lets_its_connection_close() {
+    let server = Server::start("--drain-timeout 1h");
+    let mut sign = server.client("jwt sign - --key k");
+    let mut sign = Process(sign.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    // More than a pipe holds, so the command has connected and is reading.
+    sign.0.stdin.as_mut().unwrap().write_all(&vec![b' '; 1 << 19]).unwrap();
+    server.stop();
+    assert!(sign.0.try_wait().unwrap().is_none());
 }
 
 #[test]
@@ -123,4 +162,12 @@ fn local_commands_find_the_store_by_the_configuration_file() {
     home.write("server.toml", "data-dir = 'elsewhere'");
     let mut backup = home.lattisign("backup all.backup");
     assert_mentions(&expect(2, backup.env("LATTISIGN_CONFIG", "server.toml")), "elsewhere");
+
+    // A flag overrides the file, whose other settings still hold, in a nested command too.
+    let data = home.data("");
+    fs::rename(data.join("master.key"), home.path("old.key")).unwrap();
+    expect(0, &mut home.lattisign("master-key generate new.key"));
+    home.write("server.toml", "data-dir = 'elsewhere'\nmaster_key_file = ['old.key']\nworkers = 1");
+    let mut rotate = home.lattisign("master-key rotate new.key --config server.toml");
+    assert_mentions(&expect(0, rotate.arg("--data-dir").arg(data)), "now sealed under new.key");
 }

@@ -101,7 +101,7 @@ fn both_sides_get_the_same_secret() {
     assert_eq!(server.run(0, "decapsulate first --key inbox"), sent);
 
     server.run(0, "key rotate inbox");
-    assert_mentions(&server.run(2, "decapsulate first --key inbox"), "--version");
+    assert_mentions(&server.run(2, "decapsulate first --key inbox"), "give the `version`");
     server.home.write("first", base64(server.bytes_of("first")) + "\r\n");
     assert_eq!(server.run(0, "decapsulate first --key inbox --version 1"), sent);
 

@@ -145,6 +145,10 @@ async fn bounds_hold_on_every_transport_and_outlast_a_restart(home: Home) {
     let key = server.data("GET transit/keys/k", Null).await;
     assert_eq!([&key["min_decryption_version"], &key["min_encryption_version"]], [3, 4]);
     assert_eq!(key["auto_rotate_period"], 7200);
+    assert_mentions(
+        &server.run(0, "key show k"),
+        "oldest to sign   version 4\nrotation period  2h\n",
+    );
     assert_eq!(Vec::from_iter(key["keys"].as_object().unwrap().keys()), ["3", "4"]);
     let verify = async |version: usize| {
         server.vault("POST transit/verify/k", hello_signed(&signatures[version - 1])).await

@@ -1,29 +1,22 @@
-//! `lattisign serve`.
+//! The flags of `lattisign serve`, and the settings that they stand for.
 
-#[cfg(unix)]
-mod process;
-
-use std::io::{self, IsTerminal, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::{env, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use lattisign_core::Backend;
-use lattisign_server::{Config, Server};
+use lattisign_server::Config;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::location::Location;
-use crate::{files, time};
+use crate::time;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A TOML file of these settings. Flags override variables, which override the file
-    #[arg(long, value_name = "FILE", env = "LATTISIGN_CONFIG")]
-    pub(crate) config: Option<PathBuf>,
+    #[command(flatten)]
+    location: Location,
     /// Where to serve gRPC and HTTP [default: 127.0.0.1:7420]
     #[arg(long, value_name = "HOST:PORT", env = "LATTISIGN_LISTEN", value_parser = address)]
     listen: Option<SocketAddr>,
@@ -50,8 +43,6 @@ pub(crate) struct Args {
     /// Connections at once, within the limit on open files [default: 10000]
     #[arg(long, value_name = "N", env = "LATTISIGN_MAX_CONNECTIONS")]
     max_connections: Option<NonZeroUsize>,
-    #[command(flatten)]
-    location: Location,
     /// How long to go on serving from memory while PostgreSQL is out of reach [default: 5m]
     #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_STALENESS", value_parser = staleness)]
     max_staleness: Option<Duration>,
@@ -110,14 +101,14 @@ pub(crate) struct Args {
     drain_timeout: Option<Duration>,
     /// error, warn, info, or debug for a line about each request
     #[arg(long, value_name = "LEVEL", env = "LATTISIGN_LOG_LEVEL", default_value = "info")]
-    log_level: Level,
+    pub(super) log_level: Level,
     /// The form of the log on standard error [default: text on a terminal, otherwise json]
     #[arg(long, value_name = "FORMAT", env = "LATTISIGN_LOG_FORMAT", ignore_case = true)]
-    log_format: Option<LogFormat>,
+    pub(super) log_format: Option<LogFormat>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
+pub(super) enum LogFormat {
     Text,
     Json,
 }
@@ -144,7 +135,7 @@ fn staleness(text: &str) -> Result<Duration> {
 }
 
 impl Args {
-    fn into_config(self) -> Result<Config> {
+    pub(super) fn into_config(self) -> Result<Config> {
         let mut config = self.location.into_config()?;
         config.listen = self.listen.unwrap_or(config.listen);
         config.ops_listen = self.ops_listen;
@@ -172,99 +163,4 @@ impl Args {
         config.drain_timeout = self.drain_timeout.unwrap_or(config.drain_timeout);
         Ok(config)
     }
-}
-
-pub(crate) fn run(args: Args) -> Result<()> {
-    start_logging(args.log_level, args.log_format);
-    let config = args.into_config()?;
-    #[cfg(unix)]
-    let config = process::prepare(config)?;
-    // The network costs less than the cryptography, and spare async threads only wake each other.
-    let async_threads = config.workers.get().div_ceil(2);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(async_threads)
-        // Two of them may be waiting for a file or a name server.
-        .max_blocking_threads(async_threads + 3)
-        .thread_name("network")
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        let shutdown = shutdown_signal()?;
-        let server = Server::start(config.clone()).await?;
-        tracing::info!(
-            address = %server.address(),
-            ops_address = %server.ops_address(),
-            backend = config.backend.name(),
-            workers = config.workers.get(),
-            data_dir = %config.data_dir.display(),
-            "listening"
-        );
-        if server.is_first_start() {
-            welcome(&config, server.address());
-        }
-        server.run_until(shutdown).await;
-        Ok(())
-    })
-}
-
-fn start_logging(level: Level, format: Option<LogFormat>) {
-    // Libraries' debug lines can show request headers, and so tokens.
-    let filter =
-        Targets::new().with_target("lattisign", level).with_default(level.min(Level::WARN));
-    let log = tracing_subscriber::registry().with(filter);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    let usual = if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
-    match format.unwrap_or(usual) {
-        LogFormat::Text => log.with(lines).init(),
-        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
-    }
-}
-
-/// Prints a command that works as it stands, but for a private CA, which the command then asks for.
-fn welcome(config: &Config, address: SocketAddr) {
-    let usual = files::data_dir(None).map(Config::new).ok();
-    let mut command = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into()];
-    command.extend(["key", "list"].map(String::from));
-    if config.tls_cert.is_some() {
-        command.extend(["--server".into(), format!("https://{address}")]);
-    } else if usual.as_ref().is_none_or(|usual| usual.listen != address) {
-        command.extend(["--server".into(), format!("http://{address}")]);
-    }
-    let token_file = config.admin_token_file.to_string_lossy();
-    if usual.is_none_or(|usual| usual.admin_token_file != config.admin_token_file) {
-        command.extend(["--token-file".into(), token_file.to_string()]);
-    }
-    let command = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
-    let text = format!(
-        "\nCreated a new store with one ML-DSA-65 key, named default.\n  \
-         Admin token: {token_file}\n  \
-         Master key:  {} (keep a copy: without it the keys are lost)\n\
-         Try this in another terminal, then `sign FILE` and `verify FILE` in place of `key list`:\n  \
-         {command}\n\n",
-        config.master_key_files[0].display(),
-    );
-    // A closed standard output is no reason not to serve.
-    let _ = match config.audit_log.as_ref().is_some_and(|path| path == "-") {
-        true => io::stderr().write_all(text.as_bytes()),
-        false => io::stdout().write_all(text.as_bytes()),
-    };
-}
-
-#[cfg(unix)]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }

@@ -1,0 +1,44 @@
+//! The rules that hold for the arguments of every command.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{ArgMatches, Command, Parser};
+
+use crate::config_file::Settings;
+use crate::files;
+
+/// The arguments for which `-` is standard output. For every other file it is standard input.
+const OUTPUTS: [&str; 3] = ["out", "secret_out", "audit_log"];
+
+/// With `--config`, parses a second time with the file's settings as the defaults.
+pub(crate) fn parse<T: Parser>() -> Result<T> {
+    let mut matches = T::command().get_matches();
+    if let Ok(Some(path)) = innermost(&matches).try_get_one::<PathBuf>("config") {
+        matches = with_defaults(T::command(), &matches, &Settings::read(path)?).get_matches();
+    }
+    check_standard_input(innermost(&matches))?;
+    Ok(T::from_arg_matches(&matches)?)
+}
+
+fn innermost(matches: &ArgMatches) -> &ArgMatches {
+    matches.subcommand().map_or(matches, |(_, inner)| innermost(inner))
+}
+
+fn with_defaults(command: Command, matches: &ArgMatches, settings: &Settings) -> Command {
+    match matches.subcommand() {
+        Some((name, inner)) => {
+            command.mut_subcommand(name, |it| with_defaults(it, inner, settings))
+        }
+        None => settings.apply(command),
+    }
+}
+
+/// A second reader would find nothing there, and might sign that.
+fn check_standard_input(matches: &ArgMatches) -> Result<()> {
+    let inputs = matches.ids().map(|id| id.as_str()).filter(|id| !OUTPUTS.contains(id));
+    let paths = inputs.filter_map(|id| matches.try_get_many::<PathBuf>(id).ok()?).flatten();
+    let readers = paths.filter(|path| files::is_standard(path)).count();
+    ensure!(readers <= 1, "standard input can stand for only one file");
+    Ok(())
+}
