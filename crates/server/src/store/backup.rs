@@ -1,16 +1,19 @@
 //! The backup file: a line of text, the master key's id, and all else sealed under that key.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs::File, io::Read};
 
 use zeroize::Zeroizing;
 
 use super::contents::Contents;
 use super::seal::Field::Text;
-use super::seal::{DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
-use super::{Fault, open, schema};
+use super::seal::{Cipher, DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
+use super::{Fault, files, open, schema};
 use crate::Error;
 
 const MAGIC: &str = "lattisign backup ";
+/// A backup is opened in memory. A million keys of one version take under half of this.
+const LONGEST: usize = 1 << 30;
 
 pub(super) struct Backup {
     pub(super) master: MasterKey,
@@ -47,7 +50,42 @@ impl Backup {
 
 pub(super) fn seal(master: &MasterKey, key: &DataKey, records: &[u8]) -> Result<Vec<u8>, Fault> {
     let line = format!("{MAGIC}{}", schema::FORMAT);
+    let length =
+        line.len() + 1 + MASTER_KEY_ID_LEN + Cipher::OVERHEAD + DATA_KEY_LEN + records.len();
+    if length > LONGEST {
+        return Err(Fault::File(Error(format!(
+            "the backup would have {length} bytes, and `restore` reads at most 1 GiB; back up the \
+             database with its own tools"
+        ))));
+    }
     let plain = Zeroizing::new([&key.material[..], records].concat());
     let sealed = master.backups.seal(&[Text(&line)], &plain)?;
     Ok([line.as_bytes(), b"\n", &master.id, &sealed].concat())
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let (mut bytes, most) = (Vec::new(), LONGEST as u64);
+    let mut read = || {
+        let file = File::open(path)?;
+        // A pipe has no length until it has been read.
+        let length = file.metadata()?.len();
+        if length > most {
+            return Ok(false);
+        }
+        bytes.try_reserve_exact(length as usize)?;
+        Ok(file.take(most + 1).read_to_end(&mut bytes)? <= LONGEST)
+    };
+    match read().map_err(files::failed("read the backup", path))? {
+        true => Ok(bytes),
+        false => Err(Error(format!("{} is over the 1 GiB of a backup", path.display()))),
+    }
+}
+
+#[test]
+fn no_backup_is_written_that_is_too_long_to_be_read() {
+    let (master, key) = (MasterKey::new("master"), DataKey::generate().unwrap());
+    let room = (1 << 30) - seal(&master, &key, b"").unwrap().len();
+    // These zeros are never touched, and so take no memory.
+    let refusal = seal(&master, &key, &vec![0; room + 1]).unwrap_err().to_string();
+    assert!(refusal.contains("1073741825 bytes, and `restore` reads at most 1 GiB"), "{refusal}");
 }

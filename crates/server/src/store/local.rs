@@ -1,25 +1,22 @@
 //! What needs the master key, and so has no route. Of a [`Config`], these use only the settings
 //! that find the store and its master keys.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io::Read};
 
 use lattisign_proto::v1;
 use serde::Serialize;
 
-use super::backup::Backup;
+use super::backup::{self, Backup};
 use super::contents::{ADMIN, Contents, admin_token};
 use super::database::Location;
 use super::files::{self, SecretFile};
-use super::seal::MasterKey;
+use super::seal::{DataKey, MasterKey};
 use super::{Fault, Store, open, schema};
 use crate::Error;
 use crate::audit::{self, AuditReport, ChainKey};
 use crate::clock::unix_now;
 use crate::config::{Config, DEFAULT_DESTRUCTION_DELAY};
-
-/// A backup is opened in memory. A million keys take under half of this.
-const LARGEST_BACKUP: u64 = 1 << 30;
 
 /// The keys and tokens of a backup.
 #[derive(Clone, Debug, Serialize)]
@@ -111,7 +108,7 @@ pub async fn backup(config: &Config, out: &Path) -> Result<Inventory, Error> {
         let id = reader.connection().header().await?.master_key_id;
         let backup = Backup {
             master: open::master_key(&config.master_key_files, Some(&id))?,
-            data_key: super::DataKey::new(&unlocked.data_key.material),
+            data_key: DataKey::new(&unlocked.data_key.material),
             contents: Contents::read(reader.connection(), &unlocked.data_key).await?,
         };
         reader.close().await;
@@ -125,7 +122,7 @@ pub async fn backup(config: &Config, out: &Path) -> Result<Inventory, Error> {
 /// Makes a store from a backup, under the master key that sealed it.
 pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inventory, Error> {
     let location = Location::of(config)?;
-    let mut backup = Backup::open(&read_backup(from)?, &config.master_key_files)
+    let mut backup = Backup::open(&backup::read(from)?, &config.master_key_files)
         .map_err(|fault| Error(format!("cannot restore {}: {fault}", from.display())))?;
     // Or a key restored to save it from destruction would be destroyed again at once.
     let (now, delay) = (unix_now(), DEFAULT_DESTRUCTION_DELAY.as_secs().cast_signed());
@@ -196,22 +193,6 @@ async fn with_store<T>(
     let outcome = work(&store).await;
     store.close().await;
     outcome.map_err(|fault| store.explain(fault))
-}
-
-fn read_backup(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let mut read = || {
-        let file = fs::File::open(path)?;
-        // A pipe has no length until it has been read.
-        match file.metadata()?.len() {
-            0..=LARGEST_BACKUP => Ok(file.take(LARGEST_BACKUP + 1).read_to_end(&mut bytes)? as u64),
-            length => Ok(length),
-        }
-    };
-    match read().map_err(files::failed("read the backup", path))? > LARGEST_BACKUP {
-        true => Err(Error(format!("{} is over the 1 GiB of a backup", path.display()))),
-        false => Ok(bytes),
-    }
 }
 
 fn require_absent(path: &Path) -> Result<(), Error> {

@@ -4,7 +4,7 @@
 //! The first seals secrets and authenticates rows (HMAC-SHA-256), and is replaced whenever the
 //! master key is. The others hash tokens and chain audit lines, and last as long as the store.
 
-use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{hkdf, hmac};
 use zeroize::Zeroizing;
@@ -126,6 +126,9 @@ impl TokenHasher {
 pub(super) struct Cipher(LessSafeKey);
 
 impl Cipher {
+    /// What sealing adds to a secret.
+    pub(super) const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
+
     pub(super) fn seal(&self, bound_to: &[Field<'_>], secret: &[u8]) -> Result<Vec<u8>, Fault> {
         let nonce = *random::<NONCE_LEN>()?;
         let mut body = Zeroizing::new(secret.to_vec());

@@ -58,3 +58,28 @@ fn a_secret_is_bound_to_its_name_version_and_algorithm() {
     }
     assert!(place.open(&sealed, &data_key.successor().unwrap()).is_err());
 }
+
+#[tokio::test]
+#[ignore = "takes 20 seconds without optimization"]
+async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
+    use contents::Contents;
+
+    let directory = tempfile::tempdir().unwrap();
+    let config = Config::new(directory.path().into());
+    let [first, second] = ["first", "second"].map(|name| directory.path().join(name));
+    local::init(directory.path()).unwrap();
+    let master = open::master_key(&config.master_key_files, None).unwrap();
+    let data_key = DataKey::generate().unwrap();
+    let mut contents = Contents::first("token", &data_key).unwrap();
+    let model = contents.keys["default"].clone();
+    contents.keys = (0..100_000).map(|number| (format!("key-{number}"), model.clone())).collect();
+    let backup = backup::Backup { master, data_key, contents };
+    std::fs::write(&first, backup.seal().unwrap()).unwrap();
+
+    local::restore(&config, &first, local::Restore::IntoEmpty).await.unwrap();
+    assert_eq!(local::backup(&config, &second).await.unwrap().keys.len(), 100_000);
+    let file = backup::read(&second).unwrap();
+    assert!(file.len() < (1 << 30) / 20, "a million would not fit in half of the limit");
+    let again = backup::Backup::open(&file, &config.master_key_files).unwrap();
+    assert!(again.contents.keys == backup.contents.keys);
+}

@@ -50,10 +50,21 @@ fn settings_master_keys_and_backups() {
     assert_mentions(&home.refusal("--config settings"), "larger than 1 MiB");
     home.write("master", "k".repeat(4097));
     assert_mentions(&home.refusal("--master-key-file master"), "4096");
+    home.write("token", "t".repeat(4097));
+    assert_mentions(&home.refusal("--admin-token-file token"), "4096");
 
     home.write("settings", filled("workers = 1", 1 << 20));
+    home.write("token", "t".repeat(4096));
     home.write("master", "k".repeat(4096));
-    let server = serve_after(home, "", "--config settings --master-key-file master");
-    std::fs::File::create(server.home.path("backup")).unwrap().set_len((1 << 30) + 1).unwrap();
+    let server = serve_after(
+        home,
+        "",
+        "--config settings --master-key-file master --admin-token-file token",
+    );
+    let backup = std::fs::File::create(server.home.path("backup")).unwrap();
+    backup.set_len(1 << 30).unwrap();
+    let refusal = expect(2, &mut server.home.lattisign("restore backup --dry-run"));
+    assert_mentions(&refusal, "not a lattisign backup");
+    backup.set_len((1 << 30) + 1).unwrap();
     assert_mentions(&run(&server, 2, "restore backup --dry-run"), "over the 1 GiB");
 }
