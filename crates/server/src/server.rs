@@ -1,6 +1,6 @@
 //! Starting, running and draining a server.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -70,7 +70,11 @@ impl Server {
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
         let Self { shared, api, ops, drain_delay, drain_timeout, mut upkeep, .. } = self;
         let spawn = |listener: Listener, routes, draining| {
-            AbortOnDropHandle::new(tokio::spawn(listener.serve(routes, draining)))
+            AbortOnDropHandle::new(tokio::spawn(listener.serve(
+                routes,
+                shared.leaving.clone(),
+                draining,
+            )))
         };
         let api = spawn(api, Routes::api(&shared, ops.is_none()).await, shared.draining.clone());
         // Probes are answered to the very end.
@@ -93,6 +97,12 @@ impl Server {
     }
 }
 
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address()).finish_non_exhaustive()
+    }
+}
+
 fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, Error> {
     let exposed = !config.listen.ip().to_canonical().is_loopback() && !config.allow_plaintext;
     match (config.tls_cert.clone(), config.tls_key.clone(), config.tls_client_ca.clone()) {
@@ -106,5 +116,30 @@ fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, Error> {
         ))),
         (None, None, None) => Ok(None),
         _ => Err(Error("TLS needs both --tls-cert and --tls-key".into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::{self, Restore};
+
+    /// That these futures are `Send` is a promise which no signature shows.
+    #[tokio::test]
+    async fn an_embedder_can_spawn_the_server_and_the_local_commands() {
+        let directory = tempfile::tempdir().unwrap();
+        let [backup, token, key] = ["backup", "token", "key"].map(|it| directory.path().join(it));
+        let mut config = Config::new(directory.path().into());
+        config.listen.set_port(0);
+        let life = tokio::spawn(async move {
+            Server::start(config.clone()).await?.run_until(async {}).await;
+            local::backup(&config, &backup).await?;
+            let inventory = local::restore(&config, &backup, Restore::DryRun).await?;
+            local::recover_admin(&config, &token).await?;
+            local::verify_audit(&config, &[]).await?;
+            local::generate_master_key(&key)?;
+            local::rotate_master_key(&config, &key).await.map(|()| inventory)
+        });
+        assert_eq!(life.await.unwrap().unwrap().keys[0].name, "default");
     }
 }

@@ -1,6 +1,7 @@
 //! Replicas on one PostgreSQL database.
 
 use std::cell::Cell;
+use std::error::Error;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -183,25 +184,66 @@ async fn a_replica_that_is_cut_off_serves_for_a_time_and_catches_up_unaided() {
     direct.ok(Http, CreateKey, json!({"name": "new"})).await;
 }
 
-#[tokio::test]
+/// What tonic, unlike gRPC's own libraries, leaves to its user: the call was still queued in the
+/// client when a GOAWAY came, or the GOAWAY says that it was not taken up.
+fn was_never_served(status: &tonic::Status) -> bool {
+    std::iter::successors(status.source(), |cause| (*cause).source()).any(|cause| {
+        let is_goodbye = |it: &h2::Error| {
+            it.is_go_away() && it.is_remote() && it.reason() == Some(h2::Reason::NO_ERROR)
+        };
+        cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+            || cause.downcast_ref().is_some_and(is_goodbye)
+    })
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
     let old = Server::start("--max-connection-age 1");
     let home = crate::harness::Home::new();
     home.install(&old.home.data("admin.token"), "admin.token");
     let new = home.serve("");
+    new.ok(Http, RotateKey, json!({"key": "default"})).await;
     let port = |server: &Server| server.address.rsplit(':').next().unwrap().parse().ok();
     let (switch, target) = watch::channel(port(&old));
     let url = format!("http://127.0.0.1:{}", relay(target).await);
-    let channel = tonic::transport::Channel::from_shared(url).unwrap().connect().await.unwrap();
+    let channel = tonic::transport::Channel::from_shared(url).unwrap().connect_lazy();
     let client = v1::signing_service_client::SigningServiceClient::new(channel);
     let request: v1::SignRequest =
         serde_json::from_value(json!({"key": "default", "message": ""})).unwrap();
-    let sign = async |_| client.clone().sign(old.authorized(request.clone())).await.unwrap();
-    sign(0).await;
-    switch.send_replace(port(&new));
-    new.ok(Http, RotateKey, json!({"key": "default"})).await;
-    let reaches_new = async || join_all((0..8).map(sign)).await[7].get_ref().version == 2;
-    until("the calls to move", reaches_new).await;
+
+    // By the version that signed: the old server has 1, and the new 2.
+    let replies = [Cell::new(0.0), Cell::new(0.0)];
+    let started = Instant::now();
+    join_all((0..32).map(async |_| {
+        while replies[1].get() == 0.0 {
+            assert!(started.elapsed() < Duration::from_secs(120), "the calls did not move");
+            match client.clone().sign(old.authorized(request.clone())).await {
+                Ok(reply) => replies[reply.get_ref().version as usize - 1].update(|n| n + 1.0),
+                Err(status) => assert!(was_never_served(&status), "{status:?}"),
+            }
+            if replies[0].get() > 0.0 {
+                switch.send_replace(port(&new));
+            }
+        }
+    }))
+    .await;
+    // So the calls that failed were never served, and all that were got their replies.
+    for (server, replies) in [old, new].iter().zip(replies) {
+        assert_eq!(server.metric("lattisign_signatures_total", &[]).await, replies.get());
+    }
+}
+
+#[tokio::test]
+async fn http1_clients_are_told_to_move_during_the_drain_delay() {
+    let server = Server::start("--drain-delay 1h");
+    let is_told = async || {
+        let reply = server.http("POST", "/v1/keys/default/sign", r#"{"message":""}"#).await;
+        assert_eq!(reply.status, 200);
+        reply.headers.get("connection").is_some_and(|value| value == "close")
+    };
+    assert!(!is_told().await);
+    server.send_sigterm();
+    until("a reply to say so", is_told).await;
 }
 
 #[tokio::test]

@@ -32,7 +32,6 @@ pub(crate) struct Tls {
     /// Held while files are read, so handshakes do not touch it.
     sources: Mutex<Sources>,
     settings: RwLock<Settings>,
-    longest_handshake: Duration,
 }
 
 /// A connection after its handshake.
@@ -48,11 +47,7 @@ impl Tls {
     pub(crate) fn load(files: TlsFiles) -> Result<Arc<Self>, Error> {
         let sources = Sources::load(files).map_err(|error| Error(error.to_string()))?;
         let settings = RwLock::new(sources.settings());
-        Ok(Arc::new(Self {
-            settings,
-            sources: sources.into(),
-            longest_handshake: LONGEST_HANDSHAKE,
-        }))
+        Ok(Arc::new(Self { settings, sources: sources.into() }))
     }
 
     pub(crate) async fn accept<S>(&self, stream: S) -> io::Result<Secured<S>>
@@ -61,7 +56,7 @@ impl Tls {
     {
         let Settings { config, client_ca_replaced, .. } = self.settings.read().clone();
         let handshake = TlsAcceptor::from(config).accept(stream);
-        let stream = tokio::time::timeout(self.longest_handshake, handshake).await??;
+        let stream = tokio::time::timeout(LONGEST_HANDSHAKE, handshake).await??;
         let (names, outdated) = match stream.get_ref().1.peer_certificates() {
             Some([leaf, ..]) => (names::of(leaf)?, client_ca_replaced.child_token()),
             _ => (Vec::new(), CancellationToken::new()),

@@ -76,12 +76,21 @@ async fn the_handshake_is_post_quantum_for_both_protocols() {
     assert_eq!(humantime::format_rfc3339(tls.expiry()).to_string(), "4096-01-01T00:00:00Z");
 }
 
-#[tokio::test]
-async fn a_silent_client_is_dropped() {
-    let mut tls = Site::new().load().unwrap();
-    Arc::get_mut(&mut tls).unwrap().longest_handshake = Duration::from_millis(1);
+#[tokio::test(start_paused = true)]
+async fn a_silent_client_is_dropped_after_ten_seconds() {
+    let (tls, started) = (Site::new().load().unwrap(), tokio::time::Instant::now());
     let (ours, _theirs) = tokio::io::duplex(64);
     assert_eq!(tls.accept(ours).await.err().unwrap().kind(), io::ErrorKind::TimedOut);
+    assert_eq!(started.elapsed().as_secs(), 10);
+}
+
+#[test]
+fn a_file_may_have_a_mebibyte() {
+    let site = Site::new();
+    let mut contents = fs::read(&site.pair.certificate).unwrap();
+    contents.resize(1 << 20, b'\n');
+    fs::write(&site.pair.certificate, contents).unwrap();
+    site.load().unwrap();
 }
 
 #[tokio::test]
@@ -182,7 +191,7 @@ fn errors_name_the_file_and_the_cause() {
         ("server.key", other_key.clone(), "the key does not match"),
         ("server.crt", other_key.clone(), "there is no certificate"),
         ("server.crt", block("CERTIFICATE", "AAAA"), "the first certificate is damaged"),
-        ("server.crt", " ".repeat(2 << 20), "the file is larger than 1 MiB"),
+        ("server.crt", " ".repeat((1 << 20) + 1), "the file is larger than 1 MiB"),
         ("clients.crt", String::new(), "there is no certificate"),
         ("clients.crt", block("CERTIFICATE", "AAAA"), "certificate 1 cannot be used"),
     ] {

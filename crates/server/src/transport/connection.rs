@@ -1,7 +1,8 @@
 //! The life of a connection, and what its calls hold from their headers until their replies have left.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::sync::{Arc, OnceLock};
+use std::{convert::Infallible, net::SocketAddr, pin::pin, time::Duration};
 
 use axum::body::Body;
 use http::{HeaderValue, Request, Response, Version, header::CONNECTION};
@@ -12,8 +13,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, Held, Holder};
+use super::linger::Lingering;
 use super::outgoing::Outgoing;
-use super::watchdog::{Activity, Patience};
+use super::watchdog::{Activity, LONGEST_IDLE};
 use super::{Peer, Routes, body, ops};
 use crate::error::{Error, Refusal, Result};
 use crate::trace::Trace;
@@ -33,10 +35,13 @@ const MAX_HEADERS: usize = 100;
 /// hyper refuses more than this with a bare 431. Up to here, we can say what the limit is.
 const MAX_PARSED_HEADER_BYTES: usize = 64 << 10;
 
+const GRPC_PROBE: &str = "/grpc.health.v1.Health/Check";
+
 /// What the connections of one port share.
 pub(super) struct Port {
     pub(super) routes: Routes,
-    pub(super) patience: Patience,
+    /// Set once the server is shutting down, though it may serve on for a while.
+    pub(super) is_leaving: AtomicBool,
     /// For connections that have not shown a token, and for those that have.
     budgets: [Budget; 2],
 }
@@ -45,7 +50,7 @@ impl Port {
     pub(super) fn new(routes: Routes) -> Self {
         let budget = |total| Budget::new(total, "calls and unread replies", "this connection");
         let budgets = [BYTES_FOR_CALLS / 4, BYTES_FOR_CALLS].map(budget);
-        Self { routes, patience: Patience::USUAL, budgets }
+        Self { routes, is_leaving: false.into(), budgets }
     }
 }
 
@@ -64,7 +69,8 @@ pub(super) struct Connection {
     pub(super) sans: Vec<String>,
     pub(super) activity: Activity,
     terms: Terms,
-    is_http1: AtomicBool,
+    /// Known from its first call.
+    is_http1: OnceLock<bool>,
     is_old: AtomicBool,
 }
 
@@ -105,16 +111,15 @@ impl Connection {
 
     /// Decides from the headers alone whether the call may take any memory.
     fn check(&self, request: &Request<Incoming>) -> Result<()> {
-        let is_probe = || ops::routes().iter().any(|route| route.path == request.uri().path());
+        let is_probe = |path| path == GRPC_PROBE || ops::routes().iter().any(|it| it.path == path);
         match &self.terms.refusal {
-            Some(refusal) if !is_probe() => Err(refusal.clone()),
+            Some(refusal) if !is_probe(request.uri().path()) => Err(refusal.clone()),
             _ => check_headers(request),
         }
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Outgoing> {
-        let is_http1 = request.version() < Version::HTTP_2;
-        self.is_http1.store(is_http1, Relaxed);
+        let is_http1 = *self.is_http1.get_or_init(|| request.version() < Version::HTTP_2);
         self.activity.note_call();
         let mut seat = Seat::of(Peer { connection: self, trace: Trace::of(request.headers()) });
         let checked = seat.holder().peer.connection.check(&request);
@@ -139,18 +144,22 @@ impl Connection {
 
         let peer = &seat.holder().peer;
         peer.trace.echo(response.headers_mut());
-        if is_http1 && peer.connection.is_old.load(Relaxed) {
+        if is_http1 && peer.connection.should_move() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Outgoing::wrap(response, seat)
+    }
+
+    /// HTTP/1.1 has no GOAWAY: closing could cross a request, so a reply has to say it in time.
+    fn should_move(&self) -> bool {
+        self.is_old.load(Relaxed) || self.terms.port.is_leaving.load(Relaxed)
     }
 
     async fn grow_old(&self) {
         if let Some(age) = self.terms.max_age {
             tokio::time::sleep(age).await;
             self.is_old.store(true, Relaxed);
-            // HTTP/1.1 has no GOAWAY: closing could cross a request, so its next reply says it.
-            if !self.is_http1.load(Relaxed) {
+            if self.is_http1.get() != Some(&true) {
                 return;
             }
         }
@@ -179,10 +188,9 @@ pub(super) async fn converse(
     sans: Vec<String>,
     terms: Terms,
 ) {
-    let patience = terms.port.patience;
     let mut builder = auto::Builder::new(TokioExecutor::new());
     (builder.http1().timer(TokioTimer::new()))
-        .header_read_timeout(patience.idle)
+        .header_read_timeout(LONGEST_IDLE)
         .max_buf_size(MAX_PARSED_HEADER_BYTES);
     (builder.http2().max_concurrent_streams(MAX_CALLS_PER_CONNECTION))
         .max_header_list_size(MAX_PARSED_HEADER_BYTES as u32)
@@ -195,13 +203,18 @@ pub(super) async fn converse(
         address,
         sans,
         activity: Activity::default(),
-        is_http1: false.into(),
+        is_http1: OnceLock::new(),
         is_old: terms.refusal.is_some().into(),
         terms,
     });
     let service = service_fn(|request| {
         let connection = connection.clone();
         async move { Ok::<_, Infallible>(connection.answer(request).await) }
+    });
+    // A client of HTTP/1.1 reads in silence, and may not notice for long that we have closed.
+    let stream = Lingering::new(stream, {
+        let connection = connection.clone();
+        move || connection.is_http1.get() == Some(&false)
     });
     let closing = &connection.terms.closing;
     let talk = async {
@@ -218,7 +231,7 @@ pub(super) async fn converse(
     let outcome = tokio::select! {
         biased;
         outcome = talk => outcome,
-        why = connection.activity.watch(patience, closing) => Err(why.into()),
+        why = connection.activity.watch(closing) => Err(why.into()),
     };
     if let Err(cause) = outcome {
         tracing::debug!(peer = %address, %cause, "connection failed");

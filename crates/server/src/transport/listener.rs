@@ -1,6 +1,7 @@
 //! The accept loop.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::Ordering::Relaxed;
 use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
@@ -36,28 +37,40 @@ pub(crate) struct Listener {
     tls: Option<Arc<Tls>>,
     max_age: Option<Duration>,
     max_connections: usize,
+    /// The flag that a refusal names.
+    flag: &'static str,
 }
 
 impl Listener {
     pub(crate) async fn api(config: &Config, tls: Option<Arc<Tls>>) -> Result<Self, crate::Error> {
-        let bound = Self::bind(config.listen, config.max_connections.get()).await?;
+        let bound =
+            Self::bind(config.listen, config.max_connections.get(), "--max-connections").await?;
         Ok(Self { tls, max_age: config.connection_age(), ..bound })
     }
 
     pub(crate) async fn ops(address: SocketAddr) -> Result<Self, crate::Error> {
-        Self::bind(address, MAX_OPS_CONNECTIONS).await
+        Self::bind(address, MAX_OPS_CONNECTIONS, "--ops-listen").await
     }
 
-    async fn bind(address: SocketAddr, max_connections: usize) -> Result<Self, crate::Error> {
+    async fn bind(
+        address: SocketAddr,
+        max_connections: usize,
+        flag: &'static str,
+    ) -> Result<Self, crate::Error> {
         let failed = |error| crate::Error(format!("cannot listen on {address}: {error}"));
         let socket = TcpListener::bind(address).await.map_err(failed)?;
         let address = socket.local_addr().map_err(failed)?;
-        Ok(Self { address, socket, tls: None, max_age: None, max_connections })
+        Ok(Self { address, socket, tls: None, max_age: None, max_connections, flag })
     }
 
     /// Serves until `draining`, and returns once every connection has ended. Dropping the future
-    /// cuts them off.
-    pub(crate) async fn serve(self, routes: Routes, draining: CancellationToken) {
+    /// cuts them off. From `leaving` on, clients of HTTP/1.1 are told not to keep theirs.
+    pub(crate) async fn serve(
+        self,
+        routes: Routes,
+        leaving: CancellationToken,
+        draining: CancellationToken,
+    ) {
         let port = Arc::new(Port::new(routes));
         let [places, surplus] = [self.max_connections, SURPLUS_CONNECTIONS]
             .map(|count| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS))));
@@ -66,6 +79,10 @@ impl Listener {
             let (stream, address) = tokio::select! {
                 accepted = self.accept() => accepted,
                 Some(_) = connections.join_next() => continue,
+                () = leaving.cancelled(), if !port.is_leaving.load(Relaxed) => {
+                    port.is_leaving.store(true, Relaxed);
+                    continue;
+                }
                 () = draining.cancelled() => break,
             };
             // A token of its own, or every poll of every connection would take one lock.
@@ -109,9 +126,9 @@ impl Listener {
     }
 
     fn too_many(&self) -> Error {
-        let limit = self.max_connections;
+        let Self { max_connections, flag, .. } = self;
         let message =
-            format!("the server is at its limit of {limit} connections (--max-connections)");
+            format!("the server is at its limit of {max_connections} connections ({flag})");
         Error::refused(Refusal::Overload, message)
     }
 }

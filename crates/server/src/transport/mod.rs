@@ -6,6 +6,7 @@ mod connection;
 mod grpc;
 mod http;
 mod jwks;
+mod linger;
 mod listener;
 mod openapi;
 mod ops;

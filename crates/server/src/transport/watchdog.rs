@@ -8,26 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::CALL_BYTES;
 
-#[derive(Clone, Copy)]
-pub(super) struct Patience {
-    pub(super) between_looks: Duration,
-    /// With no call, also before the first.
-    pub(super) idle: Duration,
-    /// The same on HTTP/2, once a token has been shown: connecting anew would delay a signature.
-    pub(super) idle_with_token: Duration,
-    /// With calls in progress, and no byte of any reply taken.
-    pub(super) stalled: Duration,
-}
-
-impl Patience {
-    /// Proxies commonly keep an idle connection for 60 seconds, and a body may take as long.
-    pub(super) const USUAL: Self = Self {
-        between_looks: Duration::from_secs(15),
-        idle: Duration::from_secs(75),
-        idle_with_token: Duration::from_secs(3600),
-        stalled: Duration::from_secs(75),
-    };
-}
+const BETWEEN_LOOKS: Duration = Duration::from_secs(15);
+/// With no call, also before the first. Proxies commonly keep an idle connection for 60 seconds.
+pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(75);
+/// The same on HTTP/2, once a token has been shown: connecting anew would delay a signature.
+const LONGEST_IDLE_WITH_TOKEN: Duration = Duration::from_secs(3600);
+/// With calls in progress, and no byte of any reply taken. A body may take 60 seconds.
+const LONGEST_STALL: Duration = Duration::from_secs(75);
 
 /// What the calls of a connection are doing.
 #[derive(Default)]
@@ -59,29 +46,21 @@ impl Activity {
     }
 
     /// Cancels `closing` when the connection is idle. Returns, with why, when it must be cut off.
-    pub(super) async fn watch(
-        &self,
-        patience: Patience,
-        closing: &CancellationToken,
-    ) -> &'static str {
+    pub(super) async fn watch(&self, closing: &CancellationToken) -> &'static str {
         let (mut idle, mut stalled) = (Duration::ZERO, Duration::ZERO);
         loop {
-            tokio::time::sleep(patience.between_looks).await;
+            tokio::time::sleep(BETWEEN_LOOKS).await;
             let (called, read) = (self.called.swap(false, Relaxed), self.read.swap(false, Relaxed));
             let held: usize = self.held.iter().map(|bytes| bytes.load(Relaxed)).sum();
             let is_waiting = held > self.open_streams.load(Relaxed) * CALL_BYTES;
-            let longer_if = |lasts, time| match lasts {
-                true => time + patience.between_looks,
-                false => Duration::ZERO,
-            };
+            let longer_if = |lasts, time| if lasts { time + BETWEEN_LOOKS } else { Duration::ZERO };
             stalled = longer_if(is_waiting && !read, stalled);
             idle = longer_if(held == 0 && !called && !read, idle);
             // The first look may have come just after the call began.
-            if stalled > patience.stalled {
+            if stalled > LONGEST_STALL {
                 return "it did not read its replies";
             }
-            if idle >= if self.has_shown_token() { patience.idle_with_token } else { patience.idle }
-            {
+            if idle >= if self.has_shown_token() { LONGEST_IDLE_WITH_TOKEN } else { LONGEST_IDLE } {
                 if closing.is_cancelled() {
                     return "it was idle, and did not leave when asked";
                 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
 use crate::api::{BOTH, Rpc::*, Via::*};
@@ -27,6 +28,47 @@ async fn connect_by_cable(server: &Server, window: u32) -> (Http2, tokio::task::
         tokio::io::copy_bidirectional(&mut near, &mut far).await
     });
     (Http2::at(&address, server.token.clone(), window).await, cable.abort_handle())
+}
+
+/// What the server sends waits in its own kernel, as on a slow network.
+async fn connect_by_slow_link(server: &Server) -> Http2 {
+    let far = tokio::net::TcpSocket::new_v4().unwrap();
+    far.set_recv_buffer_size(4096).unwrap();
+    let far = far.connect(server.address.parse().unwrap()).await.unwrap();
+    let relay = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = relay.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        let (mut from_client, mut to_client) = relay.accept().await?.0.into_split();
+        let (mut from_server, mut to_server) = far.into_split();
+        tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
+        let mut piece = [0; 4096];
+        while let length @ 1.. = from_server.read(&mut piece).await? {
+            to_client.write_all(&piece[..length]).await?;
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        std::io::Result::Ok(())
+    });
+    Http2::at(&address, server.token.clone(), 64 << 10).await
+}
+
+/// The client acknowledges what it reads, which a closed socket would answer with a reset.
+#[tokio::test]
+async fn the_last_reply_of_a_connection_survives_a_slow_link() {
+    let server = capped("--drain-timeout 600");
+    let client = connect_by_slow_link(&server).await;
+    assert_eq!(client.grpc(SIGN, sign_frame(0)).await, Ok(()));
+    let id = server.id().to_string();
+    // Its reply just fits the window, so the server is done with it at once.
+    let batch = lattisign_proto::v1::SignBatchRequest { requests: vec![sign_request(0); 19] };
+    let body = stream::once(async move {
+        expect(0, std::process::Command::new("sh").args(["-c", "kill $0", &id]));
+        // For GOAWAY to come and be acknowledged.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        framed(&batch.encode_to_vec())
+    });
+    let reply = client.send(grpc_head("/lattisign.v1.SigningService/SignBatch"), body).await;
+    assert_eq!(grpc_outcome(reply).await, Ok(()));
+    tokio::task::spawn_blocking(|| server.wait_for_clean_exit()).await.unwrap();
 }
 
 #[tokio::test]
