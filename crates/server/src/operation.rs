@@ -46,16 +46,15 @@ operations! {
     RevokeToken "revoke_token",
     LookUpToken "look_up_token",
     GetOpenApi "get_openapi",
+    Reflect "reflect",
 }
 
 impl Operation {
     /// Whether a caller without a token gets as far as the check of the key.
     pub(crate) fn admits_anonymous(self) -> bool {
         use Operation::*;
-        matches!(
-            self,
-            GetOpenApi | Verify | VerifyJwt | Encapsulate | GetKey | GetPublicKey | GetJwks
-        )
+        matches!(self, GetOpenApi | Reflect)
+            || matches!(self, Verify | VerifyJwt | Encapsulate | GetKey | GetPublicKey | GetJwks)
     }
 
     /// Whether a full queue is known, from the headers alone, to refuse it.
@@ -109,7 +108,7 @@ impl Transport {
         match operation {
             Sign | Verify | SignBatch | VerifyBatch | CreateKey | ListKeys | GetKey
             | GetPublicKey | RotateKey | UpdateKey | DestroyKey => true,
-            SignStream | VerifyStream => self == Self::Grpc,
+            SignStream | VerifyStream | Reflect => self == Self::Grpc,
             LookUpToken => self == Self::Transit,
             GetOpenApi => self == Self::Http,
             _ => self != Self::Transit,

@@ -6,7 +6,7 @@ use crate::operation::{Operation, Transport};
 impl Operation {
     pub(crate) fn can_end_in(self, via: Transport, code: Code) -> bool {
         use Operation::*;
-        let open_to_all = matches!(self, ListKeys | ListAlgorithms | GetOpenApi);
+        let open_to_all = matches!(self, ListKeys | ListAlgorithms | GetOpenApi | Reflect);
         let names_nothing = open_to_all || self == ListTokens;
         let fails_by_item = matches!(self, SignBatch | VerifyBatch);
         let creates = matches!(self, CreateKey | CreateToken);

@@ -10,7 +10,6 @@ use crate::api::{BOTH, Rpc::*, base64};
 use crate::harness::{assert_mentions, eventually, until};
 
 const BUSY: &str = "UNAVAILABLE";
-const REFLECTION: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
 
 #[tokio::test]
 async fn connections() {
@@ -25,6 +24,7 @@ async fn connections() {
         refusal.assert(BUSY, "limit of 3 connections (--max-connections)");
     }
     assert!(server.is_ready().await);
+    assert_eq!(Http2::connect(&server).await.grpc(HEALTH, framed(b"")).await, Ok(()));
     assert_eq!(server.metric("lattisign_requests_refused_total", &["overload"]).await, 2.0);
     assert_eq!(open[0].grpc(SIGN, sign_frame(0)).await, Ok(()));
     open.pop();
@@ -61,7 +61,7 @@ async fn calls_on_one_connection() {
 
 #[tokio::test]
 async fn the_calls_of_strangers_cannot_crowd_out_a_token() {
-    let server = capped("");
+    let server = capped("--anonymous-rate 1000000");
     let open = async |client: &Http2| client.send(grpc_head(REFLECTION), stream::pending()).await;
     let mut held = Vec::new();
     // 64 MiB at 16 KiB a call, and then the three calls that any connection may make.
@@ -99,6 +99,21 @@ async fn unread_replies() {
     assert!(server.can_sign("default").await);
     unread.clear();
     until("the room to be given back", async || ask().await.status() == 200).await;
+}
+
+/// The replies that have filled the first write, and those that wait behind it, come on top.
+#[tokio::test]
+async fn a_stream_is_read_256_requests_or_2_mebibytes_ahead() {
+    for (length, ahead) in [(1000, 256.0), (128 << 10, 16.0)] {
+        let server = capped("");
+        let deaf = Http2::with_window(&server, 0).await;
+        let requests = stream::repeat(framed(&stream_message(length))).take(1000);
+        let _unread = deaf.send(grpc_head(SIGN_STREAM), requests).await;
+        let signed = async || server.metric("lattisign_signatures_total", &[]).await;
+        until("the first signature", async || signed().await > 0.0).await;
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        assert!(signed().await <= 2.0 * ahead + 10.0);
+    }
 }
 
 /// The head of a call to sign whose body has `length` bytes.

@@ -4,6 +4,7 @@ mod faults;
 mod files;
 mod in_flight;
 mod memory;
+mod reflection;
 mod sizes;
 mod soak;
 
@@ -22,6 +23,8 @@ use crate::api::Failure;
 use crate::harness::{BINARY, Home, Server};
 
 const SIGN: &str = "/lattisign.v1.SigningService/Sign";
+const REFLECTION: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
+const HEALTH: &str = "/grpc.health.v1.Health/Check";
 const SIGN_STREAM: &str = "/lattisign.v1.SigningService/SignStream";
 
 /// A server that a shell starts after `preamble`, with no more than 1.5 GiB to write to.

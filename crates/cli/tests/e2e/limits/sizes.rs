@@ -12,7 +12,7 @@ const SINGLE: usize = 4096 + (64 << 10);
 const BATCH: usize = 4096 + (8 << 20);
 
 /// Filled to `length` with a field that is unknown, and so skipped.
-fn padded(mut message: Vec<u8>, length: usize) -> Vec<u8> {
+pub(super) fn padded(mut message: Vec<u8>, length: usize) -> Vec<u8> {
     let filling = length - message.len() - 6;
     let digit = |place: usize| (filling >> (7 * place)) as u8 & 0x7f;
     message.extend([0x9a, 0x06, digit(0) | 0x80, digit(1) | 0x80, digit(2) | 0x80, digit(3)]);
@@ -52,7 +52,7 @@ async fn grpc_bodies_and_the_messages_of_streams() {
         ("/lattisign.v1.SigningService/VerifyBatch", vec![0x0a, 0], BATCH, 5),
         ("/lattisign.v1.KeyService/ListKeys", Vec::new(), 64 << 10, 5),
         (SIGN_STREAM, stream_message(0), SINGLE, 0),
-        ("/grpc.health.v1.Health/Check", Vec::new(), 1024, 0),
+        (HEALTH, Vec::new(), 1024, 0),
     ] {
         let body = |length| framed(&padded(message.clone(), length - frame_header));
         assert_eq!(client.grpc(path, body(limit)).await, Ok(()), "{path}");
@@ -128,17 +128,16 @@ async fn nesting_takes_no_stack() {
 
 #[tokio::test]
 async fn headers() {
-    const CHECK: &str = "/grpc.health.v1.Health/Check";
     let mut server = capped("");
     server.token = None;
     let client = Http2::connect(&server).await;
     let check =
         async |head| grpc_outcome(client.send(head, stream::iter([framed(b"")])).await).await;
-    let room = 16384 - CHECK.len() - "content-typeapplication/grpcx".len();
-    let long = |bytes| grpc_head(CHECK).header("x", "y".repeat(bytes));
+    let room = 16384 - HEALTH.len() - "content-typeapplication/grpcx".len();
+    let long = |bytes| grpc_head(HEALTH).header("x", "y".repeat(bytes));
     assert_eq!(check(long(room)).await, Ok(()));
     check(long(room + 1)).await.unwrap_err().assert(TOO_LARGE, "16384 bytes");
-    let many = |count| (1..count).fold(grpc_head(CHECK), |head, _| head.header("x", "y"));
+    let many = |count| (1..count).fold(grpc_head(HEALTH), |head, _| head.header("x", "y"));
     assert_eq!(check(many(100)).await, Ok(()));
     check(many(101)).await.unwrap_err().assert(TOO_LARGE, "100 headers");
 
@@ -155,6 +154,8 @@ async fn headers() {
         server.headers = vec![("x", "y".into()); count - 1];
         assert_eq!(server.http("GET", "/healthz", "").await.status, status);
     }
+    let unparsed = client.send(long(70_000), stream::empty()).await;
+    assert_eq!(unparsed.status(), 431);
 }
 
 #[tokio::test]
@@ -168,15 +169,19 @@ async fn fields() {
     let subject =
         |length: usize| with(&default, json!({"subject": format!("O={}", "x".repeat(length - 2))}));
     let sans = |count| with(&default, json!({"sans": vec!["dns:a"; count]}));
+    let san = |length: usize| {
+        with(&default, json!({"sans": [format!("uri:a:{}", "x".repeat(length - 6))]}))
+    };
     // Four versions, and the 16 KiB that each counts for beside the input, make 16 MiB.
     for _ in 1..4 {
         server.ok(Grpc, RotateKey, default.clone()).await;
     }
     let trials = |length: usize| with(&default, json!({"message": base64(vec![0; length])}));
-    let cases: [(_, &dyn Fn(usize) -> _, _, _); 5] = [
+    let cases: [(_, &dyn Fn(usize) -> _, _, _); 6] = [
         (Verify, &pem, 32768, "32768"),
         (CreateToken, &grants, 256, "256"),
         (CreateCsr, &subject, 1024, "1024"),
+        (CreateCsr, &san, 1024, "1024"),
         (CreateCsr, &sans, 100, "100"),
         (Verify, &trials, (4 << 20) - (16 << 10), "give `version`"),
     ];

@@ -4,6 +4,7 @@
 //! before its caller can be refused. tonic frames the replies.
 
 mod frames;
+mod reflection;
 mod stream;
 mod wire;
 
@@ -128,6 +129,9 @@ impl Routes {
             "AccessService/ListTokens" => unary!(ListTokens, v1::ListTokensRequest, list_tokens),
             "AccessService/RevokeToken" => {
                 unary!(RevokeToken, v1::RevokeTokenRequest, revoke_token)
+            }
+            _ if reflection::serves(request.uri().path()) => {
+                Box::pin(reflection::respond(self, peer, request)).await
             }
             _ => {
                 let Ok(mut response) = Box::pin(self.standard.clone().call(request)).await;
