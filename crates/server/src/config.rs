@@ -134,3 +134,12 @@ impl fmt::Debug for DatabaseUrl {
         f.debug_tuple("DatabaseUrl").finish_non_exhaustive()
     }
 }
+
+#[test]
+fn a_tokens_bodies_may_take_eight_messages_and_at_least_128_mebibytes() {
+    let room = |mebibytes: usize| {
+        let config = Config { max_message_bytes: mebibytes << 20, ..Config::new("unused".into()) };
+        config.bytes_in_flight() >> 20
+    };
+    assert_eq!([4, 16, 17].map(room), [128, 128, 136]);
+}

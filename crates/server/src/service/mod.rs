@@ -16,6 +16,8 @@ mod recording;
 mod schedule;
 mod secrets;
 mod signing;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod transit;
 mod wiped;

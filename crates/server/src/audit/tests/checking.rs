@@ -138,6 +138,14 @@ fn the_way_a_file_was_saved_does_not_matter() {
 }
 
 #[test]
+fn a_line_may_have_64_kibibytes_with_its_newline() {
+    let line = &lines(1, [signed("k")])[0];
+    let padded = |length: usize| problems(&check(&[" ".repeat(length - line.len()) + line]));
+    assert_eq!(padded(64 << 10), []);
+    assert_eq!(padded((64 << 10) + 1), [(1, Finding::TooLong)]);
+}
+
+#[test]
 fn what_is_no_log_does_not_pass() {
     let file =
         ["x".repeat(3 * LONGEST_LINE), "hello".into(), r#"{"v":2}"#.into(), chain(1).concat()];

@@ -1,0 +1,80 @@
+//! The limits that would take too long to reach through a port.
+
+use lattisign_core::Algorithm;
+use lattisign_proto::v1;
+use prost::Message;
+use tempfile::TempDir;
+
+use super::change::{Change, Moment, Note};
+use super::*;
+use crate::access::Credentials;
+use crate::store::KeyRecord;
+
+/// A service, and a call by its admin.
+async fn start() -> (TempDir, Arc<Service>, Call) {
+    let directory = TempDir::new().unwrap();
+    let config = Config::new(directory.path().into());
+    let (replica, _) = Replica::load(&config).await.unwrap();
+    let service = Service::start(&config, replica).await.unwrap();
+    let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
+    let (authorization, address) = (Some(header.as_bytes()), [127, 0, 0, 1].into());
+    let credentials = Credentials { authorization, sans: &[], address };
+    let call = service.admit(Operation::RotateKey, credentials, Trace::default()).await.unwrap();
+    (directory, Arc::new(service), call)
+}
+
+/// On a clock that stands still, so that a busy machine cannot make a change late.
+#[tokio::test(start_paused = true)]
+async fn a_key_may_have_ten_thousand_versions() {
+    let (_running, until_done) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || until_done.recv());
+
+    let (_directory, service, call) = start().await;
+    let secret = service.generate(Algorithm::default()).await.unwrap();
+    let age = move |key: &mut KeyRecord, at: Moment<'_>| {
+        key.rotation_period_seconds = 1;
+        (1..9999).try_for_each(|_| key.rotate(at.name, &secret, at.data_key, at.now, 0))?;
+        Ok(Note::default())
+    };
+    service.edit_key(Change::new(&call, "default"), age).await.unwrap();
+
+    let request = v1::RotateKeyRequest { key: "default".into(), ..Default::default() };
+    let key = service.rotate_key(&call, request.clone()).await.unwrap();
+    assert_eq!((key.versions.len(), key.next_rotation_at), (10_000, 0));
+    assert!(key.encoded_len() < 4 << 20, "gRPC clients would refuse its description");
+    let refusal = service.rotate_key(&call, request).await.unwrap_err();
+    assert_eq!(refusal.code, Code::FailedPrecondition);
+    assert!(refusal.message.contains("at most 10000 versions"));
+
+    let message = Some(Default::default());
+    let request = v1::SignRequest { key: "default".into(), message, ..Default::default() };
+    assert_eq!(service.serve(&call, request).await.unwrap().version, 10_000);
+}
+
+#[tokio::test]
+async fn a_page_has_at_most_a_thousand_items() {
+    let (_directory, service, call) = start().await;
+    let keys = &service.replica.keys;
+    let model = keys.get("default").unwrap();
+    for name in (0..1000).map(|number| number.to_string()) {
+        let key = Key { name: name.clone(), ..Key::clone(&model) };
+        keys.replace(&name, Some(Arc::new(key)), |_| true);
+    }
+    for (page_size, length) in [(0, 100), (1000, 1000), (1001, 1000)] {
+        let request = v1::ListKeysRequest { page_size, ..Default::default() };
+        let page = service.list_keys(&call, request).await.unwrap();
+        assert_eq!(page.keys.len(), length);
+        assert_ne!(page.next_page_token, "");
+    }
+}
+
+#[tokio::test]
+async fn a_change_waits_four_seconds_for_the_store() {
+    let (_directory, service, call) = start().await;
+    let _busy = service.replica.store.pause_changes().await;
+    tokio::time::pause();
+    let started = tokio::time::Instant::now();
+    let request = v1::DisableKeyRequest { key: "default".into(), version: 0 };
+    assert_eq!(service.disable_key(&call, request).await.unwrap_err().code, Code::Unavailable);
+    assert_eq!(started.elapsed().as_secs(), 4);
+}
