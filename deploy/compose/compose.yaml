@@ -46,6 +46,9 @@ services:
     <<: *confined
     image: docker.io/prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
+    # With these, Docker does not ask outside name servers for a replica that is not running.
+    dns_opt: ["ndots:1"]
+    dns_search: ["."]
     volumes:
       - ../prometheus:/etc/prometheus:ro,z
       - prometheus:/prometheus

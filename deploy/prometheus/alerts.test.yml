@@ -296,6 +296,26 @@ tests:
               summary: bad made a signature that does not verify.
               runbook: docs/runbook.md#lattisignsignaturefault
 
+  - name: LattisignWorkerPanic
+    interval: 1m
+    input_series:
+      - series: lattisign_worker_panics_total{job="lattisign", instance="bad"}
+        values: 0 0 1x70
+      - series: lattisign_worker_panics_total{job="lattisign", instance="restarted"}
+        values: 3 3 0x70
+      - series: lattisign_worker_panics_total{job="lattisign", instance="well"}
+        values: 0x72
+    alert_rule_test:
+      - {eval_time: 1m, alertname: LattisignWorkerPanic, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LattisignWorkerPanic
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lattisign, instance: bad}
+            exp_annotations:
+              summary: A worker of bad panicked, and failed the requests that it held.
+              runbook: docs/runbook.md#lattisignworkerpanic
+      - {eval_time: 70m, alertname: LattisignWorkerPanic, exp_alerts: []}
+
   - name: LattisignRowRefused
     interval: 1m
     input_series:

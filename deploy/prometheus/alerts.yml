@@ -102,6 +102,13 @@ groups:
           summary: "{{ $labels.instance }} made a signature that does not verify."
           runbook: docs/runbook.md#lattisignsignaturefault
 
+      - alert: LattisignWorkerPanic
+        expr: increase(lattisign_worker_panics_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker of {{ $labels.instance }} panicked, and failed the requests that it held."
+          runbook: docs/runbook.md#lattisignworkerpanic
+
       - alert: LattisignRowRefused
         expr: increase(lattisign_store_rows_refused_total[1h]) > 0
         labels: {severity: critical}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{compose, loadtest, ops_address, read_shipped, replaced, report, serve_with};
 use crate::database::{Cluster, free_port};
-use crate::harness::{Home, Process, Server, eventually, until};
+use crate::harness::{Home, Process, Server, eventually, expect, until};
 
 /// Of two seconds each. Only a hang needs this many.
 const MOST_RUNS: usize = 120;
@@ -84,5 +84,11 @@ async fn replicas_are_restarted_in_turn_under_load_and_no_call_fails() {
         }
         let sent: u64 = reports.iter().map(|report| report["sent"].as_u64().unwrap()).sum();
         println!("{}: {sent} sent, none failed", reports[0]["workload"]);
+    }
+
+    // The manual's backup has only a replica's variables and secrets.
+    for command in ["backup first.backup", "restore first.backup --overwrite"] {
+        let mut local = client.lattisign(command);
+        expect(0, local.envs(&variables).env("LATTISIGN_DATA_DIR", client.data("")));
     }
 }
