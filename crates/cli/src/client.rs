@@ -11,10 +11,11 @@ use lattisign_proto::v1::signing_service_client::SigningServiceClient;
 use lattisign_proto::v1::{GetKeyRequest, GetPublicKeyRequest, GetPublicKeyResponse, Key};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::{Interceptor, interceptor::InterceptedService};
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::transport::{Endpoint, Uri};
 use tonic::{Code, Request, Response, Status};
 use zeroize::Zeroizing;
 
+use crate::resend::{self, Resending};
 use crate::{files, hashing, location, tls};
 
 pub(crate) const TOKEN_VARIABLE: &str = "LATTISIGN_TOKEN";
@@ -40,7 +41,7 @@ pub(crate) struct Connection {
     tls: lattisign_tls::ClientOptions,
 }
 
-type Authorized = InterceptedService<Channel, Bearer>;
+type Authorized = InterceptedService<Resending, Bearer>;
 
 pub(crate) struct Client {
     pub(crate) access: AccessServiceClient<Authorized>,
@@ -72,6 +73,7 @@ impl Connection {
                 anyhow!("cannot reach {server}: {cause}; is `lattisign serve` running?")
             })?,
         };
+        let channel = resend::over(channel);
         Ok(Client {
             access: AccessServiceClient::with_interceptor(channel.clone(), bearer.clone()),
             kem: KemServiceClient::with_interceptor(channel.clone(), bearer.clone()),

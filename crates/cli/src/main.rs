@@ -20,6 +20,7 @@ mod local;
 mod location;
 mod output;
 mod password;
+mod resend;
 mod serve;
 mod sign;
 mod time;
