@@ -156,7 +156,10 @@ pub(crate) async fn run(command: Command) -> Result<bool> {
             let report = local::verify_audit(&location.into_config()?, &files).await?;
             let report = if partial { report.partial() } else { report };
             let (intact, text) = (report.is_intact(), report.to_string());
-            output.print(&json!({"intact": intact, "report": text}), &text)?;
+            output.print(
+                &json!({"intact": intact, "chains": report.chains(), "report": text}),
+                &text,
+            )?;
             return Ok(intact);
         }
     }
@@ -170,7 +173,9 @@ fn describe(inventory: &Inventory, dry_run: bool) -> String {
     let replaced = replaced.map(|path| format!("The old store is kept as {}.", path.display()));
     format!(
         "{heading} these keys and tokens:\n\n{keys}\n{tokens}\n\
-         Whatever was disabled, destroyed or revoked after the backup comes back: do it again.\n{}",
+         Whatever was disabled, destroyed or revoked after the backup comes back: do it again.\n\
+         So does the backup's master key, which every server then needs. If you have rotated it \
+         since, run `lattisign master-key rotate` again.\n{}",
         replaced.unwrap_or_default()
     )
 }

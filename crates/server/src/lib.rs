@@ -45,7 +45,7 @@ mod trace;
 mod transport;
 mod x509;
 
-pub use audit::AuditReport;
+pub use audit::{AuditChain, AuditReport};
 pub use config::{Config, DatabaseUrl};
 pub use server::Server;
 pub use store::local;

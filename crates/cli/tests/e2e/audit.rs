@@ -84,6 +84,12 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
 
     assert_mentions(&expect(1, &mut home.lattisign("audit verify audit")), "--partial");
     assert_mentions(&expect(0, &mut home.lattisign("audit verify --partial audit")), "6 to 7");
+    let id = &records(&home.read("audit"))[0]["chain"];
+    for (file, first, last, closed) in [("audit", 6, 7, true), ("audit.1", 1, 5, false)] {
+        let printed = expect(0, home.lattisign("audit verify --partial --json").arg(file));
+        let chain = json!({"id": id, "first": first, "last": last, "closed": closed});
+        assert_eq!(records(&printed)[0]["chains"], json!([chain]));
+    }
 
     let text = home.read("audit.1");
     let lines: Vec<_> = text.split_inclusive('\n').collect();

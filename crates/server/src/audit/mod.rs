@@ -24,7 +24,7 @@ use crate::error::{Code, Error, Result};
 pub(crate) use line::ChainKey;
 use queue::Queue;
 pub(crate) use record::{Digest, Record};
-pub use report::AuditReport;
+pub use report::{AuditChain, AuditReport};
 use sink::{Destination, Sink};
 pub(crate) use verify::verify;
 

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::{Timing, record::Encoded};
 
 /// Some 80,000 usual records. One `append` may overshoot it, so that no batch is too large.
-pub(super) const MOST_QUEUED_BYTES: usize = 16 << 20;
+const MOST_QUEUED_BYTES: usize = 16 << 20;
 pub(super) const HANGS: &str = "a write does not return; is anything reading it?";
 
 /// Counts by action and outcome. Both are the program's own words, so there are few.

@@ -2,6 +2,8 @@
 
 use std::{fmt, path::Path, sync::Arc};
 
+use serde::Serialize;
+
 /// Further findings of a list are only counted.
 pub(super) const MOST_LISTED: usize = 100;
 
@@ -9,7 +11,7 @@ pub(super) const MOST_LISTED: usize = 100;
 #[derive(Debug, Default)]
 pub struct AuditReport {
     pub(super) genuine: u64,
-    pub(super) chains: Vec<Chain>,
+    pub(super) chains: Vec<AuditChain>,
     pub(super) problems: Findings,
     /// Beginnings of lines. They hide nothing: a line cut on purpose leaves a gap in its chain.
     pub(super) torn: Findings,
@@ -23,13 +25,18 @@ impl AuditReport {
         self.problem_count() == 0 && self.genuine > 0
     }
 
+    /// The chains, in the order in which the files first show them.
+    pub fn chains(&self) -> &[AuditChain] {
+        &self.chains
+    }
+
     /// The report for files that are known to leave out older ones.
     #[must_use]
     pub fn partial(self) -> Self {
         Self { partial: true, ..self }
     }
 
-    fn beheaded(&self) -> impl Iterator<Item = &Chain> {
+    fn beheaded(&self) -> impl Iterator<Item = &AuditChain> {
         self.chains.iter().filter(|chain| chain.first > 1 && !self.partial)
     }
 
@@ -38,12 +45,18 @@ impl AuditReport {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Chain {
-    pub(super) id: String,
-    pub(super) first: u64,
-    pub(super) last: u64,
-    pub(super) closed: bool,
+/// What the files hold of the records that one process wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AuditChain {
+    /// The `chain` of its lines.
+    pub id: String,
+    /// The lowest sequence number found. A whole chain begins at 1.
+    pub first: u64,
+    /// The highest sequence number found.
+    pub last: u64,
+    /// Whether it ends with the record of a clean stop. If not, its last records may be missing.
+    pub closed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -110,12 +123,12 @@ impl fmt::Display for Findings {
 impl fmt::Display for AuditReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}{}", self.problems, self.torn)?;
-        for Chain { id, first, last, closed } in &self.chains {
+        for AuditChain { id, first, last, closed } in &self.chains {
             let start = if *first == 1 { "" } else { "starts in mid-chain, " };
             let end = if *closed { "closed cleanly" } else { "not closed" };
             writeln!(out, "chain {id}: sequence numbers {first} to {last}, {start}{end}")?;
         }
-        for Chain { id, first, .. } in self.beheaded() {
+        for AuditChain { id, first, .. } in self.beheaded() {
             let missing = records(1, first - 1);
             writeln!(
                 out,

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::line::{self, ChainKey, Link, OPENING, Reading};
 use super::record::STOP;
-use super::report::{AuditReport, Chain, Finding, Place};
+use super::report::{AuditChain, AuditReport, Finding, Place};
 
 pub(super) const LONGEST_LINE: usize = 64 << 10;
 
@@ -128,7 +128,7 @@ impl<'a> Verifier<'a> {
 
     fn begin_run(&mut self, place: &Place, link: &Link) {
         let index = *self.by_id.entry(link.chain.into()).or_insert_with(|| {
-            let chain = Chain { id: link.chain.into(), first: 0, last: 0, closed: false };
+            let chain = AuditChain { id: link.chain.into(), first: 0, last: 0, closed: false };
             self.report.chains.push(chain);
             self.runs.push(Vec::new());
             self.runs.len() - 1

@@ -160,7 +160,7 @@ fn the_queue_is_bounded() {
     let queue = Queue::new(QUICK);
     let megabyte = record::Encoded { bytes: vec![b' '; 1 << 20], lengths: vec![1 << 20] };
     let accepted = (0..100).filter(|_| queue.push(&megabyte).is_ok()).count();
-    assert_eq!(accepted << 20, queue::MOST_QUEUED_BYTES);
+    assert_eq!(accepted, 16);
     queue.take();
     assert_eq!(queue.fault(), None);
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use lattisign_core::Backend;
 use lattisign_proto::v1;
 use lattisign_server::local::{self, Inventory, Restore};
-use lattisign_server::{AuditReport, Config, DatabaseUrl, Error, Server};
+use lattisign_server::{AuditChain, AuditReport, Config, DatabaseUrl, Error, Server};
 
 use super::pin::{fields, signatures, traits};
 
@@ -20,6 +20,7 @@ signatures! {
     Server::is_first_start: fn(&Server) -> bool;
     AuditReport::is_intact: fn(&AuditReport) -> bool;
     AuditReport::partial: fn(AuditReport) -> AuditReport;
+    AuditReport::chains: fn(&AuditReport) -> &[AuditChain];
     local::init: fn(&Path) -> Result<(), Error>;
     local::generate_master_key: fn(&Path) -> Result<(), Error>;
     Restore::DryRun: Restore;
@@ -34,6 +35,7 @@ traits! {
     Error => [std::error::Error];
     AuditReport => [Debug + Default + Display];
     Inventory => [Clone + Debug + serde::Serialize];
+    AuditChain => [Clone + Debug + serde::Serialize];
     Restore => [Copy + Debug + Eq];
 }
 
@@ -68,6 +70,7 @@ fields! {
         drain_timeout: Duration,
     }
     Inventory { keys: Vec<v1::Key>, tokens: Vec<v1::Token>, replaced: Option<PathBuf> }
+    AuditChain { id: String, first: u64, last: u64, closed: bool }
 }
 
 // The futures can be spawned.
