@@ -10,7 +10,7 @@ use crate::store::{DataKey, KeyRecord, Place, Purpose, State, VersionRecord};
 const MAX_VERSIONS: usize = 10_000;
 
 /// A secret that has been seen to work with its public key. No other is stored.
-pub(crate) struct Proven(PrivateKey);
+pub(crate) struct Proven(PrivateKey, Backend);
 
 impl Proven {
     pub(crate) fn new(secret: PrivateKey, backend: Backend) -> Result<Self> {
@@ -24,7 +24,9 @@ impl Proven {
             let signature = secret.sign(input, Randomness::Hedged, backend)?.signature;
             public.verify(input, &signature, backend).is_ok()
         };
-        works.then_some(Self(secret)).ok_or_else(|| Error::internal("a new key failed its test"))
+        works
+            .then_some(Self(secret, backend))
+            .ok_or_else(|| Error::internal("a new key failed its test"))
     }
 
     pub(crate) fn algorithm(&self) -> Algorithm {
@@ -104,6 +106,7 @@ impl KeyRecord {
             precompute: true,
             published: false,
             exportable: false,
+            imported: false,
             rotation_period_seconds: 0,
             versions: Vec::new(),
             bounds: Default::default(),
@@ -115,7 +118,7 @@ impl KeyRecord {
     pub(crate) fn rotate(
         &mut self,
         name: &str,
-        Proven(secret): &Proven,
+        Proven(secret, backend): &Proven,
         data_key: &DataKey,
         now: i64,
         delay: u32,
@@ -133,7 +136,7 @@ impl KeyRecord {
             created_at: now,
             activates_at: now + i64::from(delay),
             held_back: false,
-            secret: Some(place.seal(secret, data_key)?),
+            secret: Some(place.seal(secret, data_key, *backend)?),
         });
         Ok(())
     }
@@ -160,6 +163,9 @@ impl KeyRecord {
     ) -> Result<()> {
         let next =
             |state: State| state.after(transition).ok_or_else(|| state.obstacle(name, number));
+        if matches!(transition, Transition::CancelDestruction) {
+            self.require_cancellable(name, number)?;
+        }
         if number == 0 {
             self.state = next(self.state)?;
             return Ok(());
@@ -169,6 +175,28 @@ impl KeyRecord {
         version.state = next(version.state)?;
         version.held_back = version.state != State::Enabled && !version.is_active(now);
         Ok(())
+    }
+
+    /// A cancellation aimed beside the destruction must not look as if it had saved the secret.
+    fn require_cancellable(&self, name: &str, number: u32) -> Result<()> {
+        const MOST_NAMED: usize = 20;
+        let pending = self.versions.iter().filter(|it| it.state.destroy_at().is_some());
+        let mut pending = pending.map(|it| it.version.to_string());
+        let named: Vec<_> = pending.by_ref().take(MOST_NAMED).collect();
+        let message = match (number, self.state.destroy_at()) {
+            (0, None) if !named.is_empty() => format!(
+                "only versions of the key `{name}` are waiting to be destroyed; cancel each by \
+                 its `version`: {}{}",
+                named.join(", "),
+                if pending.next().is_some() { " and more" } else { "" }
+            ),
+            (1.., Some(_)) => format!(
+                "the whole key `{name}` is waiting to be destroyed; cancel that first, with no \
+                 `version`"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(Code::FailedPrecondition, message))
     }
 
     pub(crate) fn version(&self, name: &str, number: u32) -> Result<&VersionRecord> {
@@ -189,11 +217,15 @@ impl KeyRecord {
         waiting.filter(|it| !it.held_back).map(|it| it.activates_at).min()
     }
 
-    pub(crate) fn next_rotation(&self) -> Option<i64> {
+    /// When its schedule asks for a new version, whether or not there is room for one.
+    pub(crate) fn rotation_due(&self) -> Option<i64> {
         let period = i64::from(self.rotation_period_seconds);
-        let can_rotate = self.state == State::Enabled && self.versions.len() < MAX_VERSIONS;
-        let newest = self.versions.last().filter(|_| period > 0 && can_rotate)?;
+        let newest = self.versions.last().filter(|_| period > 0 && self.state == State::Enabled)?;
         Some(newest.created_at.saturating_add(period))
+    }
+
+    pub(crate) fn next_rotation(&self) -> Option<i64> {
+        self.rotation_due().filter(|_| self.versions.len() < MAX_VERSIONS)
     }
 
     pub(crate) fn next_destruction(&self) -> Option<i64> {

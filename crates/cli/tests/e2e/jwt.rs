@@ -168,7 +168,7 @@ async fn a_new_version_is_in_every_cached_set_before_it_signs(home: Home) {
         newest["activates_at"].as_i64().unwrap() - newest["created_at"].as_i64().unwrap()
     };
     let old = server.issue().await;
-    assert_eq!(wait(server.ok(Http, RotateKey, json!({"key": "jwt"})).await), 3600 + lag);
+    assert_eq!(wait(server.ok(Http, RotateKey, json!({"key": "jwt"})).await), 3600 + lag.max(2));
     assert_eq!(server.jwks(ALL_KEYS).await.len(), 2);
     assert_eq!(server.issue().await["version"], 1);
 
@@ -184,7 +184,7 @@ async fn a_new_version_is_in_every_cached_set_before_it_signs(home: Home) {
     server.ok(Http, UpdateKey, json!({"key": "jwt", "rotation_period_seconds": 1})).await;
     let describe = async || server.ok(Http, GetKey, json!({"key": "jwt"})).await;
     until("a scheduled rotation", async || describe().await["versions"][3].is_object()).await;
-    assert_eq!(wait(describe().await), 3600 + lag);
+    assert_eq!(wait(describe().await), 3600 + lag.max(2));
     server.ok(Http, UpdateKey, json!({"key": "jwt", "published": false})).await;
     assert_eq!(wait(server.ok(Http, RotateKey, json!({"key": "jwt"})).await), lag);
 }

@@ -145,6 +145,26 @@ async fn destruction_can_be_undone_until_it_erases_the_secret(home: Home) {
     }
 }
 
+#[test]
+fn a_cancellation_that_would_save_nothing_is_refused() {
+    let server = Server::start("");
+    for (code, arguments, says) in [
+        (0, "rotate default", "version 2"),
+        (0, "destroy default --version 1", "to be destroyed"),
+        (0, "destroy default --version 2", "to be destroyed"),
+        (2, "cancel-destruction default", "by its `version`: 1, 2"),
+        (0, "cancel-destruction default --version 2", "is enabled"),
+        (0, "destroy default", "to be destroyed"),
+        (2, "cancel-destruction default --version 1", "the whole key"),
+        (2, "cancel-destruction default --version 2", "the whole key"),
+        (0, "cancel-destruction default", "is enabled"),
+        (0, "cancel-destruction default --version 1", "is enabled"),
+        (0, "cancel-destruction default", "is enabled"),
+    ] {
+        assert_mentions(&expect(code, &mut server.client(&format!("key {arguments}"))), says);
+    }
+}
+
 async fn only_exportable_keys_leave_and_both_forms_come_back(home: Home) {
     let server = home.serve("");
     let create = json!({"name": "k", "seed": base64([9; 32]), "exportable": true});

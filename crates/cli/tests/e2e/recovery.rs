@@ -12,6 +12,7 @@ use crate::harness::{Home, Server, assert_mentions, expect, until};
 on_both_databases!(
     a_backup_taken_while_serving_comes_back_on_another_machine,
     the_master_key_rotates_while_the_server_runs,
+    a_server_that_lacks_the_new_master_key_does_not_serve_for_ever,
     the_master_key_gives_a_way_back_in,
     an_altered_or_replayed_row_is_refused_and_counted,
     the_backup_of_format_1_restores,
@@ -56,7 +57,12 @@ async fn a_backup_taken_while_serving_comes_back_on_another_machine(home: Home) 
     for name in ["release", "default", "ci", "admin"] {
         assert_mentions(&listing, &format!("\n{name} "));
     }
+    assert_mentions(&listing, "the backup's master key");
     assert_mentions(&restore(2, &saved, ""), "--overwrite");
+    other.write("damaged", "not a database");
+    other.install(&other.path("damaged"), "lattisign.db");
+    assert_mentions(&restore(0, &saved, "--overwrite"), "replaced-1");
+    assert_eq!(fs::read(other.data("lattisign.db.replaced-1")).unwrap(), b"not a database");
     let mut copy = other.serve("");
     assert_eq!(everything(&copy).await, before);
     copy.token = Some(server.home.read("ci.token").trim().into());
@@ -117,6 +123,38 @@ async fn a_replica_that_lacks_the_new_master_key_recovers_when_its_file_is_repla
     assert_mentions(&server.home.log(), "another master key");
     fs::rename(server.home.path("new"), server.home.data("master.key")).unwrap();
     server.ok(Http, CreateKey, json!({"name": "k"})).await;
+}
+
+async fn a_server_that_lacks_the_new_master_key_does_not_serve_for_ever(home: Home) {
+    let mut server = home.serve("--max-staleness 2");
+    expect(0, &mut server.client("master-key generate new"));
+    expect(0, &mut server.client("master-key rotate new"));
+    expect(0, &mut server.client("recover-admin --out found --master-key-file new"));
+    until("it to give up", async || !server.is_ready().await).await;
+    let sign = json!({"key": "default", "message": ""});
+    server.refused(Http, Sign, sign.clone()).await.assert("UNAVAILABLE", "--max-staleness");
+
+    fs::rename(server.home.path("new"), server.home.data("master.key")).unwrap();
+    until("it to recover", async || server.is_ready().await).await;
+    server.refused(Http, Sign, sign).await.assert("UNAUTHENTICATED", "not valid");
+    server.token = Some(server.home.read("found").trim().into());
+    assert!(server.can_sign("default").await);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn a_change_straight_after_a_restore_is_not_taken_for_a_replay() {
+    let cluster = Cluster::start();
+    let server = cluster.home().serve("");
+    server.new_token("leaked", json!({"grants": ["admin"]})).await;
+    expect(0, &mut server.client("backup saved"));
+    // A poll may come between the two, but hardly every time.
+    for _ in 0..8 {
+        expect(0, &mut server.client("restore saved --overwrite"));
+        let revoked = server.ok(Http, RevokeToken, json!({"name": "leaked"})).await;
+        assert_eq!(revoked["state"], "revoked");
+    }
+    assert_eq!(server.metric("lattisign_store_rows_refused_total", &[]).await, 0.0);
 }
 
 async fn the_master_key_gives_a_way_back_in(home: Home) {

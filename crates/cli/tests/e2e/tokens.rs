@@ -162,3 +162,31 @@ async fn strangers_cannot_fill_the_queue_that_signing_needs() {
     tokio::join!(flood, signing);
     assert_eq!(server.metric("lattisign_requests_refused_total", &["overload"]).await, 0.0);
 }
+
+/// Every server is asked several times at once, under different names.
+async fn assert_one_token_gets_a_san(servers: &[Server]) {
+    for host in ["a", "b", "c", "d", "e"] {
+        let create = |(number, server)| {
+            let (name, san) = (format!("{host}{number}"), format!("dns:{host}"));
+            let request = json!({"name": name, "san": san, "grants": ["read:*"]});
+            Server::call(server, BOTH[0], CreateToken, request)
+        };
+        let calls = servers.iter().cycle().take(4).enumerate().map(create);
+        let outcomes = futures_util::future::join_all(calls).await;
+        let refusals: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+        assert_eq!(refusals.len(), 3);
+        refusals.iter().for_each(|it| it.assert("ALREADY_EXISTS", "is active for this `san`"));
+    }
+}
+
+#[tokio::test]
+async fn of_simultaneous_tokens_for_a_san_one_is_made() {
+    assert_one_token_gets_a_san(&[Server::start("")]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn of_simultaneous_tokens_for_a_san_one_is_made_among_replicas() {
+    let cluster = crate::database::Cluster::start();
+    assert_one_token_gets_a_san(&[(); 2].map(|()| cluster.home().serve(""))).await;
+}

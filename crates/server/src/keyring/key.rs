@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use lattisign_core::{Algorithm, PrivateKey};
+use lattisign_core::{Algorithm, Backend, PrivateKey};
 use lattisign_proto::v1;
 
 use crate::error::{Code, Error, Result};
@@ -32,6 +32,7 @@ impl Key {
         data_key: &DataKey,
         earlier: Option<&Self>,
         now: i64,
+        backend: Backend,
     ) -> Result<Self, Fault> {
         let mut record: KeyRecord = row.open(data_key)?;
         record.versions.shrink_to_fit();
@@ -53,7 +54,7 @@ impl Key {
                 Some(shared) => shared.clone(),
                 None => {
                     let place = Place { key: &row.name, version: number, algorithm };
-                    Version::new(number, place.open(sealed, data_key)?)
+                    Version::new(number, place.open(sealed, data_key, backend)?)
                 }
             });
         }
@@ -109,7 +110,7 @@ impl Key {
 
     /// When it is next to be rotated or to lose a secret.
     pub(super) fn next_duty(&self) -> Option<i64> {
-        self.record.next_rotation().into_iter().chain(self.record.next_destruction()).min()
+        self.record.rotation_due().into_iter().chain(self.record.next_destruction()).min()
     }
 
     /// A key that no store holds.

@@ -53,7 +53,7 @@ impl StateMetrics {
 
     pub(crate) fn refresh(&self, replica: &Replica, audit_works: bool, now: i64) {
         let limit = now - GRACE_SECONDS;
-        let due = replica.keys.due(limit).into_iter().filter_map(|key| key.record.next_rotation());
+        let due = replica.keys.due(limit).into_iter().filter_map(|key| key.record.rotation_due());
         self.rotations_overdue.set(due.filter(|at| *at <= limit).count() as i64);
         self.staleness.set(replica.staleness().as_secs_f64());
         self.audit_failing.set((!audit_works).into());

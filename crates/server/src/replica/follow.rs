@@ -52,8 +52,12 @@ impl Replica {
                 // The database may only have closed that connection.
                 outcome = self.poll(&mut reader, &mut seen).await;
             }
-            if outcome.is_ok() {
-                self.current_at.store(began.as_millis() as u64, SeqCst);
+            match &outcome {
+                Ok(()) => {
+                    self.current_at.store(began.as_millis() as u64, SeqCst);
+                    self.left_behind.store(false, SeqCst);
+                }
+                Err(fault) => _ = self.left_behind.fetch_or(fault.leaves_behind(), SeqCst),
             }
             let timed_out = matches!(outcome, Err(Fault::Timeout));
             self.last_poll.send_replace(Round { number, failed: outcome.is_err(), timed_out });
@@ -125,6 +129,7 @@ impl Replica {
             Ok(())
         };
         reader.finish(Some(seen.revision), accept).await?;
+        *self.followed.lock() = position.clone();
         Ok(position)
     }
 
@@ -150,6 +155,7 @@ impl Replica {
         reader.finish(None, accept).await?;
         gone_keys.iter().for_each(|name| self.forget(KeyRecord::KIND, name));
         gone_tokens.iter().for_each(|name| self.forget(TokenRecord::KIND, name));
+        *self.followed.lock() = position.clone();
         Ok(position)
     }
 }

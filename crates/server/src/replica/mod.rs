@@ -4,9 +4,10 @@ mod follow;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant, SystemTime};
 
+use lattisign_core::Backend;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -27,8 +28,12 @@ pub(crate) struct Replica {
     pub(crate) store: Store,
     pub(crate) keys: Keyring,
     pub(crate) tokens: Tokens,
-    /// `None` where no other server changes the store.
-    max_staleness: Option<Duration>,
+    backend: Backend,
+    max_staleness: Duration,
+    /// The store has moved on to where this process cannot follow it.
+    left_behind: AtomicBool,
+    /// Memory holds all that the store did at this position.
+    followed: Mutex<Position>,
     started: Instant,
     /// When the last poll that succeeded began, in milliseconds from `started`.
     current_at: AtomicU64,
@@ -56,7 +61,10 @@ impl Replica {
         let replica = Arc::new(Self {
             keys: Keyring::default(),
             tokens: Tokens::new(store.unlocked().data_key.tokens.clone()),
-            max_staleness: store.is_shared().then_some(config.max_staleness),
+            backend: config.backend,
+            max_staleness: config.max_staleness,
+            left_behind: false.into(),
+            followed: Mutex::new(Position { unlocked: store.unlocked(), revision: 0 }),
             store,
             started: Instant::now(),
             current_at: 0.into(),
@@ -76,11 +84,12 @@ impl Replica {
             Ok(position)
         };
         let position = read.await.map_err(|fault| replica.store.explain(fault))?;
+        *replica.followed.lock() = position.clone();
         Ok((replica, position))
     }
 
     pub(crate) fn is_shared(&self) -> bool {
-        self.max_staleness.is_some()
+        self.store.is_shared()
     }
 
     /// How long a new version only verifies, unless its maker says otherwise.
@@ -93,9 +102,11 @@ impl Replica {
         self.started.elapsed().saturating_sub(Duration::from_millis(self.current_at.load(SeqCst)))
     }
 
-    /// A replica that cannot learn of revocations must not serve for ever.
+    /// A replica that cannot learn of revocations must not serve for ever. An SQLite file that
+    /// nobody can read has none to learn of.
     pub(crate) fn require_fresh(&self) -> Result<()> {
-        match self.max_staleness.is_some_and(|most| self.staleness() > most) {
+        let may_miss_changes = self.is_shared() || self.left_behind.load(SeqCst);
+        match may_miss_changes && self.staleness() > self.max_staleness {
             false => Ok(()),
             true => Err(Error::new(
                 Code::Unavailable,
@@ -122,6 +133,33 @@ impl Replica {
 
     pub(crate) fn rows_refused(&self) -> u64 {
         self.rows_refused.load(SeqCst)
+    }
+
+    /// Begins a change. After a restore it waits for memory to follow: until then every restored
+    /// row would look replayed.
+    pub(crate) async fn writer(&self) -> Result<Writer<'_>, Fault> {
+        for is_retry in [false, true] {
+            if is_retry && !self.catch_up().await {
+                break;
+            }
+            let writer = self.store.writer().await?;
+            if writer.follows(&self.followed.lock()) {
+                return Ok(writer);
+            }
+            writer.abandon().await;
+        }
+        Err(Fault::Unread)
+    }
+
+    /// Takes up what other replicas did to tokens since the last poll. None can do more until the
+    /// change ends, so until then memory has every token.
+    pub(crate) async fn learn_tokens(&self, writer: &mut Writer<'_>) -> Result<(), Fault> {
+        let (after, unlocked) = (self.followed.lock().revision, writer.position.unlocked.clone());
+        let accept = |row| {
+            self.learn(&row, &unlocked.data_key);
+            Ok(())
+        };
+        writer.changed::<TokenRecord>(after, accept).await
     }
 
     /// The record that a change starts from, with its row. A row older than the one in memory was
@@ -161,8 +199,8 @@ impl Replica {
             let token = Token::open(row, data_key)?;
             self.tokens.replace(&row.name, Some((row.revision, token)), agrees);
         } else {
-            let earlier = self.keys.get(&row.name);
-            let key = Key::open(row, data_key, earlier.as_deref(), self.activation_time())?;
+            let (earlier, now) = (self.keys.get(&row.name), self.activation_time());
+            let key = Key::open(row, data_key, earlier.as_deref(), now, self.backend)?;
             self.keys.replace(&row.name, Some(Arc::new(key)), |held| agrees(held.revision));
         }
         self.rows_taken.fetch_add(1, SeqCst);

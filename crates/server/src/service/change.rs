@@ -6,7 +6,7 @@ use super::{Call, Service};
 use crate::audit;
 use crate::clock::unix_now;
 use crate::error::{Code, Error, Result};
-use crate::store::{DataKey, Fault, KeyRecord, Record};
+use crate::store::{DataKey, Fault, KeyRecord, Record, TokenRecord};
 use crate::trace::Trace;
 
 /// With the database down or hanging, a change is refused within five seconds.
@@ -83,7 +83,11 @@ impl Service {
     ) -> Result<R> {
         let Change { who, action, name, trace } = change;
         self.require_audit().inspect_err(|_| self.metrics.state.audit_failures.inc())?;
-        let mut writer = self.replica.store.writer().await?;
+        let mut writer = self.replica.writer().await?;
+        // The edit of a token looks at the others.
+        if R::KIND == TokenRecord::KIND && self.replica.is_shared() {
+            self.replica.learn_tokens(&mut writer).await?;
+        }
         let unlocked = writer.position.unlocked.clone();
         let data_key = &unlocked.data_key;
         let (old, old_row) = self.replica.read::<R>(&mut writer, name).await?.unzip();

@@ -20,6 +20,9 @@ use crate::store::{KeyRecord, Purpose, State};
 /// Keeps a page of keys with long histories within what gRPC clients accept by default.
 const MOST_VERSIONS_IN_A_PAGE: usize = 20_000;
 
+/// From a change's time until it is seen: that time is rounded down, and the commit follows it.
+const SECONDS_TO_PUBLISH: u32 = 2;
+
 macro_rules! transitions {
     ($($method:ident($request:ident) => $transition:expr;)+) => {
         $(pub(crate) async fn $method(
@@ -63,6 +66,7 @@ impl Service {
                 precompute: request.precompute.unwrap_or(true),
                 published,
                 exportable: request.exportable,
+                imported,
                 rotation_period_seconds: request.rotation_period_seconds,
                 ..KeyRecord::new(name, &secret, data_key, now)?
             };
@@ -227,8 +231,10 @@ pub(super) fn rotate(
     at: Moment<'_>,
     Activation { asked, lag, jwks }: Activation,
 ) -> Result<Note> {
-    let delay =
-        asked.unwrap_or(lag.saturating_add(if key.is_published_for_jwt() { jwks } else { 0 }));
+    let delay = asked.unwrap_or(match key.is_published_for_jwt() && jwks > 0 {
+        true => lag.max(SECONDS_TO_PUBLISH).saturating_add(jwks),
+        false => lag,
+    });
     key.rotate(at.name, secret, at.data_key, at.now, delay)?;
     let detail = format!("activates_at={}", at.now + i64::from(delay));
     Ok(Note { version: key.versions.len() as u32, detail })

@@ -52,7 +52,7 @@ impl Service {
             self.edit_key(change("erase_key"), erase).await?;
             self.replica.store.scrub().await;
         }
-        // A key whose algorithm is not offered waits, and is counted as overdue.
+        // A key whose algorithm is not offered, or that is full, waits, and is counted as overdue.
         if is_due(key.record.next_rotation(), unix_now()) && self.offer.includes(key.algorithm) {
             let secret = self.generate(key.algorithm).await?;
             let delay = self.activation(None);

@@ -46,6 +46,10 @@ async fn a_key_may_have_ten_thousand_versions() {
     assert_eq!(refusal.code, Code::FailedPrecondition);
     assert!(refusal.message.contains("at most 10000 versions"));
 
+    let state = &service.metrics.state;
+    state.refresh(&service.replica, true, unix_now() + 61);
+    assert!(service.metrics.render().unwrap().contains("\nlattisign_rotations_overdue 1\n"));
+
     let message = Some(Default::default());
     let request = v1::SignRequest { key: "default".into(), message, ..Default::default() };
     assert_eq!(service.serve(&call, request).await.unwrap().version, 10_000);
@@ -66,6 +70,23 @@ async fn a_page_has_at_most_a_thousand_items() {
         assert_eq!(page.keys.len(), length);
         assert_ne!(page.next_page_token, "");
     }
+}
+
+#[tokio::test]
+async fn a_page_has_at_most_twenty_thousand_versions() {
+    let (_directory, service, call) = start().await;
+    let keys = &service.replica.keys;
+    let mut long = Key::clone(&keys.get("default").unwrap());
+    long.record.versions = vec![long.record.versions[0].clone(); 10_000];
+    for name in ["a", "b"] {
+        keys.replace(name, Some(Arc::new(Key { name: name.into(), ..long.clone() })), |_| true);
+    }
+    // The one version of `default` would be the 20,001st.
+    let page = service.list_keys(&call, Default::default()).await.unwrap();
+    assert_eq!(page.keys.len(), 2);
+    assert!(page.encoded_len() < 4 << 20, "gRPC clients would refuse it");
+    let request = v1::ListKeysRequest { page_token: page.next_page_token, page_size: 0 };
+    assert_eq!(service.list_keys(&call, request).await.unwrap().keys[0].name, "default");
 }
 
 #[tokio::test]

@@ -39,14 +39,17 @@ impl Service {
             }
             san => {
                 let san = san.parse::<San>()?.to_string();
-                self.require_unmapped(&san).await?;
                 (String::new().into(), Credential::San(san.clone()), format!("san={san} "))
             }
         };
         // A long detail is cut, so what matters most stands first.
         let (admin, list) = (grants.iter().any(|grant| grant == "admin"), grants.join(","));
         let detail = format!("admin={admin} {of_whom}ttl_seconds={ttl_seconds} grants={list}");
+        let service = self.clone();
         let create = move |old: Option<TokenRecord>, Moment { name, now, .. }: Moment<'_>| {
+            if let Credential::San(san) = &credential {
+                service.require_unmapped(san, now)?;
+            }
             if old.is_some_and(|old| old.is_active(now)) {
                 let message = format!("a token named `{name}` is active; revoke it first");
                 return Err(Error::new(Code::AlreadyExists, message));
@@ -107,10 +110,10 @@ impl Service {
         Ok(self.change(Change::new(call, &name), revoke).await?.describe(&name, unix_now()))
     }
 
-    async fn require_unmapped(&self, san: &str) -> Result<()> {
-        self.catch_up_if_shared().await;
+    /// Call it within the change, or two could pass at once.
+    fn require_unmapped(&self, san: &str, now: i64) -> Result<()> {
         match self.replica.tokens.by_sans(&[san.into()]) {
-            Some(token) if token.record.is_active(unix_now()) => Err(Error::new(
+            Some(token) if token.record.is_active(now) => Err(Error::new(
                 Code::AlreadyExists,
                 format!("the token `{}` is active for this `san`; revoke it first", token.name),
             )),

@@ -37,6 +37,7 @@ pub(crate) struct Overview {
     pub(crate) oldest_kept: u32,
     pub(crate) oldest_verifying: u32,
     pub(crate) deletion_allowed: bool,
+    pub(crate) imported: bool,
     /// It is destroyed, or waiting to be.
     pub(crate) is_deleted: bool,
     /// Why it cannot be used, unless it is enabled.
@@ -95,6 +96,7 @@ impl Service {
             oldest_kept: key.record.oldest_kept(),
             oldest_verifying: key.record.oldest_verifying(),
             deletion_allowed: bounds.deletion_allowed,
+            imported: key.record.imported,
             is_deleted: !state.is_kept(),
             obstacle: (*state != State::Enabled).then(|| state.obstacle(name, 0).message),
             usable_versions: key.versions.len(),

@@ -36,11 +36,11 @@ pub(super) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
 
 impl Contents {
     /// The token `admin` and the key `default`.
-    pub(super) fn first(token: &str, data_key: &DataKey) -> Result<Self, Fault> {
+    pub(super) fn first(token: &str, data_key: &DataKey, backend: Backend) -> Result<Self, Fault> {
         const NAME: &str = "default";
         let secret = PrivateKey::generate(Algorithm::default()).map_err(Into::into);
         let key = secret
-            .and_then(|secret| Proven::new(secret, Backend::detect()))
+            .and_then(|secret| Proven::new(secret, backend))
             .and_then(|secret| KeyRecord::new(NAME, &secret, data_key, unix_now()))
             .map_err(|error| Error(error.message))?;
         Ok(Self {

@@ -25,6 +25,8 @@ pub(crate) enum Fault {
     WrongMasterKey,
     #[error("it was replaced by a different store; restart the server")]
     Replaced,
+    #[error("it was restored or sealed anew, and has not yet been read again")]
+    Unread,
     #[error(transparent)]
     File(#[from] crate::Error),
 }
@@ -36,6 +38,11 @@ impl Fault {
             kind.escape_debug(),
             format!("{name:.128}")
         ))
+    }
+
+    /// Whether the store is in order, and others can change it, but this process cannot follow.
+    pub(crate) fn leaves_behind(&self) -> bool {
+        matches!(self, Self::WrongMasterKey | Self::File(_) | Self::NewerFormat(_) | Self::Replaced)
     }
 
     pub(super) fn at(self, location: &Location) -> crate::Error {

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use base64ct::{Base64UrlUnpadded, Encoding};
 use zeroize::Zeroizing;
 
 use super::Fault;
@@ -72,10 +73,8 @@ pub(crate) fn generate_token() -> Result<Zeroizing<String>, Fault> {
 }
 
 fn random_text(prefix: &str) -> Result<Zeroizing<String>, Fault> {
-    let mut secret = Zeroizing::new(String::with_capacity(128));
-    secret.push_str(prefix);
-    base64_simd::URL_SAFE_NO_PAD.encode_append(&random::<32>()?[..], &mut *secret);
-    Ok(secret)
+    let digits = Zeroizing::new(Base64UrlUnpadded::encode_string(&random::<32>()?[..]));
+    Ok(Zeroizing::new([prefix, &digits].concat()))
 }
 
 /// Writes all of an owner-only file, or leaves `path` as it was.
@@ -84,6 +83,13 @@ pub(super) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
     let mut file = create_afresh(&draft)?;
     let written = pieces.iter().try_for_each(|piece| file.write_all(piece));
     written.and_then(|()| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+/// Like [`write_whole`], with what another file holds.
+pub(super) fn copy_whole(from: &Path, path: &Path) -> io::Result<()> {
+    let draft = draft_of(path);
+    let copied = io::copy(&mut File::open(from)?, &mut create_afresh(&draft)?);
+    copied.and_then(|_| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 /// Not `.new`, which is what an operator would call the successor of a master key.
@@ -125,8 +131,21 @@ pub(super) fn create_afresh(draft: &Path) -> io::Result<File> {
 pub(super) fn publish(draft: &Path, path: &Path) -> io::Result<()> {
     owner_only().open(draft)?.sync_all()?;
     fs::rename(draft, path)?;
-    #[cfg(unix)]
-    if let Some(directory) = std::path::absolute(path)?.parent() {
+    sync_directory_of(path)
+}
+
+/// Removes a file, if it is there, so that no crash brings it back.
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    if path.try_exists()? {
+        fs::remove_file(path)?;
+    }
+    sync_directory_of(path)
+}
+
+fn sync_directory_of(path: &Path) -> io::Result<()> {
+    if cfg!(unix)
+        && let Some(directory) = std::path::absolute(path)?.parent()
+    {
         File::open(directory)?.sync_all()?;
     }
     Ok(())

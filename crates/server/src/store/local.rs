@@ -1,7 +1,6 @@
 //! What needs the master key, and so has no route. Of a [`Config`], these use only the settings
 //! that find the store and its master keys.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use lattisign_proto::v1;
@@ -148,23 +147,41 @@ pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inven
             return open::finish(connection).await;
         };
         let _lock = files::claim_directory(&config.data_dir)?;
-        let old = ["", "-wal", "-shm"].map(|suffix| (suffix, files::with_suffix(path, suffix)));
-        check(old.iter().any(|(_, file)| file.exists()))?;
+        check(["", "-wal", "-shm"].iter().any(|it| files::with_suffix(path, it).exists()))?;
         let draft = open::draft_sqlite(path, contents, master, data_key).await?;
-        let aside = (1..).map(|number| files::with_suffix(path, &format!(".replaced-{number}")));
-        let aside = aside.into_iter().find(|aside| !aside.exists()).expect("some name is free");
-        // The database goes last, by the rename below, so there is never a moment without one.
-        for (suffix, file) in old.iter().filter(|(_, file)| file.exists()) {
-            let to = files::with_suffix(&aside, suffix);
-            let kept =
-                if suffix.is_empty() { fs::copy(file, to).map(drop) } else { fs::rename(file, to) };
-            kept.map_err(files::failed("set aside the old store", file))?;
-            inventory.replaced = Some(aside.clone());
-        }
+        inventory.replaced = set_aside(path).await?;
         Ok(files::publish(&draft, path).map_err(files::failed("create the store", path))?)
     };
     install.await.map_err(|fault: Fault| fault.at(&location))?;
     Ok(inventory)
+}
+
+/// Copies an SQLite store, and leaves it as one file that a rename can replace. After a crash at
+/// any point, it still has all its commits.
+pub(super) async fn set_aside(path: &Path) -> Result<Option<PathBuf>, Fault> {
+    let parts = |database: &Path| ["", "-wal"].map(|it| files::with_suffix(database, it));
+    let mut names = (1..).map(|number| files::with_suffix(path, &format!(".replaced-{number}")));
+    let aside = names.find(|name| !parts(name).iter().any(|file| file.exists()));
+    let (aside, mut kept) = (aside.expect("some name is free"), None);
+    // Before SQLite opens them: it may discard the log of a damaged database.
+    for (file, copy) in parts(path).iter().zip(parts(&aside)).filter(|(file, _)| file.exists()) {
+        files::copy_whole(file, &copy).map_err(files::failed("set aside the old store", file))?;
+        kept = Some(aside.clone());
+    }
+    // A store too damaged for this is the usual reason for a restore.
+    if let Ok(mut connection) = Location::Sqlite(path.into()).connect().await {
+        let emptied = connection.empty_log().await;
+        connection.close().await;
+        if let Ok(false) = emptied {
+            let path = path.display();
+            return Err(Error(format!("another program is using {path}; stop it first")).into());
+        }
+    }
+    // Or SQLite would apply the old log to the new database.
+    for file in ["-wal", "-shm"].map(|it| files::with_suffix(path, it)) {
+        files::remove(&file).map_err(files::failed("remove the old store's log", &file))?;
+    }
+    Ok(kept)
 }
 
 /// Checks audit logs, given in any order, under the key that the store holds for them.

@@ -129,8 +129,13 @@ async fn create_sqlite_if_missing(path: &Path, config: &Config) -> Result<bool, 
     let master = MasterKey::new(&SecretFile::master_key(master_file).read_or_generate()?);
     let token = SecretFile::admin_token(&config.admin_token_file).read_or_generate()?;
     let data_key = DataKey::generate()?;
-    let draft =
-        draft_sqlite(path, &Contents::first(&token, &data_key)?, &master, &data_key).await?;
+    let draft = draft_sqlite(
+        path,
+        &Contents::first(&token, &data_key, config.backend)?,
+        &master,
+        &data_key,
+    )
+    .await?;
     files::publish(&draft, path).map_err(files::failed("create the store", path))?;
     Ok(true)
 }
@@ -168,7 +173,9 @@ async fn create_postgres_if_missing(location: &Location, config: &Config) -> Res
             ))
         })?;
         let data_key = DataKey::generate()?;
-        Contents::first(&token, &data_key)?.install(&mut connection, &master, &data_key).await?;
+        Contents::first(&token, &data_key, config.backend)?
+            .install(&mut connection, &master, &data_key)
+            .await?;
     }
     finish(connection).await?;
     Ok(is_new)

@@ -61,6 +61,9 @@ pub(crate) struct KeyRecord {
     pub(crate) precompute: bool,
     pub(crate) published: bool,
     pub(crate) exportable: bool,
+    /// Its first version was made elsewhere.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) imported: bool,
     /// 0 if it is rotated only by hand.
     pub(crate) rotation_period_seconds: u32,
     /// Oldest first, numbered from 1. A destroyed version keeps its place.

@@ -17,23 +17,31 @@ pub(crate) struct Place<'a> {
 }
 
 impl Place<'_> {
-    pub(crate) fn seal(self, secret: &PrivateKey, key: &DataKey) -> Result<SealedSecret, Fault> {
+    pub(crate) fn seal(
+        self,
+        secret: &PrivateKey,
+        key: &DataKey,
+        backend: Backend,
+    ) -> Result<SealedSecret, Fault> {
         match secret.seed() {
             Some(seed) => self.seal_bytes(SecretForm::Seed, seed, key),
             None => {
-                let expanded = secret.to_bytes(Backend::detect());
+                let expanded = secret.to_bytes(backend);
                 self.seal_bytes(SecretForm::PrivateKey, &expanded, key)
             }
         }
     }
 
-    pub(crate) fn open(self, secret: &SealedSecret, key: &DataKey) -> Result<PrivateKey, Fault> {
+    pub(crate) fn open(
+        self,
+        secret: &SealedSecret,
+        key: &DataKey,
+        backend: Backend,
+    ) -> Result<PrivateKey, Fault> {
         let bytes = self.open_bytes(secret, key)?;
         let opened = match secret.form {
             SecretForm::Seed => PrivateKey::from_seed(self.algorithm, &bytes),
-            SecretForm::PrivateKey => {
-                PrivateKey::from_bytes(self.algorithm, &bytes, Backend::detect())
-            }
+            SecretForm::PrivateKey => PrivateKey::from_bytes(self.algorithm, &bytes, backend),
         };
         opened.map_err(|_| Fault::damaged_row(KeyRecord::KIND, self.key))
     }

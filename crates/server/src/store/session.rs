@@ -121,6 +121,21 @@ impl Writer<'_> {
         Ok(found)
     }
 
+    /// Whether only ordinary changes lie between `earlier` and the store as this change found it.
+    pub(crate) fn follows(&self, earlier: &Position) -> bool {
+        self.position.follows(earlier) && self.position.revision > earlier.revision
+    }
+
+    /// The rows of a kind that were changed after a revision.
+    pub(crate) async fn changed<R: Record>(
+        &mut self,
+        after: i64,
+        accept: impl FnMut(Row) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let values = [Number(after), Text(R::KIND)];
+        self.connection.rows("revision > $1 AND kind = $2", &values, accept).await
+    }
+
     pub(crate) async fn write<R: Record>(&mut self, name: &str, record: &R) -> Result<Row, Fault> {
         let Position { unlocked, revision } = &self.position;
         let row = Row::new(name, record, *revision, &unlocked.data_key);

@@ -42,21 +42,21 @@ async fn a_newer_format_is_left_alone() {
 
 #[test]
 fn a_secret_is_bound_to_its_name_version_and_algorithm() {
-    use lattisign_core::{Algorithm, PrivateKey};
+    use lattisign_core::{Algorithm, Backend, PrivateKey};
 
-    let data_key = DataKey::generate().unwrap();
+    let (data_key, backend) = (DataKey::generate().unwrap(), Backend::portable());
     let place = Place { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
     let secret = PrivateKey::from_seed(place.algorithm, &[7; 32]).unwrap();
-    let sealed = place.seal(&secret, &data_key).unwrap();
-    assert_eq!(place.open(&sealed, &data_key).unwrap().seed(), secret.seed());
+    let sealed = place.seal(&secret, &data_key, backend).unwrap();
+    assert_eq!(place.open(&sealed, &data_key, backend).unwrap().seed(), secret.seed());
     for other in [
         Place { key: "b", ..place },
         Place { version: 2, ..place },
         Place { algorithm: Algorithm::ML_DSA_65, ..place },
     ] {
-        assert!(other.open(&sealed, &data_key).is_err());
+        assert!(other.open(&sealed, &data_key, backend).is_err());
     }
-    assert!(place.open(&sealed, &data_key.successor().unwrap()).is_err());
+    assert!(place.open(&sealed, &data_key.successor().unwrap(), backend).is_err());
 }
 
 #[tokio::test]
@@ -70,7 +70,7 @@ async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
     local::init(directory.path()).unwrap();
     let master = open::master_key(&config.master_key_files, None).unwrap();
     let data_key = DataKey::generate().unwrap();
-    let mut contents = Contents::first("token", &data_key).unwrap();
+    let mut contents = Contents::first("token", &data_key, config.backend).unwrap();
     let model = contents.keys["default"].clone();
     contents.keys = (0..100_000).map(|number| (format!("key-{number}"), model.clone())).collect();
     let backup = backup::Backup { master, data_key, contents };
@@ -82,4 +82,22 @@ async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
     assert!(file.len() < (1 << 30) / 20, "a million would not fit in half of the limit");
     let again = backup::Backup::open(&file, &config.master_key_files).unwrap();
     assert!(again.contents.keys == backup.contents.keys);
+}
+
+#[tokio::test]
+async fn a_restore_cut_short_leaves_every_commit_in_the_store_and_in_its_copy() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name: &str| directory.path().join(name);
+    let (replica, _) = Replica::load(&Config::new(directory.path().into())).await.unwrap();
+    replica.store.writer().await.unwrap().commit(|| ()).await.unwrap();
+    // As a server that was killed leaves them, with the last commit only in the log.
+    std::fs::copy(path("lattisign.db"), path("old")).unwrap();
+    std::fs::copy(path("lattisign.db-wal"), path("old-wal")).unwrap();
+
+    let aside = local::set_aside(&path("old")).await.unwrap().unwrap();
+    assert!(!path("old-wal").exists());
+    for file in [path("old"), aside] {
+        let mut connection = Location::Sqlite(file).connect().await.unwrap();
+        assert_eq!(connection.header().await.unwrap().revision, 2);
+    }
 }

@@ -47,10 +47,10 @@ impl FromStr for San {
             _ => None,
         };
         san.ok_or_else(|| {
-            Error::invalid(
-                "`san` must be one exact name, without `*`: spiffe://DOMAIN/PATH, uri:URI, \
-                 dns:HOST or email:ADDRESS",
-            )
+            Error::invalid(format!(
+                "`san` must be one exact name of at most {LONGEST_NAME} bytes, without `*`: \
+                 spiffe://DOMAIN/PATH, uri:URI, dns:HOST or email:ADDRESS"
+            ))
         })
     }
 }

@@ -177,13 +177,21 @@ async fn fields() {
         server.ok(Grpc, RotateKey, default.clone()).await;
     }
     let trials = |length: usize| with(&default, json!({"message": base64(vec![0; length])}));
-    let cases: [(_, &dyn Fn(usize) -> _, _, _); 6] = [
+    let holder = |length: usize| json!({"name": "u", "grants": ["read:k"], "san": format!("uri:a:{}", "x".repeat(length - 6))});
+    let common_name =
+        |length| with(&default, json!({"subject": format!("CN={}", "x".repeat(length))}));
+    server.ok(Http, CreateKey, json!({"name": "jwt", "purpose": "jwt"})).await;
+    let leeway = |seconds| json!({"key": "jwt", "token": "a.b.c", "leeway_seconds": seconds});
+    let cases: [(_, &dyn Fn(usize) -> _, _, _); 9] = [
         (Verify, &pem, 32768, "32768"),
         (CreateToken, &grants, 256, "256"),
         (CreateCsr, &subject, 1024, "1024"),
         (CreateCsr, &san, 1024, "1024"),
         (CreateCsr, &sans, 100, "100"),
         (Verify, &trials, (4 << 20) - (16 << 10), "give `version`"),
+        (CreateToken, &holder, 2048, "2048"),
+        (CreateCsr, &common_name, 64, "64"),
+        (VerifyJwt, &leeway, 300, "300"),
     ];
     for ((rpc, request, limit, cause), via) in cases.into_iter().zip(BOTH.into_iter().cycle()) {
         server.ok(via, rpc, request(limit)).await;

@@ -77,7 +77,7 @@ async fn a_key_is_described_listed_rotated_and_exported() {
         "deletion_allowed": false, "derived": false, "exportable": true,
         "allow_plaintext_backup": false, "auto_rotate_period": 5400, "supports_signing": true,
         "supports_encryption": false, "supports_decryption": false, "supports_derivation": false,
-        "keys": {"1": first},
+        "imported_key": false, "keys": {"1": first},
     });
     let envelope = json!({
         "request_id": created["request_id"].as_str().unwrap(), "lease_id": "", "renewable": false,
@@ -230,4 +230,33 @@ async fn a_trimmed_version_is_erased_after_the_waiting_period() {
     server.data(TRIM, json!({"min_available_version": 2})).await;
     until("the erasure", async || states(&server).await == ["destroyed", "enabled"]).await;
     assert_eq!(server.data("GET transit/keys/k", Null).await["min_available_version"], 2);
+}
+
+#[tokio::test]
+async fn an_imported_key_says_so() {
+    use crate::api::{Rpc::CreateKey, Via::Http, base64};
+
+    let server = Server::start("");
+    server.ok(Http, CreateKey, json!({"name": "k", "seed": base64([9; 32])})).await;
+    let server = server.stop().serve("");
+    assert_eq!(server.data("GET transit/keys/k", json!({})).await["imported_key"], true);
+}
+
+#[tokio::test]
+async fn a_description_has_the_newest_512_versions() {
+    use crate::api::{Rpc::RotateKey, Via::Http};
+
+    let server = Server::start("");
+    for _ in 1..512 {
+        server.ok(Http, RotateKey, json!({"key": "default"})).await;
+    }
+    let whole = server.vault("GET transit/keys/default", json!({})).await.json(200);
+    let cut = server.vault("POST transit/keys/default/rotate", json!({})).await.json(200);
+    for (description, oldest) in [(&whole, 1), (&cut, 2)] {
+        let versions = description["data"]["keys"].as_object().unwrap();
+        assert_eq!(versions.len(), 512);
+        assert_eq!(versions.keys().map(|it| it.parse().unwrap()).min(), Some(oldest));
+    }
+    assert_eq!(whole["warnings"], Value::Null);
+    assert_mentions(cut["warnings"][0].as_str().unwrap(), "only the newest 512");
 }

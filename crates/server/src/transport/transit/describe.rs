@@ -23,6 +23,7 @@ pub(super) async fn key(service: &Service, call: &Call, name: &str) -> Result<Re
         "min_encryption_version": facts.min_signing_version,
         "deletion_allowed": key.deletion_allowed,
         "exportable": facts.exportable,
+        "imported_key": key.imported,
         "auto_rotate_period": facts.rotation_period_seconds,
         "allow_plaintext_backup": false,
         "derived": false,
