@@ -1,4 +1,4 @@
-#[path = "../../tests/e2e/certificates.rs"]
+#[path = "certificates.rs"]
 mod certificates;
 
 use std::{convert::Infallible, sync::Arc};

@@ -25,6 +25,7 @@ mod api;
 mod audit;
 mod bench;
 mod callers;
+#[path = "../../src/tls/certificates.rs"]
 mod certificates;
 mod commands;
 mod compatibility;

@@ -1,4 +1,4 @@
-#[path = "../../../cli/tests/e2e/certificates.rs"]
+#[path = "certificates.rs"]
 mod certificates;
 
 use std::fs;

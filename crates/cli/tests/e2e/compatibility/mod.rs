@@ -1,9 +1,11 @@
 //! What the server promises, against the snapshots in compatibility/. The command line's own are
-//! checked in src/compatibility.rs.
+//! checked in src/compatibility.
 
 mod http;
+mod packages;
 mod protobuf;
 mod rust;
+#[path = "../../../src/compatibility/snapshot.rs"]
 mod snapshot;
 
 use std::collections::BTreeSet;

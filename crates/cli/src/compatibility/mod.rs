@@ -1,6 +1,5 @@
 //! Every command, flag and environment variable, against compatibility/commands.txt.
 
-#[path = "../tests/e2e/compatibility/snapshot.rs"]
 mod snapshot;
 
 use std::collections::BTreeSet;

@@ -8,7 +8,8 @@ pub(crate) const HOW_TO_RECORD: &str =
     "RECORD_ADDITIONS=1 cargo test --workspace compatibility -- --include-ignored";
 
 pub(crate) fn path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../compatibility").join(name)
+    // A link in the repository, and a copy in the published crate.
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("compatibility").join(name)
 }
 
 pub(crate) fn is_recording() -> bool {
