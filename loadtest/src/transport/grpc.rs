@@ -59,7 +59,7 @@ impl Channel {
     }
 
     pub(super) async fn unary(&self, path: &PathAndQuery, body: Bytes) -> Result<Bytes, Failure> {
-        let (response, mut sending) = self.begin(path).await.map_err(Failure::connection)?;
+        let (response, mut sending) = self.begin(path).await.map_err(Failure::before_reply)?;
         // If the server has already ended the call, the response says why.
         let _ = sending.send_data(body, true);
         let mut replies = Replies::of(response).await?;
@@ -115,7 +115,7 @@ pub(super) struct Replies {
 
 impl Replies {
     pub(super) async fn of(response: ResponseFuture) -> Result<Self, Failure> {
-        let (head, body) = response.await.map_err(Failure::connection)?.into_parts();
+        let (head, body) = response.await.map_err(Failure::before_reply)?.into_parts();
         if !head.status.is_success() {
             return Err(Failure::status(head.status, b"the reply is not gRPC"));
         }

@@ -26,6 +26,10 @@ pub enum Protocol {
 
 /// The code of a call that got no answer because its connection failed.
 const CONNECTION_FAILED: &str = "CONNECTION_FAILED";
+/// The code of a call that a GOAWAY turned away unserved. It stays within this module.
+const TURNED_AWAY: &str = "TURNED_AWAY";
+/// Each try after the first has a newer connection.
+const MOST_TRIES: usize = 8;
 
 /// A call that the server refused, or that did not reach it.
 #[derive(Clone, Debug)]
@@ -37,6 +41,17 @@ pub(crate) struct Failure {
 impl Failure {
     fn connection(cause: impl Into<anyhow::Error>) -> Self {
         Self { code: CONNECTION_FAILED.into(), message: format!("{:#}", cause.into()) }
+    }
+
+    /// For a call over HTTP/2 whose reply never began.
+    fn before_reply(cause: impl Into<anyhow::Error>) -> Self {
+        let cause = cause.into();
+        // h2 gives this error only to calls past the last one that the server took up.
+        let is_goodbye = cause.downcast_ref().is_some_and(|error: &h2::Error| {
+            error.is_go_away() && error.is_remote() && error.reason() == Some(h2::Reason::NO_ERROR)
+        });
+        let failure = Self::connection(cause);
+        if is_goodbye { Self { code: TURNED_AWAY.into(), ..failure } } else { failure }
     }
 
     pub(crate) fn is_connection(&self) -> bool {
@@ -82,12 +97,26 @@ impl Caller {
         Ok(all)
     }
 
-    /// Returns the reply's message. An HTTP call with an empty body is a GET.
+    /// Returns the reply's message. An HTTP call with an empty body is a GET. A call that the server
+    /// turned away as it retired a connection is sent again.
     pub(crate) async fn call(
         &mut self,
         path: &PathAndQuery,
         body: Bytes,
     ) -> Result<Bytes, Failure> {
+        let mut tries = 1;
+        loop {
+            match self.call_once(path, body.clone()).await {
+                Err(failure) if failure.code == TURNED_AWAY && tries == MOST_TRIES => {
+                    return Err(Failure { code: CONNECTION_FAILED.into(), ..failure });
+                }
+                Err(failure) if failure.code == TURNED_AWAY => tries += 1,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn call_once(&mut self, path: &PathAndQuery, body: Bytes) -> Result<Bytes, Failure> {
         match self {
             Self::Grpc(channel) => channel.unary(path, body).await,
             Self::GrpcStream(streams) => streams.call(path, body).await,

@@ -33,7 +33,7 @@ impl Streams {
             let _ = items.send((body, waiter));
         } else {
             let (response, sending) =
-                self.channel.begin(path).await.map_err(Failure::connection)?;
+                self.channel.begin(path).await.map_err(Failure::before_reply)?;
             let (items, unsent) = mpsc::unbounded_channel();
             let _ = items.send((body, waiter));
             tokio::spawn(drive(unsent, sending, response));

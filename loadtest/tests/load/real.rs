@@ -81,6 +81,17 @@ fn every_transport_counts_what_the_server_counts() {
 }
 
 #[test]
+fn a_call_that_a_goaway_turns_away_is_sent_again_and_served_once() {
+    let age = std::time::Duration::from_millis(500);
+    let server = Running::start(|config| config.max_connection_age = Some(age));
+    // More calls than a connection takes at once, so that some are waiting when it is retired.
+    let args = "--json --duration 2 --drain 600 --connections 1 --concurrency 1200 --sample 1";
+    let report = Ran::of(&mut loadtest(&server.url, server.dir.path(), args)).report(0);
+    assert_eq!(report["failures"], serde_json::json!([]));
+    assert_eq!(report["good"]["count"], server.metric("lattisign_signatures_total", ""));
+}
+
+#[test]
 fn every_algorithm_works_over_grpc_and_http() {
     let server = Running::start(|config| config.allow_research_algorithms = true);
     for algorithm in Algorithm::all() {
