@@ -1,10 +1,13 @@
-//! Every command, flag and environment variable, against compatibility/commands.txt.
+//! Every command, flag, default and environment variable, against compatibility/commands.txt.
 
+mod defaults;
 mod snapshot;
 
-use std::collections::BTreeSet;
+use std::{any::TypeId, collections::BTreeSet};
 
 use clap::{Arg, Command, CommandFactory};
+use lattisign_core::{Algorithm, Backend, Error};
+use tracing::Level;
 
 #[test]
 fn commands_keep_their_flags_and_variables() {
@@ -16,6 +19,11 @@ fn commands_keep_their_flags_and_variables() {
     // Secrets have no flag, so clap does not know their variables.
     let secrets = [crate::client::TOKEN_VARIABLE, crate::password::VARIABLE];
     facts.extend(secrets.map(|variable| format!("lattisign: reads {variable}")));
+    facts.extend(defaults::facts());
+    facts.insert(format!(
+        "lattisign key create: --algorithm defaults to `{}`",
+        Algorithm::default()
+    ));
     snapshot::check("commands.txt", &facts);
 }
 
@@ -51,5 +59,24 @@ fn of_argument(argument: &Arg) -> Vec<String> {
     facts.extend(argument.get_env().map(|variable| format!("is also {}", variable.display())));
     let values = argument.get_possible_values();
     facts.extend(values.iter().map(|value| format!("takes `{}`", value.get_name())));
+    facts.extend(parsed_names(argument).iter().map(|name| format!("takes `{name}`")));
+    let defaults = argument.get_default_values().iter().filter(|_| counts.takes_values());
+    facts.extend(defaults.map(|value| format!("defaults to `{}`", value.display())));
     facts
+}
+
+/// The names that a type's own parser knows, which clap cannot list.
+fn parsed_names(argument: &Arg) -> Vec<&'static str> {
+    let parsed = argument.get_value_parser().type_id();
+    if parsed == TypeId::of::<Backend>() {
+        // One that this CPU lacks is another error.
+        let is_known =
+            |name: &&str| !matches!(name.parse::<Backend>(), Err(Error::UnknownBackend(_)));
+        ["auto", "portable", "avx2", "avx512"].into_iter().filter(is_known).collect()
+    } else if parsed == TypeId::of::<Level>() {
+        let is_known = |name: &&str| name.parse::<Level>().is_ok();
+        ["error", "warn", "info", "debug"].into_iter().filter(is_known).collect()
+    } else {
+        Vec::new()
+    }
 }

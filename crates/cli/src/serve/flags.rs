@@ -135,7 +135,7 @@ fn staleness(text: &str) -> Result<Duration> {
 }
 
 impl Args {
-    pub(super) fn into_config(self) -> Result<Config> {
+    pub(crate) fn into_config(self) -> Result<Config> {
         let mut config = self.location.into_config()?;
         config.listen = self.listen.unwrap_or(config.listen);
         config.ops_listen = self.ops_listen;

@@ -1,7 +1,8 @@
-//! What the server promises, against the snapshots in compatibility/. The command line's own are
+//! What the server promises, against the snapshots in compatibility/. The command line's flags are
 //! checked in src/compatibility.
 
 mod http;
+mod json;
 mod packages;
 mod protobuf;
 mod rust;
