@@ -171,8 +171,9 @@ impl Bearer {
     fn new(token: Option<String>) -> Result<Self> {
         let Some(token) = token.map(Zeroizing::new) else { return Ok(Self(None)) };
         let token = token.trim();
+        ensure!(!token.is_empty(), "the token is empty");
         ensure!(
-            !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            token.bytes().all(|byte| byte.is_ascii_graphic()),
             "the token must be one line of printable ASCII characters, without spaces"
         );
         let mut header: AsciiMetadataValue = Zeroizing::new(["Bearer ", token].concat()).parse()?;

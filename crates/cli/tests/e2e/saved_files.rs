@@ -111,7 +111,11 @@ fn a_token_is_read_or_the_fault_is_named() {
         server.home.write("token", saved);
         assert_mentions(&server.run(0, "key list --token-file token"), "default");
     }
-    for (saved, cause) in [(utf16(&token), "UTF-8"), (format!("CI:\n{token}").into(), "one line")] {
+    for (saved, cause) in [
+        (utf16(&token), "UTF-8"),
+        (format!("CI:\n{token}").into(), "one line"),
+        (Vec::new(), "is empty"),
+    ] {
         server.home.write("token", saved);
         assert_mentions(&server.run(2, "key list --token-file token"), cause);
     }
