@@ -90,9 +90,7 @@ pub(crate) async fn encapsulate(args: Encapsulate) -> Result<()> {
         }
     };
     if let Some(out) = &args.out {
-        // An earlier ciphertext may be the only way to its secret.
-        ensure!(!out.is_file(), "{} exists; choose another --out", files::name(out));
-        files::write(out, &made.ciphertext)?;
+        files::write(out, files::Kind::Ciphertext, &made.ciphertext)?;
         if made.version != 0 && !output.is_json() {
             let (out, version) = (files::name(out), made.version);
             output::note(format_args!("Wrote {out}, which version {version} decapsulates"));

@@ -35,11 +35,12 @@ impl Output {
         &self,
         result: &impl Serialize,
         out: Option<&Path>,
+        kind: files::Kind,
         document: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<()> {
         match out.filter(|path| !files::is_standard(path)) {
             Some(path) => {
-                files::write(path, &document()?)?;
+                files::write(path, kind, &document()?)?;
                 self.print(result, &format!("Wrote {}", files::name(path)))
             }
             None if self.json => self.print(result, ""),

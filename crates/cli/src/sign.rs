@@ -59,6 +59,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if *deterministic {
         algorithm.check_randomness(Randomness::Deterministic)?;
     }
+    let kind = files::Kind::Signature(algorithm);
+    destinations.iter().try_for_each(|out| kind.check(out))?;
 
     for (file, out) in args.files.iter().zip(destinations) {
         let reduced = hashing::reduce(file, &[&public_key], context)?;
@@ -84,7 +86,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             continue;
         }
         let line = in_base64 + "\n";
-        files::write(&out, if args.base64 { line.as_bytes() } else { &signature })?;
+        files::write(&out, kind, if args.base64 { line.as_bytes() } else { &signature })?;
         if !files::is_standard(&out) {
             result["signature_file"] = out.to_string_lossy().into();
             let (file, out) = (files::name(file), files::name(&out));

@@ -1,6 +1,7 @@
 //! The files that commands read and write.
 
 mod read;
+mod replace;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 pub(crate) use self::read::{raw_or_base64, read_bounded, read_small, read_text};
+pub(crate) use self::replace::Kind;
 pub(crate) use self::write::{SecretFile, write};
 
 /// In a file's place, standard input or output.

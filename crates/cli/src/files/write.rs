@@ -5,34 +5,17 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use zeroize::Zeroizing;
 
-use super::{is_standard, name, read_small};
+use super::{Kind, is_standard, name};
 use crate::output;
 
-/// Writes what is no secret. It replaces what is there, unless that could not be made again.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+/// Writes what is no secret, over nothing but an earlier result of its kind.
+pub(crate) fn write(path: &Path, kind: Kind, bytes: &[u8]) -> Result<()> {
     if is_standard(path) {
         return output::write(bytes);
     }
-    ensure!(
-        !holds_a_secret(path),
-        "{} holds a key, token or backup; choose another file",
-        name(path)
-    );
+    kind.check(path)?;
     fs::write(path, bytes).with_context(|| format!("cannot write {}", name(path)))
-}
-
-/// As far as the file's start tells. Raw and DER keys have no mark.
-fn holds_a_secret(path: &Path) -> bool {
-    const LABEL: &[u8] = b"PRIVATE KEY-----";
-    let saved = path.is_file().then(|| read_small(path).map(Zeroizing::new));
-    saved.and_then(Result::ok).is_some_and(|saved| {
-        ["lsm_", "lst_", "lattisign backup "]
-            .iter()
-            .any(|start| saved.starts_with(start.as_bytes()))
-            || saved.windows(LABEL.len()).any(|window| window == LABEL)
-    })
 }
 
 /// A new owner-only file. It is made before its secret is fetched, so that the secret has a place,

@@ -6,6 +6,7 @@ use anyhow::Result;
 use lattisign_proto::v1::{CreateCertificateRequest, CreateCsrRequest};
 
 use crate::client::{Client, reply};
+use crate::files::Kind;
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -40,7 +41,7 @@ impl Args {
 pub(super) async fn request(args: Args, client: &mut Client, output: &Output) -> Result<()> {
     let (request, out) = args.into_parts();
     let made = reply(client.keys.create_csr(request).await)?;
-    output.deliver(&made, out.as_deref(), || Ok(made.pem.clone().into()))
+    output.deliver(&made, out.as_deref(), Kind::Request, || Ok(made.pem.clone().into()))
 }
 
 pub(super) async fn self_signed(
@@ -52,5 +53,5 @@ pub(super) async fn self_signed(
     let (CreateCsrRequest { key, version, subject, sans, ca }, out) = args.into_parts();
     let request = CreateCertificateRequest { key, version, subject, sans, ca, ttl_seconds };
     let made = reply(client.keys.create_certificate(request).await)?;
-    output.deliver(&made, out.as_deref(), || Ok(made.pem.clone().into()))
+    output.deliver(&made, out.as_deref(), Kind::Certificate, || Ok(made.pem.clone().into()))
 }

@@ -8,6 +8,7 @@ use lattisign_proto::v1::GetPublicKeyResponse;
 use serde::Serialize;
 
 use crate::client::{Client, decode_public_key};
+use crate::files::Kind;
 use crate::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -64,7 +65,7 @@ pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Res
         true => Fetched::All { versions: &versions },
         false => Fetched::One(&versions[0]),
     };
-    output.deliver(&fetched, args.out.as_deref(), || match args.all_versions {
+    output.deliver(&fetched, args.out.as_deref(), Kind::PublicKey, || match args.all_versions {
         true => bundle(&args, &versions).map(Into::into),
         false => single(&decode_public_key(&versions[0])?, args.format),
     })

@@ -102,13 +102,36 @@ fn a_slip_loses_no_secret_and_signs_nothing_unmeant() {
     run(0, "token create t --grant sign:k --out t.token");
     run(0, "master-key generate next.key");
     run(0, "backup all.backup");
-    for file in ["k.key", "t.token", "next.key", "all.backup"] {
-        let before = fs::read(server.home.path(file)).unwrap();
-        assert_mentions(&run(2, &format!("key public k --out {file}")), "holds a key");
-        assert_eq!(fs::read(server.home.path(file)).unwrap(), before);
+    for format in ["der", "raw", "seed"] {
+        run(0, &format!("key export k --format {format} --out k.{format}"));
     }
-    run(0, "key create kem --algorithm ML-KEM-512");
-    run(0, "encapsulate --key kem --out sent");
+    run(0, "key export k --out key.sig");
+    // Its ciphertexts are as long as its public keys.
+    run(0, "key create kem --algorithm ML-KEM-1024");
+    run(0, "encapsulate --key kem --out sent --secret-out shared");
+    let home = &server.home;
+    home.write("own.key", crate::api::base64([0xa5; 32]) + "\n");
+    home.write("k.jwk", run(0, "key public k --format jwk").replacen('{', r#"{"priv":"AA","#, 1));
+    home.write("both.pem", run(0, "key certificate k") + &home.read("k.key"));
+    home.write("settings", run(0, "key public k") + "PASSWORD=secret\n");
+    home.write("long.backup", [&b"lattisign backup 1\n"[..], &[0xff; 3290]].concat());
+    home.write("file", "text");
+    let names = "k.key k.der k.raw k.seed k.jwk key.sig both.pem settings own.key next.key t.token \
+                 all.backup long.backup sent shared";
+    let files = names.split(' ').map(|name| home.path(name)).chain([home.data("lattisign.db")]);
+    for file in files {
+        let before = fs::read(&file).unwrap();
+        for command in ["sign file", "key public k", "key csr k", "key certificate k"] {
+            let refusal = expect(2, server.client(command).arg("--out").arg(&file));
+            assert_mentions(&refusal, "exists and is not a");
+        }
+        assert_eq!(fs::read(&file).unwrap(), before);
+    }
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink("own.key", home.path("file.sig")).unwrap();
+        assert_mentions(&run(2, "sign file"), "is not a signature");
+    }
     assert_mentions(&run(2, "encapsulate --key kem --out sent"), "exists");
     assert_mentions(&run(2, "token create brief --grant sign:k --ttl 0"), "--ttl");
 }

@@ -191,3 +191,45 @@ fn a_terminal_gets_a_progress_bar_and_no_raw_bytes() {
     assert_mentions(&on_terminal(2, "sign file --out -"), "--base64");
     assert_mentions(&on_terminal(2, "key public --format der"), "--out");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_command_replaces_its_earlier_result_under_any_umask() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let server = Server::start("--allow-research-algorithms");
+    server.home.write("file", "text");
+    let replace = |out: &str, mode, command: &str| {
+        fs::set_permissions(server.home.path(out), fs::Permissions::from_mode(mode)).unwrap();
+        server.run(0, &format!("{command} --out {out}"));
+    };
+    for empty in ["file.sig", "signature", "public", "csr", "certificate"] {
+        server.home.write(empty, "");
+    }
+    for key in ["ML-DSA-44", "Dilithium3", "MLDSA65-ECDSA-P256-SHA512", "BLISS-I"] {
+        server.run(0, &format!("key create {key} --algorithm {key}"));
+        for form in ["", "--base64", ""] {
+            replace("file.sig", 0o600, &format!("sign file --key {key} {form}"));
+            replace("signature", 0o600, &format!("sign file --key {key} {form}"));
+        }
+    }
+    replace("file.sig", 0o600, "sign file");
+    server.home.write("file.sig", "damaged");
+    replace("file.sig", 0o644, "sign file");
+    server.run(0, "verify file");
+
+    server.run(0, "key create kem --algorithm ML-KEM-1024");
+    for form in ["pem", "der", "jwk", "raw", "pem --all-versions", "jwk --all-versions"] {
+        replace("public", 0o600, &format!("key public --format {form}"));
+    }
+    for command in ["csr", "csr", "certificate", "certificate"] {
+        replace(command, 0o600, &format!("key {command} default"));
+    }
+    replace("public", 0o600, "key public kem --format raw");
+    replace("public", 0o600, "key public");
+
+    // Its private keys are as long as the public keys of BLISS-0.
+    server.run(0, "key create gck --algorithm GCKSign-V --exportable");
+    server.run(0, "key export gck --format raw --out private");
+    assert_mentions(&server.run(2, "key public --out private"), "is not a public key");
+}
