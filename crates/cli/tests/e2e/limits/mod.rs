@@ -2,6 +2,7 @@
 
 mod faults;
 mod files;
+mod growth;
 mod in_flight;
 mod memory;
 mod reflection;
@@ -47,10 +48,15 @@ impl Server {
 
     /// `VmRSS` for now, or `VmHWM` for the peak.
     fn mebibytes(&self, field: &str) -> f64 {
-        let status = self.proc("status");
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        mebibytes_of(self.id(), field).unwrap()
     }
+}
+
+/// `None` once the process has ended.
+fn mebibytes_of(process: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0)
 }
 
 type Pieces = BoxStream<'static, Result<Frame<Bytes>, Infallible>>;
