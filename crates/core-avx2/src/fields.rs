@@ -92,3 +92,17 @@ fn bytes(vector: __m128i) -> [u8; 16] {
     // SAFETY: any half vector is 16 bytes.
     unsafe { transmute(vector) }
 }
+
+/// Narrowing works within each half of a vector, so the halves are interleaved at the end.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(crate) fn write_nibbles([a, b, c, d]: [__m256i; 4], out: &mut [u8]) {
+    let bytes = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
+    let nibbles = _mm256_and_si256(bytes, _mm256_set1_epi8(15));
+    let pairs = _mm256_maddubs_epi16(nibbles, _mm256_set1_epi16(0x1001));
+    let halves = _mm256_packus_epi16(pairs, pairs);
+    let packed =
+        _mm_unpacklo_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+    // SAFETY: the slice is cut to the 16 bytes that are written.
+    unsafe { _mm_storeu_si128(out[..16].as_mut_ptr().cast(), packed) }
+}

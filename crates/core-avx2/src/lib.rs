@@ -11,14 +11,16 @@
 
 mod compress;
 mod fields;
+mod interleaved;
 mod keccak;
 mod kyber;
+mod macros;
 mod vector;
 
 use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::{Blocks, State, permute_one};
+use lattisign_core_simd::keccak::{Block, Blocks, State, permute_one};
 
-pub use keccak::lane_pointers;
+pub use interleaved::Interleave;
 
 /// Proof that the processor has AVX2, BMI1, BMI2 and POPCNT.
 #[derive(Clone, Copy)]
@@ -68,15 +70,22 @@ impl Simd for Avx2 {
             ),
             _ => self.enter(
                 #[inline(always)]
-                || self.permute_four(states),
+                || self.permute_states(states),
             ),
         }
+    }
+
+    fn keccak_absorb(self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        self.enter(
+            #[inline(always)]
+            || self.absorb_into_states(states, inputs),
+        );
     }
 
     fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
         self.enter(
             #[inline(always)]
-            || self.squeeze_four(states, outputs),
+            || self.squeeze_states(states, outputs),
         );
     }
 }

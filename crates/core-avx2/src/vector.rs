@@ -5,40 +5,13 @@ use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
 use lattisign_core_simd::Vector;
 
-use crate::{Avx2, compress, fields};
+use crate::{Avx2, binary, compress, fields, intrinsics, operators};
 
 /// Eight `i32` lanes. Holding one proves AVX2.
 #[derive(Clone, Copy)]
 pub struct I32x8(__m256i);
 
-/// Runs intrinsics that touch no memory.
-macro_rules! avx2 {
-    ($($code:tt)*) => {
-        // SAFETY: every use has a token or a vector in hand, which proves AVX2.
-        unsafe { $($code)* }
-    };
-}
-
-/// Defines methods that are one two-operand instruction.
-macro_rules! binary {
-    ($($method:ident: $intrinsic:ident),*) => {$(
-        #[inline(always)]
-        fn $method(self, other: Self) -> Self {
-            Self(avx2!($intrinsic(self.0, other.0)))
-        }
-    )*};
-}
-
-macro_rules! operators {
-    ($($operator:ident::$method:ident: $intrinsic:ident),*) => {$(
-        impl $operator for I32x8 {
-            type Output = Self;
-            binary!($method: $intrinsic);
-        }
-    )*};
-}
-
-operators!(
+operators!(I32x8:
     Add::add: _mm256_add_epi32,
     Sub::sub: _mm256_sub_epi32,
     Mul::mul: _mm256_mullo_epi32,
@@ -62,7 +35,7 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn splat(_: Avx2, value: i32) -> Self {
-        Self(avx2!(_mm256_set1_epi32(value)))
+        Self(intrinsics!(_mm256_set1_epi32(value)))
     }
 
     #[inline(always)]
@@ -79,27 +52,28 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn shift_right(self, bits: u32) -> Self {
-        Self(avx2!(_mm256_srav_epi32(self.0, _mm256_set1_epi32(bits as i32))))
+        Self(intrinsics!(_mm256_srav_epi32(self.0, _mm256_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
     fn shift_left(self, bits: u32) -> Self {
-        Self(avx2!(_mm256_sllv_epi32(self.0, _mm256_set1_epi32(bits as i32))))
+        Self(intrinsics!(_mm256_sllv_epi32(self.0, _mm256_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
     fn abs(self) -> Self {
-        Self(avx2!(_mm256_abs_epi32(self.0)))
+        Self(intrinsics!(_mm256_abs_epi32(self.0)))
     }
 
     #[inline(always)]
     fn less_than(self, other: Self) -> u32 {
-        avx2!(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(other.0, self.0)))) as u32
+        intrinsics!(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(other.0, self.0))))
+            as u32
     }
 
     #[inline(always)]
     fn compress(self, keep: u32) -> Self {
-        Self(avx2! {
+        Self(intrinsics! {
             let lanes = _mm256_cvtepu8_epi32(compress::kept_lanes(keep as u8));
             _mm256_permutevar8x32_epi32(self.0, lanes)
         })
@@ -113,17 +87,17 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn odd_lanes(self) -> Self {
-        Self(avx2!(_mm256_shuffle_epi32::<0b11_11_01_01>(self.0)))
+        Self(intrinsics!(_mm256_shuffle_epi32::<0b11_11_01_01>(self.0)))
     }
 
     #[inline(always)]
     fn high_halves(even: Self, odd: Self) -> Self {
-        Self(avx2!(_mm256_blend_epi32::<0xaa>(even.odd_lanes().0, odd.0)))
+        Self(intrinsics!(_mm256_blend_epi32::<0xaa>(even.odd_lanes().0, odd.0)))
     }
 
     #[inline(always)]
     fn all_high_halves(a: Self, b: Self) -> Self {
-        Self(avx2! {
+        Self(intrinsics! {
             let (a, b) = (_mm256_castsi256_ps(a.0), _mm256_castsi256_ps(b.0));
             let by_half = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
             _mm256_permute4x64_epi64::<0b11_01_10_00>(by_half)
@@ -132,7 +106,7 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
-        let (a, b) = avx2! {
+        let (a, b) = intrinsics! {
             match block {
                 4 => (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
                 2 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
@@ -147,13 +121,13 @@ impl Vector for I32x8 {
 
     #[inline(always)]
     fn zip(Self(a): Self, Self(b): Self) -> (Self, Self) {
-        let (low, high) = avx2!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
+        let (low, high) = intrinsics!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
         Self::swap_blocks(Self(low), Self(high), 4)
     }
 
     #[inline(always)]
     fn drop_nibble(self) -> Self {
-        Self(avx2!(_mm256_srli_epi16::<4>(self.0)))
+        Self(intrinsics!(_mm256_srli_epi16::<4>(self.0)))
     }
 
     #[inline(always)]
@@ -184,5 +158,11 @@ impl Vector for I32x8 {
     fn write_fields<const BITS: usize>(self, bytes: &mut [u8]) {
         // SAFETY: the vector proves AVX2.
         unsafe { fields::write::<BITS>(self.0, bytes) }
+    }
+
+    #[inline(always)]
+    fn write_nibbles([a, b, c, d]: [Self; 4], bytes: &mut [u8]) {
+        // SAFETY: a vector proves AVX2.
+        unsafe { fields::write_nibbles([a.0, b.0, c.0, d.0], bytes) }
     }
 }

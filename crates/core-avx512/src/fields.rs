@@ -32,12 +32,6 @@ const fn read_tables(bits: usize) -> [__m512i; 2] {
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 pub(crate) fn write<const BITS: usize>(fields: __m512i, out: &mut [u8]) {
     let out = &mut out[..2 * BITS];
-    if BITS == 4 {
-        // The commitment of every signing attempt: each pair is one byte.
-        let pairs = _mm512_or_si512(fields, _mm512_srli_epi64::<28>(fields));
-        out.copy_from_slice(&_mm_cvtsi128_si64(_mm512_cvtepi64_epi8(pairs)).to_le_bytes());
-        return;
-    }
     let [even, odd, shifts] = const { write_tables(BITS) };
     let upper = _mm512_sllv_epi64(_mm512_srli_epi64::<32>(fields), _mm512_set1_epi64(BITS as i64));
     let lower = _mm512_maskz_mov_epi32(0x5555, fields);
@@ -63,6 +57,26 @@ const fn write_tables(bits: usize) -> [__m512i; 3] {
         pair += 1;
     }
     [vector(permutations[0]), vector(permutations[1]), vector(shifts)]
+}
+
+/// Narrowing works within each quarter of a vector, so the bytes are put in order at the end.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+pub(crate) fn write_nibbles([a, b, c, d]: [__m512i; 4], out: &mut [u8]) {
+    let order = const {
+        let (mut sources, mut byte) = ([0; 64], 0);
+        while byte < 32 {
+            sources[byte] = (byte / 8 * 4 + byte % 8 / 2 * 16 + byte % 2 * 2) as u8;
+            byte += 1;
+        }
+        vector(sources)
+    };
+    let bytes = _mm512_packus_epi16(_mm512_packus_epi32(a, b), _mm512_packus_epi32(c, d));
+    let nibbles = _mm512_and_si512(bytes, _mm512_set1_epi8(15));
+    let pairs = _mm512_maddubs_epi16(nibbles, _mm512_set1_epi16(0x1001));
+    let packed = _mm512_castsi512_si256(_mm512_permutexvar_epi8(order, pairs));
+    // SAFETY: the slice is cut to the 32 bytes that are written.
+    unsafe { _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), packed) }
 }
 
 const fn vector(bytes: [u8; 64]) -> __m512i {

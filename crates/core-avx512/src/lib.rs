@@ -16,9 +16,9 @@ mod fields;
 mod keccak;
 mod vector;
 
-use lattisign_core_avx2::{Avx2, align_stack};
+use lattisign_core_avx2::{Avx2, Interleave, align_stack};
 use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::{Blocks, State};
+use lattisign_core_simd::keccak::{Block, Blocks, State};
 
 /// Proof that the processor has AVX-512 F, BW, VL, VBMI and VBMI2, and all that [`Avx2`] proves.
 #[derive(Clone, Copy)]
@@ -59,19 +59,26 @@ impl Simd for Avx512 {
         match states.len() {
             ..=4 => self.enter(
                 #[inline(always)]
-                || self.0.permute_four(states),
+                || self.0.permute_states(states),
             ),
             _ => self.enter(
                 #[inline(always)]
-                || self.permute_eight(states),
+                || self.permute_states(states),
             ),
         }
+    }
+
+    fn keccak_absorb(self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        self.enter(
+            #[inline(always)]
+            || self.absorb_into_states(states, inputs),
+        );
     }
 
     fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
         self.enter(
             #[inline(always)]
-            || self.squeeze_eight(states, outputs),
+            || self.squeeze_states(states, outputs),
         );
     }
 }

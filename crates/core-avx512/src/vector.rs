@@ -3,6 +3,7 @@
 use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
+use lattisign_core_avx2::{binary, intrinsics, operators};
 use lattisign_core_simd::Vector;
 
 use crate::{Avx512, fields};
@@ -11,34 +12,7 @@ use crate::{Avx512, fields};
 #[derive(Clone, Copy)]
 pub struct I32x16(__m512i);
 
-/// Runs intrinsics that touch no memory.
-macro_rules! avx512 {
-    ($($code:tt)*) => {
-        // SAFETY: every use has a token or a vector in hand, which proves AVX-512.
-        unsafe { $($code)* }
-    };
-}
-
-/// Defines methods that are one two-operand instruction.
-macro_rules! binary {
-    ($($method:ident: $intrinsic:ident),*) => {$(
-        #[inline(always)]
-        fn $method(self, other: Self) -> Self {
-            Self(avx512!($intrinsic(self.0, other.0)))
-        }
-    )*};
-}
-
-macro_rules! operators {
-    ($($operator:ident::$method:ident: $intrinsic:ident),*) => {$(
-        impl $operator for I32x16 {
-            type Output = Self;
-            binary!($method: $intrinsic);
-        }
-    )*};
-}
-
-operators!(
+operators!(I32x16:
     Add::add: _mm512_add_epi32,
     Sub::sub: _mm512_sub_epi32,
     Mul::mul: _mm512_mullo_epi32,
@@ -76,7 +50,7 @@ impl Vector for I32x16 {
 
     #[inline(always)]
     fn splat(_: Avx512, value: i32) -> Self {
-        Self(avx512!(_mm512_set1_epi32(value)))
+        Self(intrinsics!(_mm512_set1_epi32(value)))
     }
 
     #[inline(always)]
@@ -93,28 +67,28 @@ impl Vector for I32x16 {
 
     #[inline(always)]
     fn shift_right(self, bits: u32) -> Self {
-        Self(avx512!(_mm512_srav_epi32(self.0, _mm512_set1_epi32(bits as i32))))
+        Self(intrinsics!(_mm512_srav_epi32(self.0, _mm512_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
     fn shift_left(self, bits: u32) -> Self {
-        Self(avx512!(_mm512_sllv_epi32(self.0, _mm512_set1_epi32(bits as i32))))
+        Self(intrinsics!(_mm512_sllv_epi32(self.0, _mm512_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
     fn abs(self) -> Self {
-        Self(avx512!(_mm512_abs_epi32(self.0)))
+        Self(intrinsics!(_mm512_abs_epi32(self.0)))
     }
 
     #[inline(always)]
     fn less_than(self, other: Self) -> u32 {
-        avx512!(_mm512_cmplt_epi32_mask(self.0, other.0)).into()
+        intrinsics!(_mm512_cmplt_epi32_mask(self.0, other.0)).into()
     }
 
     #[inline(always)]
     fn compress(self, keep: u32) -> Self {
         // Merging into `self`: the zeroing form waits for its destination on Zen 4 and 5.
-        Self(avx512!(_mm512_mask_compress_epi32(self.0, keep as u16, self.0)))
+        Self(intrinsics!(_mm512_mask_compress_epi32(self.0, keep as u16, self.0)))
     }
 
     #[inline(always)]
@@ -145,12 +119,12 @@ impl Vector for I32x16 {
 
     #[inline(always)]
     fn odd_lanes(self) -> Self {
-        Self(avx512!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
+        Self(intrinsics!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
     }
 
     #[inline(always)]
     fn high_halves(even: Self, odd: Self) -> Self {
-        Self(avx512!(_mm512_mask_shuffle_epi32::<_MM_PERM_DDBB>(odd.0, 0x5555, even.0)))
+        Self(intrinsics!(_mm512_mask_shuffle_epi32::<_MM_PERM_DDBB>(odd.0, 0x5555, even.0)))
     }
 
     #[inline(always)]
@@ -173,7 +147,7 @@ impl Vector for I32x16 {
 
     #[inline(always)]
     fn drop_nibble(self) -> Self {
-        Self(avx512!(_mm512_srli_epi16::<4>(self.0)))
+        Self(intrinsics!(_mm512_srli_epi16::<4>(self.0)))
     }
 
     #[inline(always)]
@@ -204,5 +178,11 @@ impl Vector for I32x16 {
     fn write_fields<const BITS: usize>(self, bytes: &mut [u8]) {
         // SAFETY: the vector proves the function's features.
         unsafe { fields::write::<BITS>(self.0, bytes) }
+    }
+
+    #[inline(always)]
+    fn write_nibbles([a, b, c, d]: [Self; 4], bytes: &mut [u8]) {
+        // SAFETY: a vector proves the function's features.
+        unsafe { fields::write_nibbles([a.0, b.0, c.0, d.0], bytes) }
     }
 }

@@ -13,8 +13,14 @@ impl State {
     pub const ZERO: Self = Self([0; 200]);
 }
 
-/// Five blocks of SHAKE256 output: enough for one polynomial of a signing mask.
-pub type Blocks = [[u8; 136]; 5];
+/// The words that SHAKE256 takes or gives between permutations.
+pub const BLOCK_WORDS: usize = 17;
+
+/// Those words as bytes.
+pub type Block = [u8; 8 * BLOCK_WORDS];
+
+/// Enough output for one polynomial of a signing mask.
+pub type Blocks = [Block; 5];
 
 /// The same 64-bit word of one or more states.
 pub trait Word: Copy + BitXor<Output = Self> {

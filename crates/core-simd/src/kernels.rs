@@ -1,6 +1,6 @@
 //! The whole contract between the schemes and a back end.
 
-use crate::keccak::{Blocks, State};
+use crate::keccak::{Block, Blocks, State};
 use crate::{Challenge, Encoding, Hints, NttPoly, Poly, Rounding, SmallPoly};
 
 /// The most Keccak states that any back end permutes at once.
@@ -19,6 +19,10 @@ pub trait Kernels: Sync {
     /// Applies Keccak-f\[1600\] to each of one to [`Self::lanes`] states.
     fn permute(&self, states: &mut [&mut State]);
 
+    /// For each block of its input in turn, permutes a state and then adds the block to it, without
+    /// leaving the registers in between. Takes [`Self::lanes`] states, and inputs of one length.
+    fn absorb(&self, states: &mut [&mut State], inputs: &[&[Block]]);
+
     /// Fills each output with the blocks that five permutations of its state give, without leaving
     /// the registers in between. Takes [`Self::lanes`] states, and leaves them arbitrary.
     fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
@@ -27,7 +31,8 @@ pub trait Kernels: Sync {
     /// [`NTT_BOUND`](crate::field::NTT_BOUND) in magnitude.
     fn ntt(&self, poly: &Poly, out: &mut NttPoly);
 
-    /// One row of a matrix product, transformed back: NTT⁻¹(Σ `row[j]` ∘ `column[j]`), in \[0, q).
+    /// One row of a matrix product, transformed back: NTT⁻¹(Σ `row[j]` ∘ `column[j]`). Its entries
+    /// are *nearly reduced*: in \[0, q), or less than [`SLACK`](crate::field::SLACK) outside it.
     ///
     /// At each entry the products' magnitudes must sum to less than 255·q². Seven sampled entries
     /// and one transformed entry, each times a transformed one, come to 170·q².
@@ -44,17 +49,17 @@ pub trait Kernels: Sync {
         bound: i32,
     ) -> bool;
 
-    /// Maps \[0, q) to (−q/2, q/2).
+    /// Maps nearly reduced entries to (−q/2, q/2).
     fn center(&self, poly: &mut Poly);
 
     /// Whether any coefficient's magnitude is `bound` or more. Takes (−q, q), with no reduction.
     fn reaches(&self, poly: &Poly, bound: i32) -> bool;
 
-    /// Power2Round of `low` + `addend`, for `low` in \[0, q) and `addend` in (−q, q). The low part
-    /// replaces `low`.
+    /// Power2Round of `low` + `addend`, for a nearly reduced `low` and `addend` in (−q/2, q/2). The
+    /// low part replaces `low`.
     fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly);
 
-    /// Decompose of `low`, which is in \[0, q). The low part replaces it, and the high part is
+    /// Decompose of `low`, which is nearly reduced. The low part replaces it, and the high part is
     /// packed in [`Rounding::encoding`].
     fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]);
 

@@ -156,7 +156,7 @@ pub struct Rounding {
     pub gamma2: i32,
     /// m = (q − 1)/2γ₂: high parts lie in \[0, m).
     pub steps: i32,
-    /// For x < q + γ₂, ⌊x/2γ₂⌋ = ((x >> 9)·reciprocal) >> 25, and the product fits 31 bits.
+    /// For x < q + 2γ₂, ⌊x/2γ₂⌋ = ((x >> 9)·reciprocal) >> 25, and the product fits 31 bits.
     pub(crate) reciprocal: i32,
 }
 
@@ -172,7 +172,7 @@ impl Rounding {
         Encoding::unsigned((self.steps - 1).ilog2() as usize + 1)
     }
 
-    /// The high and the low part of `r`, which is in \[0, q).
+    /// The high and the low part of `r` mod q, for `r` in (−γ₂, q + γ₂ − 1).
     #[inline(always)]
     pub const fn decompose(&self, r: i32) -> (i32, i32) {
         let r1 = (((r + self.gamma2 - 1) >> 9) * self.reciprocal) >> 25;

@@ -3,9 +3,11 @@
 use core::ops::Range;
 
 use super::{Simd, ntt, packing, rounding, sampling, sparse};
-use crate::field::{NTT_BOUND, Q};
-use crate::keccak::{Blocks, State};
+use crate::field::{NTT_BOUND, Q, SLACK};
+use crate::keccak::{Block, Blocks, State};
 use crate::{Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly};
+
+const NEARLY_REDUCED: Range<i32> = 1 - SLACK..Q + SLACK;
 
 /// Calls a generic kernel with the token `$cpu`, compiled for its instruction set.
 macro_rules! enter {
@@ -28,6 +30,11 @@ impl<S: Simd> Kernels for S {
         self.keccak(states);
     }
 
+    fn absorb(&self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        debug_assert!(inputs.iter().all(|input| input.len() == inputs[0].len()));
+        self.keccak_absorb(states, inputs);
+    }
+
     fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
         debug_assert!(states.len() == S::KECCAK_LANES && outputs.len() == S::KECCAK_LANES);
         self.keccak_squeeze(states, outputs);
@@ -42,7 +49,9 @@ impl<S: Simd> Kernels for S {
 
     fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
         debug_assert!(row.len() == column.len() && products_fit(row, column));
-        enter!(self, ntt::row_product(row, column, out));
+        let result = &mut *out;
+        enter!(self, ntt::row_product(row, column, result));
+        debug_assert!(within(&out.0, NEARLY_REDUCED));
     }
 
     fn add_sparse_product(
@@ -58,7 +67,7 @@ impl<S: Simd> Kernels for S {
     }
 
     fn center(&self, poly: &mut Poly) {
-        debug_assert!(within(&poly.0, 0..Q));
+        debug_assert!(within(&poly.0, NEARLY_REDUCED));
         enter!(self, rounding::center(poly));
     }
 
@@ -68,12 +77,12 @@ impl<S: Simd> Kernels for S {
     }
 
     fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly) {
-        debug_assert!(within(&low.0, 0..Q) && within(&addend.0, 1 - Q..Q));
+        debug_assert!(within(&low.0, NEARLY_REDUCED) && within(&addend.0, -Q / 2..Q / 2 + 1));
         enter!(self, rounding::power2round(dropped_bits, addend, low, high));
     }
 
     fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]) {
-        debug_assert!(within(&low.0, 0..Q));
+        debug_assert!(within(&low.0, NEARLY_REDUCED));
         enter!(self, rounding::decompose(rounding, low, high));
     }
 

@@ -14,7 +14,7 @@ mod sparse;
 
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
-use crate::keccak::{Blocks, State};
+use crate::keccak::{Block, Blocks, State};
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Sync {
@@ -29,6 +29,9 @@ pub trait Simd: Copy + Sync {
 
     /// Permutes one or more states.
     fn keccak(self, states: &mut [&mut State]);
+
+    /// [`Kernels::absorb`](crate::Kernels::absorb).
+    fn keccak_absorb(self, states: &mut [&mut State], inputs: &[&[Block]]);
 
     /// [`Kernels::squeeze`](crate::Kernels::squeeze).
     fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
@@ -111,6 +114,8 @@ pub trait Vector:
     fn read_fields<const BITS: usize>(cpu: Self::Cpu, bytes: &[u8], at: usize) -> Self;
     /// Writes `LANES` fields of 3 to 20 bits, and nothing past them. Each lane must fit its field.
     fn write_fields<const BITS: usize>(self, bytes: &mut [u8]);
+    /// Writes the low four bits of each lane, which is below 256, in 2·`LANES` bytes.
+    fn write_nibbles(vectors: [Self; 4], bytes: &mut [u8]);
 }
 
 /// Maps (−q, q) to \[0, q).

@@ -5,7 +5,7 @@
 //! Nothing is reduced between layers. With AVX-512 the whole polynomial stays in registers.
 
 use super::{Vector, add_if_negative, subtract_if_reached};
-use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE};
+use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
 use crate::{N, NttPoly, Poly};
 
 /// The vectors in a set.
@@ -90,26 +90,26 @@ pub(super) fn row_product<V: Vector>(
     }
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &out.0, pass, V::LANES, STRIDE);
-        for_sets!(
-            sets,
-            |v, _| layer::<V, false>(cpu, v, 1, 4),
-            layer::<V, false>(cpu, v, 2, 2),
-            last_inverse_layer(cpu, v),
-        );
+        for_sets!(sets, |v, _| layer::<V, false>(cpu, v, 1, 4), layer::<V, false>(cpu, v, 2, 2),);
+        for_sets!(sets, |v, start| last_inverse_layer(cpu, v, start));
         store(&sets, &mut out.0, STRIDE);
     }
 }
 
-/// Scales the result as well, and maps it to \[0, q).
+/// Scales the result as well.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD]) {
+fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD], start: usize) {
     let q = V::splat(cpu, Q);
     let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
     let sums = multiply(cpu, sums, [Factors::splat(cpu, INVERSE_LAST[0]); 4]);
     let differences = multiply(cpu, differences, [Factors::splat(cpu, INVERSE_LAST[1]); 4]);
     for i in 0..4 {
-        v[i] = subtract_if_reached(add_if_negative(sums[i], q), q);
-        v[i + 4] = subtract_if_reached(add_if_negative(differences[i], q), q);
+        (v[i], v[i + 4]) = (sums[i], differences[i]);
+    }
+    if start < UNBOUNDED_ENTRIES {
+        for i in [0, 4] {
+            v[i] = subtract_if_reached(add_if_negative(v[i], q), q);
+        }
     }
 }
 

@@ -49,33 +49,45 @@ pub(super) fn decompose<V: Vector>(
     high: &mut [u8],
 ) {
     match rounding.steps {
-        16 => decompose_into::<V, 16, 4>(cpu, low, high),
-        44 => decompose_into::<V, 44, 6>(cpu, low, high),
+        16 => decompose_16::<V>(cpu, low, high),
+        44 => decompose_44::<V>(cpu, low, high),
         _ => unreachable!("Rounding has 16 or 44 steps"),
     }
 }
 
-/// [`Rounding::decompose`] in each lane.
+/// The high part wraps by losing its fifth bit, and four vectors of them are packed together.
 #[inline(always)]
-fn decompose_into<V: Vector, const STEPS: i32, const BITS: usize>(
-    cpu: V::Cpu,
-    low: &mut Poly,
-    high: &mut [u8],
-) {
-    let rounding = const { Rounding::new(STEPS) };
-    let below_half = V::splat(cpu, rounding.gamma2 - 1);
-    let step = V::splat(cpu, 2 * rounding.gamma2);
-    let reciprocal = V::splat(cpu, rounding.reciprocal);
-    let last = V::splat(cpu, STEPS - 1);
-    let groups = high[..N * BITS / 8].chunks_exact_mut(V::LANES * BITS / 8);
-    for (low, high) in low.0.chunks_exact_mut(V::LANES).zip(groups) {
-        let r = V::load(cpu, low);
-        let r1 = ((r + below_half).shift_right(9) * reciprocal).shift_right(25);
-        let wraps = (last - r1).shift_right(31);
-        (r - r1 * step + wraps).store(low);
-        let r1 = if STEPS == 16 { r1 & last } else { r1 ^ (r1 & wraps) };
-        r1.write_fields::<BITS>(high);
+fn decompose_16<V: Vector>(cpu: V::Cpu, low: &mut Poly, high: &mut [u8]) {
+    let groups = high[..N / 2].chunks_exact_mut(2 * V::LANES);
+    for (low, high) in low.0.chunks_exact_mut(4 * V::LANES).zip(groups) {
+        let mut highs = [V::splat(cpu, 0); 4];
+        for (low, high) in low.chunks_exact_mut(V::LANES).zip(&mut highs) {
+            let (r1, r0) = split::<V, 16>(cpu, V::load(cpu, low));
+            (r0 - r1.shift_right(4)).store(low);
+            *high = r1;
+        }
+        V::write_nibbles(highs, high);
     }
+}
+
+#[inline(always)]
+fn decompose_44<V: Vector>(cpu: V::Cpu, low: &mut Poly, high: &mut [u8]) {
+    let groups = high[..N * 6 / 8].chunks_exact_mut(V::LANES * 6 / 8);
+    for (low, high) in low.0.chunks_exact_mut(V::LANES).zip(groups) {
+        let (r1, r0) = split::<V, 44>(cpu, V::load(cpu, low));
+        let wraps = (V::splat(cpu, 43) - r1).shift_right(31);
+        (r0 + wraps).store(low);
+        (r1 ^ (r1 & wraps)).write_fields::<6>(high);
+    }
+}
+
+/// [`Rounding::decompose`] in each lane, but a high part of `STEPS` has yet to wrap.
+#[inline(always)]
+fn split<V: Vector, const STEPS: i32>(cpu: V::Cpu, r: V) -> (V, V) {
+    let Rounding { gamma2, reciprocal, .. } = const { Rounding::new(STEPS) };
+    let raised = (r + V::splat(cpu, gamma2 - 1)).shift_right(9);
+    let r1 = (raised * V::splat(cpu, reciprocal)).shift_right(25);
+    (r1, r - r1 * V::splat(cpu, 2 * gamma2))
 }
 
 #[inline(always)]
@@ -88,12 +100,14 @@ pub(super) fn make_hints<V: Vector>(
 ) -> Hints {
     let (top, bottom, one) = (V::splat(cpu, gamma2), V::splat(cpu, -gamma2), V::splat(cpu, 1));
     let mut hints = Hints::default();
-    for i in 0..N / V::LANES {
-        let at = i * V::LANES;
-        let moved = V::load(cpu, &low.0[at..]) + V::load(cpu, &shift.0[at..]);
-        // −γ₂ itself is a low part only when the high part is 0.
-        let lowered = moved - V::load(cpu, &high.0[at..]).min_unsigned(one);
-        hints[at / 64] |= u64::from(top.less_than(moved) | lowered.less_than(bottom)) << (at % 64);
+    for (word, hints) in hints.iter_mut().enumerate() {
+        for bit in (0..64 / V::LANES).map(|i| i * V::LANES) {
+            let at = 64 * word + bit;
+            let moved = V::load(cpu, &low.0[at..]) + V::load(cpu, &shift.0[at..]);
+            // −γ₂ itself is a low part only when the high part is 0.
+            let lowered = moved - V::load(cpu, &high.0[at..]).min_unsigned(one);
+            *hints |= u64::from(top.less_than(moved) | lowered.less_than(bottom)) << bit;
+        }
     }
     hints
 }

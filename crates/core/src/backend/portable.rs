@@ -1,7 +1,7 @@
 //! The back end for any processor, and the reference that the SIMD kernels are tested against.
 
-use lattisign_core_simd::field::{FORWARD, INVERSE, INVERSE_LAST, Q, Q_INVERSE};
-use lattisign_core_simd::keccak::{Blocks, State, permute_one};
+use lattisign_core_simd::field::{FORWARD, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
+use lattisign_core_simd::keccak::{Block, Blocks, State, permute_one};
 use lattisign_core_simd::{
     Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly,
 };
@@ -17,6 +17,15 @@ impl Kernels for Portable {
 
     fn permute(&self, states: &mut [&mut State]) {
         states.iter_mut().for_each(|state| permute_one(state));
+    }
+
+    fn absorb(&self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        for (state, input) in states.iter_mut().zip(inputs) {
+            for block in *input {
+                self.permute(&mut [state]);
+                state.0.iter_mut().zip(block).for_each(|(state, byte)| *state ^= byte);
+            }
+        }
     }
 
     fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
@@ -60,9 +69,10 @@ impl Kernels for Portable {
             }
         }
         for (u, v) in butterflies(&mut out.0) {
-            let (sum, difference) =
-                (INVERSE_LAST[0].times(*u + *v), INVERSE_LAST[1].times(*u - *v));
-            (*u, *v) = (canonical(sum), canonical(difference));
+            (*u, *v) = (INVERSE_LAST[0].times(*u + *v), INVERSE_LAST[1].times(*u - *v));
+        }
+        for half in out.0.chunks_exact_mut(N / 2) {
+            half[..UNBOUNDED_ENTRIES].iter_mut().for_each(|value| *value = canonical(*value));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use lattisign_core_simd::field::{NTT_BOUND, Q};
+use lattisign_core_simd::field::{NTT_BOUND, Q, SLACK, UNBOUNDED_ENTRIES};
 use lattisign_core_simd::keccak::State;
 use lattisign_core_simd::{Challenge, Encoding, Kernels, N, NttPoly, Poly, Rounding, SmallPoly};
 use rand_chacha::ChaCha8Rng;
@@ -33,9 +33,11 @@ fn polys(seed: u64, low: i32, high: i32) -> impl Iterator<Item = Poly> {
     [Poly([low; N]), Poly([high; N])].into_iter().chain(random)
 }
 
-/// Every residue, 256 at a time.
+/// Every nearly reduced value, 256 at a time.
 fn all_residues() -> impl Iterator<Item = Poly> {
-    (0..Q).step_by(N).map(|start| Poly(std::array::from_fn(|i| (start + i as i32) % Q)))
+    let run_from =
+        |start: i32| Poly(std::array::from_fn(|i| (start + i as i32).min(Q + SLACK - 1)));
+    (1 - SLACK..Q + SLACK).step_by(N).map(run_from)
 }
 
 fn modulo(value: i64) -> i32 {
@@ -49,6 +51,7 @@ fn centered(r: i32, m: i32) -> i32 {
 }
 
 fn decompose(r: i32, gamma2: i32) -> (i32, i32) {
+    let r = r.rem_euclid(Q);
     let low = centered(r, 2 * gamma2);
     if r - low == Q - 1 { (0, low - 1) } else { ((r - low) / (2 * gamma2), low) }
 }
@@ -71,12 +74,15 @@ fn ntt(poly: &Poly) -> NttPoly {
     }))
 }
 
+/// Fully reduced, after checking that it was nearly so.
 fn row_product(row: &[NttPoly], column: &[NttPoly]) -> Poly {
-    Poly(agreed(|kernels| {
+    let product = agreed(|kernels| {
         let mut out = Poly::ZERO;
         kernels.row_product(row, column, &mut out);
         out.0
-    }))
+    });
+    assert!(product.iter().all(|value| (1 - SLACK..Q + SLACK).contains(value)));
+    Poly(product.map(|value| value.rem_euclid(Q)))
 }
 
 #[test]
@@ -94,6 +100,29 @@ fn keccak_permutes_any_number_of_lanes() {
         });
         // The Keccak team's published first word of the permuted zero state.
         assert_eq!(permuted[0][..8], 0xf125_8f79_40e1_dde7_u64.to_le_bytes());
+    }
+}
+
+#[test]
+fn absorbing_permutes_and_then_adds_each_block() {
+    let (mut states, mut inputs) = (vec![State::ZERO; 8], [[[0; 136]; 3]; 8]);
+    let mut rng = ChaCha8Rng::seed_from_u64(20);
+    states.iter_mut().for_each(|state| rng.fill_bytes(&mut state.0));
+    rng.fill_bytes(inputs.as_flattened_mut().as_flattened_mut());
+    let absorbed = agreed(|kernels| {
+        let (mut states, lanes) = (states.clone(), kernels.lanes());
+        for (states, inputs) in states.chunks_mut(lanes).zip(inputs.chunks(lanes)) {
+            let inputs: Vec<_> = inputs.iter().map(|input| &input[..]).collect();
+            kernels.absorb(&mut states.iter_mut().collect::<Vec<_>>(), &inputs);
+        }
+        states.iter().map(|state| state.0).collect::<Vec<_>>()
+    });
+    for ((state, input), absorbed) in states.iter_mut().zip(inputs).zip(absorbed) {
+        for block in input {
+            Backend::portable().kernels().permute(&mut [state]);
+            (0..136).for_each(|i| state.0[i] ^= block[i]);
+        }
+        assert_eq!(absorbed, state.0);
     }
 }
 
@@ -151,6 +180,24 @@ fn row_product_holds_at_the_largest_sums() {
     }
 }
 
+/// Follows the largest magnitude of every entry through the inverse layers.
+#[test]
+fn slack_covers_the_worst_row_product() {
+    let error = |bound: i64| ((bound * i64::from(Q)) >> 33) + 2;
+    let mut bounds = [i64::from(Q) - 1; N];
+    for span in (0..7).map(|layer| 1 << layer) {
+        for i in (0..N).filter(|i| i & span == 0) {
+            let sum = bounds[i] + bounds[i + span];
+            (bounds[i], bounds[i + span]) = (sum, i64::from(Q) + error(sum));
+        }
+    }
+    for i in 0..N / 2 {
+        let most = if i < UNBOUNDED_ENTRIES { Q } else { SLACK };
+        let sum = bounds[i] + bounds[i + N / 2];
+        assert!(sum < 1 << 31 && error(sum) < most.into(), "entry {i}");
+    }
+}
+
 #[test]
 fn sparse_product_is_exact_for_every_size() {
     let mut rng = ChaCha8Rng::seed_from_u64(7);
@@ -204,11 +251,11 @@ fn center_is_right_for_every_residue() {
 
 #[test]
 fn power2round_is_right_for_every_residue() {
-    let addends: Vec<_> = polys(10, -4, 4).chain(polys(11, 1 - Q, Q - 1)).collect();
+    let addends: Vec<_> = polys(10, -4, 4).chain(polys(11, -Q / 2, Q / 2)).collect();
     let with_zero = all_residues().map(|poly| (poly, &Poly::ZERO));
-    for (poly, addend) in
-        with_zero.chain(polys(12, 0, Q - 1).chain(polys(13, 0, Q - 1)).zip(&addends))
-    {
+    for (poly, addend) in with_zero.chain(
+        [12, 13].into_iter().flat_map(|seed| polys(seed, 1 - SLACK, Q + SLACK - 1)).zip(&addends),
+    ) {
         let (high, low) = agreed(|kernels| {
             let (mut low, mut high) = (poly.clone(), Poly::ZERO);
             kernels.power2round(13, addend, &mut low, &mut high);

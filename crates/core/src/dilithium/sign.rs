@@ -104,6 +104,7 @@ pub(super) fn hash_inputs(
 /// Finishes a hash for each attempt, with its next masks as spare work.
 fn hash<'a>(kernels: &dyn Kernels, work: impl Iterator<Item = (Absorb<'a>, &'a mut [Mask])>) {
     let (mut hashes, masks): (ArrayVec<_, MAX_LANES>, ArrayVec<_, MAX_LANES>) = work.unzip();
+    Absorb::rush(kernels, &mut hashes);
     shake::run(kernels, &mut hashes, masks.into_iter().flatten());
 }
 

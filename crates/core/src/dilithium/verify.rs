@@ -41,7 +41,9 @@ pub(crate) fn verify(kernels: &dyn Kernels, tasks: &[VerifyTask], mut accept: im
 }
 
 fn run_all<'a>(kernels: &dyn Kernels, jobs: impl Iterator<Item = Absorb<'a>>) {
-    shake::run_alone(kernels, &mut jobs.collect::<ArrayVec<_, { 2 * MAX_LANES }>>());
+    let mut jobs: ArrayVec<_, { 2 * MAX_LANES }> = jobs.collect();
+    Absorb::rush(kernels, &mut jobs);
+    shake::run_alone(kernels, &mut jobs);
 }
 
 struct Temporaries {

@@ -2,8 +2,9 @@
 
 mod lanes;
 
-use lattisign_core_simd::Kernels;
-use lattisign_core_simd::keccak::State;
+use arrayvec::ArrayVec;
+use lattisign_core_simd::keccak::{Block, State};
+use lattisign_core_simd::{Kernels, MAX_LANES};
 
 pub(crate) use lanes::{Job, run, run_alone};
 
@@ -156,6 +157,27 @@ impl<'a> Absorb<'a> {
     pub(crate) fn known(sponge: &'a mut Shake256, output: &[u8]) -> Self {
         sponge.start(&[output]);
         Self::prefix(sponge, &[])
+    }
+
+    /// Takes `jobs` straight through the whole blocks that they all have next, a full set of lanes
+    /// at a time. They must then be run as usual.
+    pub(crate) fn rush(kernels: &dyn Kernels, jobs: &mut [Self]) {
+        for jobs in jobs.chunks_exact_mut(kernels.lanes()) {
+            let whole_blocks = |job: &Self| job.parts[0].len() / size_of::<Block>();
+            let count = jobs.iter().map(whole_blocks).min().unwrap_or(0);
+            if count == 0 {
+                continue;
+            }
+            // With input left over, a job has filled its block and waits for a permutation.
+            let parts = jobs.iter_mut().map(|job| {
+                let blocks = &job.parts[0].as_chunks().0[..count];
+                job.parts[0] = &job.parts[0][size_of_val(blocks)..];
+                (job.sponge.state(), blocks)
+            });
+            let (mut states, inputs): (ArrayVec<_, MAX_LANES>, ArrayVec<_, MAX_LANES>) =
+                parts.unzip();
+            kernels.absorb(&mut states, &inputs);
+        }
     }
 
     fn new(sponge: &'a mut Shake256, parts: [&'a [u8]; 3], padding: Option<u8>) -> Self {

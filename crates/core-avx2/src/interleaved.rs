@@ -1,0 +1,88 @@
+//! The Keccak kernels, written once over the interleaving of four states or of eight.
+
+use lattisign_core_simd::keccak::{BLOCK_WORDS, Block, Blocks, State, Word, permute};
+
+/// A token whose vectors hold one word of each of `LANES` states.
+pub trait Interleave<const LANES: usize>: Copy {
+    /// The vector.
+    type Word: Word;
+
+    /// Reads 17 or 25 words of each lane.
+    ///
+    /// # Safety
+    /// That many words, which need not be aligned, must be readable behind each pointer.
+    unsafe fn load<const WORDS: usize>(self, lanes: [*mut i64; LANES]) -> [Self::Word; WORDS];
+
+    /// Writes 17 or 25 words of each lane.
+    ///
+    /// # Safety
+    /// That many words, which need not be aligned, must be writable behind each pointer.
+    unsafe fn store(self, words: &[Self::Word], lanes: [*mut i64; LANES]);
+
+    /// [`Kernels::permute`](lattisign_core_simd::Kernels::permute).
+    #[inline(always)]
+    fn permute_states(self, states: &mut [&mut State]) {
+        let lanes = pointers(states, |state| &mut state.0);
+        // SAFETY: each pointer borrows the 25 words of a state.
+        unsafe {
+            let mut words = self.load(lanes);
+            permute(&mut words);
+            self.store(&words, lanes);
+        }
+    }
+
+    /// [`Kernels::squeeze`](lattisign_core_simd::Kernels::squeeze).
+    #[inline(always)]
+    fn squeeze_states(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        let lanes = pointers(states, |state| &mut state.0);
+        // SAFETY: each pointer borrows the 25 words of a state.
+        let mut words = unsafe { self.load(lanes) };
+        for n in 0..size_of::<Blocks>() / size_of::<Block>() {
+            permute(&mut words);
+            let blocks = pointers(outputs, |blocks| &mut blocks[n]);
+            // SAFETY: each pointer borrows the words of a block.
+            unsafe { self.store(&words[..BLOCK_WORDS], blocks) };
+        }
+    }
+
+    /// [`Kernels::absorb`](lattisign_core_simd::Kernels::absorb).
+    #[inline(always)]
+    fn absorb_into_states(self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        let lanes = pointers(states, |state| &mut state.0);
+        assert!(states.len() == LANES && inputs.len() == LANES);
+        // SAFETY: each pointer borrows the 25 words of a state.
+        let mut words = unsafe { self.load(lanes) };
+        for n in 0..inputs[0].len() {
+            permute(&mut words);
+            let mut blocks = [core::ptr::null_mut(); LANES];
+            for (block, input) in blocks.iter_mut().zip(inputs) {
+                *block = input[n].as_ptr().cast_mut().cast();
+            }
+            // SAFETY: each pointer borrows the words of a block, which are only read.
+            let block = unsafe { self.load::<BLOCK_WORDS>(blocks) };
+            for i in 0..BLOCK_WORDS {
+                words[i] = words[i] ^ block[i];
+            }
+        }
+        // SAFETY: as for the load.
+        unsafe { self.store(&words, lanes) };
+    }
+}
+
+/// A pointer to the `words` of each lane's item. Spare lanes repeat the last item: they compute its
+/// result again and store the same bytes, so kernels need no case for them.
+#[inline(always)]
+fn pointers<const LANES: usize, T>(
+    items: &mut [&mut T],
+    words: impl Fn(&mut T) -> &mut [u8],
+) -> [*mut i64; LANES] {
+    assert!((1..=LANES).contains(&items.len()));
+    let mut pointers = [core::ptr::null_mut(); LANES];
+    for lane in 0..LANES {
+        pointers[lane] = match items.get_mut(lane) {
+            Some(item) => words(item).as_mut_ptr().cast(),
+            None => pointers[lane.saturating_sub(1)],
+        };
+    }
+    pointers
+}
