@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::{convert::Infallible, net::SocketAddr, pin::pin, time::Duration};
 
 use axum::body::Body;
+use futures_util::FutureExt;
 use http::{HeaderValue, Request, Response, Version, header::CONNECTION};
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -13,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, Held, Holder};
+use super::gather::Gathering;
 use super::linger::Lingering;
 use super::outgoing::Outgoing;
 use super::watchdog::{Activity, LONGEST_IDLE};
@@ -207,17 +209,14 @@ pub(super) async fn converse(
         is_old: terms.refusal.is_some().into(),
         terms,
     });
-    let service = service_fn(|request| {
-        let connection = connection.clone();
-        async move { Ok::<_, Infallible>(connection.answer(request).await) }
-    });
+    let service = service_fn(|request| connection.clone().answer(request).map(Ok::<_, Infallible>));
     // A client of HTTP/1.1 reads in silence, and may not notice for long that we have closed.
     let stream = Lingering::new(stream, {
         let connection = connection.clone();
         move || connection.is_http1.get() == Some(&false)
     });
     let closing = &connection.terms.closing;
-    let talk = async {
+    let talk = Gathering::drive(stream, |stream| async {
         let mut protocol = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             biased;
@@ -227,7 +226,7 @@ pub(super) async fn converse(
                 protocol.await
             }
         }
-    };
+    });
     let outcome = tokio::select! {
         biased;
         outcome = talk => outcome,

@@ -3,6 +3,7 @@
 mod body;
 mod budget;
 mod connection;
+mod gather;
 mod grpc;
 mod http;
 mod jwks;

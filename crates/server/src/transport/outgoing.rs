@@ -68,7 +68,7 @@ fn is_stream(response: &Response<Body>) -> bool {
     response.extensions().get::<Streamed>().is_some()
 }
 
-fn grpc_trailers(error: Error) -> HeaderMap {
+pub(super) fn grpc_trailers(error: Error) -> HeaderMap {
     let mut trailers = HeaderMap::new();
     tonic::Status::from(error).add_header(&mut trailers).expect("the message is percent-encoded");
     trailers

@@ -37,12 +37,12 @@ const SERVICES: [&str; 5] = [
     signing_service_server::SERVICE_NAME,
 ];
 
-/// Requests for health and reflection need no token and hold only a name, so they get little room.
+/// Requests for health and reflection may come without a token and hold only a name, so they get little room.
 const STANDARD_MESSAGE_BYTES: usize = 1024;
 
 pub(super) struct Routes {
     shared: Arc<Shared>,
-    /// Health and reflection, which need no token.
+    /// Health and reflection, as tonic serves them.
     standard: axum::Router,
 }
 

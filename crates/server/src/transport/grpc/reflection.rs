@@ -2,7 +2,6 @@
 
 use axum::{body::Body, extract::Request, response::Response};
 use bytes::Bytes;
-use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::Frame;
 use tonic::Status;
@@ -12,7 +11,7 @@ use super::Routes;
 use crate::access::Caller;
 use crate::operation::{Operation, Transport};
 use crate::service::Service;
-use crate::transport::outgoing::Streamed;
+use crate::transport::outgoing::{Streamed, grpc_trailers};
 use crate::transport::{Exchange, Peer};
 
 pub(super) fn serves(path: &str) -> bool {
@@ -38,9 +37,7 @@ fn paid_for(service: &Service, caller: &Caller, frame: Frame<Bytes>) -> Frame<By
     let Some(replies) = frame.data_ref() else { return frame };
     if let Err(error) = caller.require_active().and_then(|()| service.gate.require_credit(caller)) {
         service.metrics.count_refusal(&error);
-        let mut trailers = HeaderMap::new();
-        Status::from(error).add_header(&mut trailers).expect("the message is percent-encoded");
-        return Frame::trailers(trailers);
+        return Frame::trailers(grpc_trailers(error));
     }
     service.gate.charge(caller, 1);
     service.gate.charge_bytes(caller, replies.len());
