@@ -1,5 +1,6 @@
 //! The threads that do all the cryptography of calls, behind bounded queues.
 
+mod engine;
 mod errand;
 mod queue;
 mod task;
@@ -9,14 +10,16 @@ mod worker;
 
 use std::{io, sync::Arc, thread, time::Instant};
 
+use futures_util::FutureExt;
 use tokio::{runtime::Handle, sync::oneshot};
 
 use crate::config::Config;
 use crate::error::{Error, Refusal, Result};
+pub(crate) use engine::Engine;
 pub(crate) use errand::Errand;
 use queue::{Full, Lane, Load, Queue, TURN};
 pub(crate) use task::{
-    EXPANSION_AS_BYTES, Engine, OwnedInput, SignTask, Task, Verifier, VerifyTask, bytes_of_trials,
+    EXPANSION_AS_BYTES, OwnedInput, SignTask, Task, Verifier, VerifyTask, bytes_of_trials,
 };
 use worker::{Chunk, Job, Outcomes};
 
@@ -156,7 +159,12 @@ impl Crew {
         total: Load,
         jobs: impl IntoIterator<Item = (Load, Job)>,
     ) -> Result<()> {
-        self.0.push(lane, total, jobs).map_err(queue_full)
+        if let Some(alarm) = self.0.push(lane, total, jobs).map_err(queue_full)? {
+            // The runtime first runs whatever else is ready. This is a task of its own, as nothing
+            // polls the caller while its client does not read.
+            tokio::spawn(tokio::task::yield_now().map(|()| drop(alarm)));
+        }
+        Ok(())
     }
 }
 

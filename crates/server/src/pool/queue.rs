@@ -1,7 +1,7 @@
 //! The bounded queue between async threads and workers.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -11,6 +11,10 @@ pub(super) const TURN: Load = Load { items: 32, bytes: 128 << 10 };
 /// Waking a thread costs about as much as a verification, so a worker is woken only when those
 /// awake have more than this each in hand or waiting.
 const SHARE: Load = Load { items: 4, bytes: 64 << 10 };
+
+/// A worker that is woken for the first call of a burst takes it alone, and may take the CPU from
+/// the thread that is still queueing the rest. So up to this much waits for the burst's end.
+const LITTLE: Load = Load { items: 15, bytes: 64 << 10 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Load {
@@ -60,6 +64,8 @@ struct State<J> {
     unfinished: Load,
     /// Workers that are not asleep, counting those that have been told to wake.
     awake: usize,
+    workers: usize,
+    has_alarm: bool,
     closed: bool,
 }
 
@@ -70,6 +76,8 @@ impl<J> Queue<J> {
             next_lane: 0,
             unfinished: Load::default(),
             awake: workers,
+            workers,
+            has_alarm: false,
             closed: false,
         });
         Self { limit, state, work_ready: Condvar::new(), is_full: false.into() }
@@ -77,12 +85,14 @@ impl<J> Queue<J> {
 
     /// Queues all the jobs, whose loads add up to `total`, or none. An empty lane takes any load,
     /// so that no request is refused for ever.
+    ///
+    /// While [`LITTLE`] is waiting, waking a worker is left to one [`Alarm`], which the first caller gets.
     pub(super) fn push(
-        &self,
+        self: &Arc<Self>,
         lane: Lane,
         total: Load,
         jobs: impl IntoIterator<Item = (Load, J)>,
-    ) -> Result<(), Full> {
+    ) -> Result<Option<Alarm<J>>, Full> {
         let mut state = self.state.lock();
         let (waiting, load) = &mut state.lanes[lane as usize];
         if !waiting.is_empty() && !load.plus(total).fits(self.limit) {
@@ -90,10 +100,15 @@ impl<J> Queue<J> {
         }
         waiting.extend(jobs);
         *load = load.plus(total);
+        let is_little = load.fits(LITTLE);
         state.unfinished = state.unfinished.plus(total);
         self.note_fullness(&state);
-        self.wake_if_needed(&mut state);
-        Ok(())
+        if !is_little {
+            self.wake_if_needed(&mut state);
+        } else if state.needs_another_worker() && !mem::replace(&mut state.has_alarm, true) {
+            return Ok(Some(Alarm(self.clone())));
+        }
+        Ok(None)
     }
 
     /// Reports the last turn as `finished`, sleeps until there is work, and moves up to a turn of
@@ -145,14 +160,30 @@ impl<J> Queue<J> {
     }
 
     fn wake_if_needed(&self, state: &mut State<J>) {
-        let needed = !state.is_empty() && !state.unfinished.fits(SHARE.times(state.awake));
-        if needed && self.work_ready.notify_one() {
+        if state.needs_another_worker() && self.work_ready.notify_one() {
             state.awake += 1;
         }
     }
 }
 
+/// Wakes a worker when it is dropped, if one is still needed.
+pub(super) struct Alarm<J>(Arc<Queue<J>>);
+
+impl<J> Drop for Alarm<J> {
+    fn drop(&mut self) {
+        let state = &mut self.0.state.lock();
+        state.has_alarm = false;
+        self.0.wake_if_needed(state);
+    }
+}
+
 impl<J> State<J> {
+    fn needs_another_worker(&self) -> bool {
+        self.awake < self.workers
+            && !self.is_empty()
+            && !self.unfinished.fits(SHARE.times(self.awake))
+    }
+
     fn is_empty(&self) -> bool {
         self.lanes.iter().all(|(waiting, _)| waiting.is_empty())
     }
@@ -164,7 +195,7 @@ mod tests {
 
     use super::*;
 
-    fn push(queue: &Queue<u32>, lane: Lane, items: usize, bytes: usize, job: u32) -> bool {
+    fn push(queue: &Arc<Queue<u32>>, lane: Lane, items: usize, bytes: usize, job: u32) -> bool {
         let load = Load { items, bytes };
         queue.push(lane, load, [(load, job)]).is_ok()
     }
@@ -177,7 +208,7 @@ mod tests {
 
     #[test]
     fn each_lane_is_bounded_in_items_and_bytes() {
-        let queue = Queue::new(1, Load { items: 2, bytes: 100 });
+        let queue = Arc::new(Queue::new(1, Load { items: 2, bytes: 100 }));
         assert!(push(&queue, Lane::Batch, 512, 0, 0), "an empty lane takes anything");
         assert!(!push(&queue, Lane::Batch, 1, 0, 0));
         assert!(push(&queue, Lane::Single, 1, 60, 0));
@@ -193,7 +224,7 @@ mod tests {
 
     #[test]
     fn single_calls_take_turns_with_the_chunks_of_a_batch() {
-        let queue = Queue::new(1, Load { items: 1000, bytes: 1000 });
+        let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
         (100..103).for_each(|job| assert!(push(&queue, Lane::Batch, 32, 0, job)));
         assert_eq!(turn(&queue), [100]);
         (0..34).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
@@ -202,8 +233,29 @@ mod tests {
     }
 
     #[test]
+    fn a_burst_wakes_a_worker_at_its_end_or_once_it_is_long() {
+        let one = Load { items: 1, bytes: 0 };
+        for (burst, wakes_unaided) in [(LITTLE.items, false), (LITTLE.items + 1, true)] {
+            let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
+            let awake = || queue.state.lock().awake;
+            thread::scope(|scope| {
+                let worker = scope.spawn(|| turn(&queue));
+                while awake() == 1 {
+                    thread::yield_now();
+                }
+                let push = |_| queue.push(Lane::Single, one, [(one, 7)]).ok().unwrap();
+                let alarms: Vec<_> = (0..burst).filter_map(push).collect();
+                let before_the_alarm = (alarms.len(), awake() == 1);
+                drop(alarms);
+                assert_eq!(before_the_alarm, (1, wakes_unaided));
+                assert_eq!(worker.join().unwrap().len(), burst);
+            });
+        }
+    }
+
+    #[test]
     fn no_job_is_left_waiting_while_workers_sleep() {
-        let queue = Queue::new(3, Load { items: 1000, bytes: 1000 });
+        let queue = Arc::new(Queue::new(3, Load { items: 1000, bytes: 1000 }));
         let (done, finished) = mpsc::channel();
         thread::scope(|scope| {
             for _ in 0..3 {

@@ -4,17 +4,16 @@ use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use lattisign_core::{
-    Backend, Input, PreHash, PrecomputedPrivateKey, PrecomputedPublicKey, PublicKey, Randomness,
+    Input, PreHash, PrecomputedPrivateKey, PrecomputedPublicKey, PublicKey, Randomness,
     SignRequest, VerifyRequest,
 };
 use lattisign_proto::v1::{SignResponse, VerifyResponse};
 
+use super::engine::Engine;
 use super::worker::{Chunk, Job};
 use crate::cache::Cache;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::keyring::{Key, Version};
-use crate::metrics::Metrics;
-use crate::offer::Offer;
 
 /// Expanding a key takes about as long as hashing this much.
 pub(crate) const EXPANSION_AS_BYTES: usize = 16 << 10;
@@ -22,35 +21,6 @@ pub(crate) const EXPANSION_AS_BYTES: usize = 16 << 10;
 /// The work of verifying `once` bytes under each of `versions`. Older ones are seldom precomputed.
 pub(crate) fn bytes_of_trials(once: usize, versions: usize) -> usize {
     once + (once + EXPANSION_AS_BYTES) * (versions - 1)
-}
-
-/// What workers compute with.
-pub(crate) struct Engine {
-    pub(crate) backend: Backend,
-    pub(crate) cache: Cache,
-    pub(crate) metrics: Arc<Metrics>,
-    pub(crate) offer: Offer,
-    pub(crate) verify_after_sign: bool,
-}
-
-impl Engine {
-    /// It bypasses the cache, so that reading keys evicts none that is in use.
-    pub(crate) fn public_key(&self, version: &Version) -> PublicKey {
-        let started = Instant::now();
-        let key = version.secret.public_key(self.backend);
-        self.metrics.derived_public_key(key.algorithm(), started.elapsed());
-        key
-    }
-
-    /// A signature spoilt by a fault can reveal the key, so it must not leave.
-    fn check_signature(&self, request: &SignRequest<'_>, signature: &[u8]) -> Result<()> {
-        if self.verify_after_sign && request.key.public().verify(request.input, signature).is_err()
-        {
-            self.metrics.signature_faults.inc();
-            return Err(Error::internal("a signature did not verify: the machine may be faulty"));
-        }
-        Ok(())
-    }
 }
 
 pub(crate) trait Task: Send + Sized + 'static {
@@ -253,30 +223,5 @@ impl Task for VerifyTask {
             }
         }
         replies
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use lattisign_core::{Algorithm, PrivateKey};
-
-    use super::*;
-
-    #[test]
-    fn a_spoilt_signature_is_held_back_and_counted() {
-        let backend = Backend::detect();
-        let metrics = Arc::new(Metrics::new(backend, Default::default()));
-        let cache = Cache::new(backend, 0, metrics.clone());
-        let engine =
-            Engine { backend, cache, metrics, offer: Offer::default(), verify_after_sign: true };
-        let key =
-            &PrivateKey::from_seed(Algorithm::default(), &[1; 32]).unwrap().precompute(backend);
-        let (input, randomness) = (Input::message(b""), Randomness::Deterministic);
-        let mut signature = key.sign(input, randomness).unwrap().signature;
-        let request = SignRequest { key, input, randomness };
-        assert!(engine.check_signature(&request, &signature).is_ok());
-        signature[100] ^= 1;
-        assert!(engine.check_signature(&request, &signature).is_err());
-        assert_eq!(engine.metrics.signature_faults.get(), 1);
     }
 }

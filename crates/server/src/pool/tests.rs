@@ -48,3 +48,16 @@ async fn a_panic_fails_the_work_in_hand_and_is_counted_and_the_pool_goes_on() {
     assert_eq!(panics(), 5);
     assert!(pool.run(SignTask::of_message(&key, &key.versions[0], b""), None).await.is_ok());
 }
+
+#[tokio::test]
+async fn a_caller_that_is_no_longer_polled_holds_up_nobody() {
+    let pool = Pool::start(&Config::new("unused".into()), engine()).unwrap();
+    // Many rounds, so that the workers are asleep for some.
+    for _ in 0..100 {
+        let mut stalled = std::pin::pin!(pool.run(Errand::new(0, |_| Ok(1)), None));
+        stalled.as_mut().now_or_never();
+        let other = pool.run(Errand::new(0, |_| Ok(2)), None);
+        let patience = std::time::Duration::from_secs(60);
+        assert_eq!(tokio::time::timeout(patience, other).await.unwrap().unwrap(), 2);
+    }
+}

@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use tokio::{runtime::Handle, sync::oneshot};
 
+use super::engine::Engine;
 use super::queue::{Load, Queue};
-use super::task::{Engine, SignTask, Task, VerifyTask};
+use super::task::{SignTask, Task, VerifyTask};
 use crate::error::{Error, Refusal, Result};
 
 /// The outcome of each task of a chunk, or why none was started.
