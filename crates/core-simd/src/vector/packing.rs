@@ -35,6 +35,17 @@ fn pack_fields<V: Vector, const BITS: usize>(
 ) {
     let (flip, offset) = encoding.flip_and_offset();
     let (flip, offset) = (V::splat(cpu, flip), V::splat(cpu, offset));
+    if BITS == 4 {
+        let groups = out[..N / 2].chunks_exact_mut(2 * V::LANES);
+        for (values, bytes) in poly.0.chunks_exact(4 * V::LANES).zip(groups) {
+            let mut fields = [flip; 4];
+            for (fields, values) in fields.iter_mut().zip(values.chunks_exact(V::LANES)) {
+                *fields = (V::load(cpu, values) ^ flip) + offset;
+            }
+            V::write_nibbles(fields, bytes);
+        }
+        return;
+    }
     let groups = out[..N * BITS / 8].chunks_exact_mut(V::LANES * BITS / 8);
     for (values, bytes) in poly.0.chunks_exact(V::LANES).zip(groups) {
         ((V::load(cpu, values) ^ flip) + offset).write_fields::<BITS>(bytes);

@@ -11,20 +11,19 @@ pub(super) fn uniform<V: Vector>(
     out: &mut NttPoly,
     mut filled: usize,
 ) -> usize {
-    let (mask, q) = (V::splat(cpu, (1 << 23) - 1), V::splat(cpu, Q));
-    // Only one candidate in a thousand is dropped, so first try keeping them all.
+    // Only one candidate in a thousand is dropped, so first try keeping them all. With the sizes of
+    // a SHAKE128 block as constants, that is a few straight instructions.
     let wanted = (bytes.len() / 3).min(N - filled);
-    if let Some(out) = out.0[filled..].get_mut(..wanted.next_multiple_of(V::LANES)) {
-        let mut largest = V::splat(cpu, 0);
-        for (i, out) in out.chunks_exact_mut(V::LANES).enumerate() {
-            let candidates = V::read_fields::<24>(cpu, bytes, 3 * i * V::LANES) & mask;
-            candidates.store(out);
-            largest = largest.max(candidates);
-        }
-        if largest.less_than(q) == (1 << V::LANES) - 1 {
-            return filled + wanted;
-        }
+    let rest = &mut out.0[filled..];
+    let kept_all = match (bytes.len(), wanted) {
+        (168, 56) => keep_all::<V>(cpu, &bytes[..168], 56, rest),
+        (168, 32) => keep_all::<V>(cpu, &bytes[..168], 32, rest),
+        _ => keep_all::<V>(cpu, bytes, wanted, rest),
+    };
+    if kept_all {
+        return filled + wanted;
     }
+    let (mask, q) = (V::splat(cpu, (1 << 23) - 1), V::splat(cpu, Q));
     let mut at = 0;
     while at < bytes.len() && filled < N {
         let candidates = V::read_fields::<24>(cpu, bytes, at) & mask;
@@ -35,6 +34,19 @@ pub(super) fn uniform<V: Vector>(
         at += 3 * V::LANES;
     }
     filled
+}
+
+/// Whether `out` has room for the first `count` candidates, in whole vectors, and all are below q.
+#[inline(always)]
+fn keep_all<V: Vector>(cpu: V::Cpu, bytes: &[u8], count: usize, out: &mut [i32]) -> bool {
+    let Some(out) = out.get_mut(..count.next_multiple_of(V::LANES)) else { return false };
+    let (mask, mut largest) = (V::splat(cpu, (1 << 23) - 1), V::splat(cpu, 0));
+    for (i, out) in out.chunks_exact_mut(V::LANES).enumerate() {
+        let candidates = V::read_fields::<24>(cpu, bytes, 3 * i * V::LANES) & mask;
+        candidates.store(out);
+        largest = largest.max(candidates);
+    }
+    largest.less_than(V::splat(cpu, Q)) == (1 << V::LANES) - 1
 }
 
 #[inline(always)]

@@ -152,7 +152,7 @@ pub(super) fn finish_masks<'a>(kernels: &dyn Kernels, masks: impl Iterator<Item 
             kernels.squeeze(&mut states, &mut outputs);
         }
     }
-    shake::run_alone(kernels, others.into_iter().chain(fresh));
+    shake::run_alone(kernels, others.drain(..).chain(fresh.drain(..)));
 }
 
 impl Blank for Mask {

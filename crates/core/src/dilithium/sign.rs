@@ -103,9 +103,15 @@ pub(super) fn hash_inputs(
 
 /// Finishes a hash for each attempt, with its next masks as spare work.
 fn hash<'a>(kernels: &dyn Kernels, work: impl Iterator<Item = (Absorb<'a>, &'a mut [Mask])>) {
-    let (mut hashes, masks): (ArrayVec<_, MAX_LANES>, ArrayVec<_, MAX_LANES>) = work.unzip();
+    // Filled in place: `unzip` would copy both lists several times.
+    let (mut hashes, mut masks) =
+        (ArrayVec::<_, MAX_LANES>::new(), ArrayVec::<_, MAX_LANES>::new());
+    for (hash, spare) in work {
+        hashes.push(hash);
+        masks.push(spare);
+    }
     Absorb::rush(kernels, &mut hashes);
-    shake::run(kernels, &mut hashes, masks.into_iter().flatten());
+    shake::run(kernels, &mut hashes, masks.drain(..).flatten());
 }
 
 /// A signature in progress.
