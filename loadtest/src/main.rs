@@ -1,7 +1,8 @@
 //! `lattisign-loadtest`: puts load on a server, and reports throughput and latency.
 
-use std::io::{self, IsTerminal, Write};
-use std::{env, fs, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -79,7 +80,7 @@ struct Args {
     /// Print an array with an object for each run
     #[arg(long, help_heading = "Results")]
     json: bool,
-    /// Draw latency against load
+    /// Draw latency against load, in a new file or over an SVG
     #[arg(long, value_name = "FILE.svg", requires = "rate", help_heading = "Results")]
     plot: Option<PathBuf>,
     /// Show no progress
@@ -132,6 +133,28 @@ fn rate(text: &str) -> Result<f64> {
 fn seconds(text: &str) -> Result<Duration> {
     let seconds = text.parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).context("expected a number of seconds from 0 to 86400")
+}
+
+/// A slip of the shell's completion must not put a plot in place of a token or a key.
+fn ensure_plot_may_replace(path: &Path) -> Result<()> {
+    if !fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0) {
+        return Ok(());
+    }
+    let mut head = Zeroizing::new(Vec::with_capacity(4096));
+    fs::File::open(path)
+        .and_then(|file| file.take(4096).read_to_end(&mut head))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start();
+    // A declaration, a document type and comments may come before the root element.
+    let root = head.strip_prefix(b"<").and_then(|tags| {
+        tags.split(|&byte| byte == b'<').find(|tag| !matches!(tag, [b'?' | b'!', ..]))
+    });
+    ensure!(
+        root.is_some_and(|tag| tag.starts_with(b"svg")),
+        "{} exists and is not an SVG: give --plot another file",
+        path.display()
+    );
+    Ok(())
 }
 
 impl Args {
@@ -187,6 +210,7 @@ impl Args {
     /// Adds to `reports` as it goes, so that a sweep that is cut short still shows what it saw.
     async fn measure(&self, reports: &mut Vec<Report>) -> Result<()> {
         ensure!(!self.duration.is_zero(), "--duration must be more than 0");
+        self.plot.as_deref().map_or(Ok(()), ensure_plot_may_replace)?;
         let target = self.target()?;
         let workload = Arc::new(Workload::prepare(&target, &self.shape()?).await?);
         let closed_loop = self.rate.is_empty().then_some(None);
@@ -228,6 +252,8 @@ impl Args {
         if let Some((path, svg)) =
             self.plot.as_ref().zip(lattisign_loadtest::latency_against_load(reports))
         {
+            // Again, as a sweep can take hours.
+            ensure_plot_may_replace(path)?;
             fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
         }
         ensure!(reports.iter().all(|report| report.good.count > 0), "a run had no good reply");

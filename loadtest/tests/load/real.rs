@@ -175,6 +175,27 @@ fn a_sweep_prints_a_table_and_draws_a_plot() {
 }
 
 #[test]
+fn a_plot_replaces_only_an_svg_or_an_empty_file() {
+    let server = Running::start(|_| {});
+    let path = server.dir.path().join("out.svg");
+    let plot = || server.run("--rate 1000 --calls 1 --plot out.svg");
+    for other in [&b"a token\n"[..], b"\xff\0", b"<!DOCTYPE html><p><svg/>", b"See <svg/>"] {
+        fs::write(&path, other).unwrap();
+        let ran = plot();
+        assert!(ran.status == 2 && ran.stderr.contains("is not an SVG"), "{}", ran.stderr);
+        assert_eq!(fs::read(&path).unwrap(), other);
+    }
+    assert_eq!(server.metric("lattisign_signatures_total", ""), 0, "refused before any load");
+
+    for replaced in ["", "\u{feff}<?xml version='1.0'?>\r\n<!-- Edited -->\r\n<svg/>"] {
+        fs::write(&path, replaced).unwrap();
+        assert_eq!(plot().status, 0);
+        assert!(fs::read_to_string(&path).unwrap().contains("median"));
+    }
+    assert_eq!(plot().status, 0, "over its own plot");
+}
+
+#[test]
 fn the_token_comes_from_a_file_then_the_environment_then_the_data_directory() {
     let server = Running::start(|_| {});
     let token = fs::read_to_string(server.dir.path().join("admin.token")).unwrap();
