@@ -43,7 +43,7 @@ pub(crate) struct Args {
     /// Connections at once, within the limit on open files [default: 10000]
     #[arg(long, value_name = "N", env = "LATTISIGN_MAX_CONNECTIONS")]
     max_connections: Option<NonZeroUsize>,
-    /// How long to go on serving from memory while PostgreSQL is out of reach [default: 5m]
+    /// How long to go on serving from memory while the store cannot be read [default: 5m]
     #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_STALENESS", value_parser = staleness)]
     max_staleness: Option<Duration>,
     /// How long a destruction can be undone [default: 7d]

@@ -37,7 +37,7 @@ fn the_vault_command_works_as_the_manual_shows() {
     let vault = |status, arguments: &str| {
         expect(status, client(&server, "vault").args(arguments.split(' ')))
     };
-    assert_mentions(&vault(2, "read transit/keys/release"), "No value found");
+    assert_mentions(&vault(2, "read transit/keys/contracts"), "No value found");
     assert_mentions(&vault(2, "write -f transit/keys/aes"), "* the default key type, AES");
     server.home.write("token", server.token.as_ref().unwrap());
     let login = "vault login -no-print - < token && vault token lookup";
