@@ -1,6 +1,7 @@
 //! Shorthands for wrapping intrinsics, which the AVX-512 back end shares.
 
 /// Runs intrinsics that touch no memory, where a token or a vector of their set is in hand.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! intrinsics {
     ($($code:tt)*) => {
@@ -10,6 +11,7 @@ macro_rules! intrinsics {
 }
 
 /// Defines methods of a vector that are one two-operand instruction.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! binary {
     ($($method:ident: $intrinsic:ident),*) => {$(
@@ -20,7 +22,8 @@ macro_rules! binary {
     )*};
 }
 
-/// As [`binary`], for operators.
+/// As `binary!`, for operators.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! operators {
     ($vector:ty: $($operator:ident::$method:ident: $intrinsic:ident),*) => {$(
