@@ -227,6 +227,8 @@ impl Args {
         move |good, failed| {
             second += 1;
             let (total, lately) = (self.duration.as_secs_f64(), good - good_before);
+            // The last replies come after the end.
+            let second = f64::from(second).min(total);
             self.show(&format!(
                 "{at}{second} of {total} s: {lately} good a second, {failed} failed"
             ));

@@ -184,10 +184,13 @@ impl Report {
             remarks.push(format!("{} got no reply in time", self.unanswered));
         }
         if self.fell_behind() {
+            let unsent = match self.unsent {
+                0 => String::new(),
+                count => format!(", and {count} were never sent"),
+            };
             remarks.push(format!(
-                "the rate was not kept, and {} were never sent: every caller was waiting \
-                 (--concurrency), or the generator was out of CPU (--threads)",
-                self.unsent
+                "the rate was not kept{unsent}: every caller was waiting (--concurrency), or the \
+                 generator was out of CPU (--threads)"
             ));
         }
         remarks

@@ -39,7 +39,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             ops_address = %server.ops_address(),
             backend = config.backend.name(),
             workers = config.workers.get(),
-            data_dir = %config.data_dir.display(),
+            data_dir = config.database_url.is_none().then(|| display(config.data_dir.display())),
             "listening"
         );
         if server.is_first_start() {
