@@ -89,7 +89,8 @@ fn is_unmarked(bytes: &[u8]) -> bool {
 fn is_public_key(saved: &[u8]) -> bool {
     is_only_pem(saved, "PUBLIC KEY")
         || serde_json::from_slice(saved).is_ok_and(|json| is_public_jwk(&json))
-        || PublicKey::from_der(saved).is_ok()
+        // Not a certificate, which `from_der` reads too.
+        || PublicKey::from_der(saved).is_ok_and(|key| key.to_der().as_deref() == Some(saved))
         || is_raw_public_key(saved)
 }
 

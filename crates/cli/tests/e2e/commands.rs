@@ -113,11 +113,12 @@ fn a_slip_loses_no_secret_and_signs_nothing_unmeant() {
     home.write("own.key", crate::api::base64([0xa5; 32]) + "\n");
     home.write("k.jwk", run(0, "key public k --format jwk").replacen('{', r#"{"priv":"AA","#, 1));
     home.write("both.pem", run(0, "key certificate k") + &home.read("k.key"));
+    home.write("issued.der", pem::parse(run(0, "key certificate k")).unwrap().contents());
     home.write("settings", run(0, "key public k") + "PASSWORD=secret\n");
     home.write("long.backup", [&b"lattisign backup 1\n"[..], &[0xff; 3290]].concat());
     home.write("file", "text");
     let names = "k.key k.der k.raw k.seed k.jwk key.sig both.pem settings own.key next.key t.token \
-                 all.backup long.backup sent shared";
+                 all.backup long.backup sent shared issued.der";
     let files = names.split(' ').map(|name| home.path(name)).chain([home.data("lattisign.db")]);
     for file in files {
         let before = fs::read(&file).unwrap();
