@@ -1,5 +1,6 @@
 //! Backups, the master key, the admin token, altered rows, and the files of earlier releases.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -81,6 +82,28 @@ async fn a_backup_taken_while_serving_comes_back_on_another_machine(home: Home) 
     };
     until("the later key to go", async || !server.can_sign("later").await).await;
     assert_eq!(everything(&server).await, before);
+}
+
+#[tokio::test]
+async fn a_restore_that_another_program_blocks_leaves_no_copy_behind() {
+    use sqlx::Connection;
+    let server = Server::start("");
+    expect(0, &mut server.client("backup saved"));
+    let store = server.home.data("lattisign.db");
+    let mut reader = sqlx::SqliteConnection::connect(store.to_str().unwrap()).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT * FROM lattisign_records").execute(&mut reader).await.unwrap();
+    expect(0, &mut server.client("key create later"));
+    let home = server.kill();
+    let listing = || {
+        let entries = fs::read_dir(store.parent().unwrap()).unwrap();
+        entries.map(|entry| entry.unwrap().file_name()).collect::<BTreeSet<_>>()
+    };
+    let before = listing();
+    let refusal = expect(2, &mut home.lattisign("restore saved --overwrite"));
+    assert_mentions(&refusal, "another program is using");
+    assert_eq!(listing(), before);
+    reader.close().await.unwrap();
+    assert!(home.serve("").can_sign("later").await);
 }
 
 async fn the_master_key_rotates_while_the_server_runs(home: Home) {

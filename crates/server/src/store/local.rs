@@ -148,9 +148,12 @@ pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inven
         };
         let _lock = files::claim_directory(&config.data_dir)?;
         check(["", "-wal", "-shm"].iter().any(|it| files::with_suffix(path, it).exists()))?;
-        let draft = open::draft_sqlite(path, contents, master, data_key).await?;
-        inventory.replaced = set_aside(path).await?;
-        Ok(files::publish(&draft, path).map_err(files::failed("create the store", path))?)
+        let replace = async {
+            let draft = open::draft_sqlite(path, contents, master, data_key).await?;
+            inventory.replaced = set_aside(path).await?;
+            Ok(files::publish(&draft, path).map_err(files::failed("create the store", path))?)
+        };
+        replace.await.inspect_err(|_| discard(&files::draft_of(path)))
     };
     install.await.map_err(|fault: Fault| fault.at(&location))?;
     Ok(inventory)
@@ -165,7 +168,8 @@ pub(super) async fn set_aside(path: &Path) -> Result<Option<PathBuf>, Fault> {
     let (aside, mut kept) = (aside.expect("some name is free"), None);
     // Before SQLite opens them: it may discard the log of a damaged database.
     for (file, copy) in parts(path).iter().zip(parts(&aside)).filter(|(file, _)| file.exists()) {
-        files::copy_whole(file, &copy).map_err(files::failed("set aside the old store", file))?;
+        let copied = files::copy_whole(file, &copy).inspect_err(|_| discard(&aside));
+        copied.map_err(files::failed("set aside the old store", file))?;
         kept = Some(aside.clone());
     }
     // A store too damaged for this is the usual reason for a restore.
@@ -173,6 +177,7 @@ pub(super) async fn set_aside(path: &Path) -> Result<Option<PathBuf>, Fault> {
         let emptied = connection.empty_log().await;
         connection.close().await;
         if let Ok(false) = emptied {
+            discard(&aside);
             let path = path.display();
             return Err(Error(format!("another program is using {path}; stop it first")).into());
         }
@@ -182,6 +187,13 @@ pub(super) async fn set_aside(path: &Path) -> Result<Option<PathBuf>, Fault> {
         files::remove(&file).map_err(files::failed("remove the old store's log", &file))?;
     }
     Ok(kept)
+}
+
+/// For a copy that a failed restore made: no later destruction would reach its sealed secrets.
+fn discard(database: &Path) {
+    for part in ["", "-wal", "-shm"] {
+        _ = files::remove(&files::with_suffix(database, part));
+    }
 }
 
 /// Checks audit logs, given in any order, under the key that the store holds for them.
