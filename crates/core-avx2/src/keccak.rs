@@ -5,7 +5,8 @@ use core::ops::BitXor;
 
 use lattisign_core_simd::keccak::Word;
 
-use crate::{Avx2, Interleave, binary, intrinsics, operators};
+use crate::macros::intrinsics;
+use crate::{Avx2, Interleave, binary, operators};
 
 /// Inlined into AVX-512 code, these kernels gain that set's rotations, three-input logic and 32
 /// registers.

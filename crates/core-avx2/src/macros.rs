@@ -1,14 +1,14 @@
-//! Shorthands for wrapping intrinsics, which the AVX-512 back end shares.
+//! Shorthands for wrapping intrinsics. The exported ones call their user's own `intrinsics!`, so
+//! that no other crate gets `unsafe` from here.
 
 /// Runs intrinsics that touch no memory, where a token or a vector of their set is in hand.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! intrinsics {
     ($($code:tt)*) => {
-        // SAFETY: a token or a vector proves that the processor has the instructions.
+        // SAFETY: a token or a vector proves that the processor has AVX2.
         unsafe { $($code)* }
     };
 }
+pub(crate) use intrinsics;
 
 /// Defines methods of a vector that are one two-operand instruction.
 #[doc(hidden)]
@@ -17,7 +17,7 @@ macro_rules! binary {
     ($($method:ident: $intrinsic:ident),*) => {$(
         #[inline(always)]
         fn $method(self, other: Self) -> Self {
-            Self($crate::intrinsics!($intrinsic(self.0, other.0)))
+            Self(intrinsics!($intrinsic(self.0, other.0)))
         }
     )*};
 }

@@ -5,7 +5,8 @@ use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
 use lattisign_core_simd::Vector;
 
-use crate::{Avx2, binary, compress, fields, intrinsics, operators};
+use crate::macros::intrinsics;
+use crate::{Avx2, binary, compress, fields, operators};
 
 /// Eight `i32` lanes. Holding one proves AVX2.
 #[derive(Clone, Copy)]

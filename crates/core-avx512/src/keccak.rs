@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 use core::ops::BitXor;
 
-use lattisign_core_avx2::{Interleave, binary, intrinsics, operators};
+use lattisign_core_avx2::{Interleave, binary, operators};
 use lattisign_core_simd::keccak::Word;
 
 use crate::Avx512;

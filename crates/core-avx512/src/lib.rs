@@ -12,6 +12,14 @@
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
+/// Runs intrinsics that touch no memory, where a token or a vector is in hand.
+macro_rules! intrinsics {
+    ($($code:tt)*) => {
+        // SAFETY: a token or a vector proves that the processor has AVX-512.
+        unsafe { $($code)* }
+    };
+}
+
 mod fields;
 mod keccak;
 mod vector;

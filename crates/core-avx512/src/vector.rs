@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
-use lattisign_core_avx2::{binary, intrinsics, operators};
+use lattisign_core_avx2::{binary, operators};
 use lattisign_core_simd::Vector;
 
 use crate::{Avx512, fields};

@@ -14,8 +14,8 @@ pub const NTT_BOUND: i32 = 10 * Q;
 /// How far a row product may lie outside \[0, q). It is less than any γ₂, so Decompose needs no
 /// reduction first.
 ///
-/// An entry that was last multiplied in the layer of span 16 or a later one was then below 1.04·q,
-/// and has doubled three times at most. By [`Factor::times`], scaling it errs by under 0.009·q.
+/// An entry that was last multiplied in the layer of span 16 or a later one ends below 8.3·q: at
+/// worst 1.04·q, doubled three times. By [`Factor::times`], scaling it errs by under 0.009·q.
 pub const SLACK: i32 = Q / 100;
 
 /// The entries at the start of each half of a row product that were last multiplied earlier than
