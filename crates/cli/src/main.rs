@@ -26,6 +26,7 @@ mod sign;
 mod time;
 mod tls;
 mod token;
+mod unserved;
 mod verify;
 
 use std::process::ExitCode;

@@ -1,12 +1,12 @@
 //! Sending a call again if it began just as the server retired its connection. tonic fails such
 //! a call, although nothing was done for it.
 
-use std::{error::Error, iter};
-
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response};
 use tonic::{Status, body::Body, transport::Channel};
 use tower::{ServiceExt, util::BoxCloneSyncService};
+
+use crate::unserved::was_never_served;
 
 /// Each try after the first has a new connection.
 const MOST_TRIES: usize = 3;
@@ -28,17 +28,6 @@ async fn send(channel: Channel, request: Request<Body>) -> Result<Response<Body>
             outcome => return outcome.map_err(|error| Status::from_error(error.into())),
         }
     }
-}
-
-/// It was still queued here when a GOAWAY came, or the GOAWAY says that it was not taken up.
-fn was_never_served(error: &(dyn Error + 'static)) -> bool {
-    let is_goodbye = |error: &h2::Error| {
-        error.is_go_away() && error.is_remote() && error.reason() == Some(h2::Reason::NO_ERROR)
-    };
-    iter::successors(Some(error), |error| (*error).source()).any(|cause| {
-        cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
-            || cause.downcast_ref().is_some_and(is_goodbye)
-    })
 }
 
 #[cfg(test)]

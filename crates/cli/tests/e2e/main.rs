@@ -59,4 +59,6 @@ mod tls;
 mod tokens;
 mod traces;
 mod transit;
+#[path = "../../src/unserved.rs"]
+mod unserved;
 mod x509;

@@ -1,7 +1,6 @@
 //! Replicas on one PostgreSQL database.
 
 use std::cell::Cell;
-use std::error::Error;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -14,6 +13,7 @@ use crate::api::{Rpc::*, Via::*, with};
 use crate::certificates::Authority;
 use crate::database::{Cluster, url_at};
 use crate::harness::{Server, assert_mentions, expect, until};
+use crate::unserved::was_never_served;
 
 /// Both start at once, on an empty database.
 fn pair(cluster: &Cluster, flags: &str) -> [Server; 2] {
@@ -182,18 +182,6 @@ async fn a_replica_that_is_cut_off_serves_for_a_time_and_catches_up_unaided() {
     cluster.resume();
     until("it to serve again", async || direct.can_sign("default").await).await;
     direct.ok(Http, CreateKey, json!({"name": "new"})).await;
-}
-
-/// What tonic, unlike gRPC's own libraries, leaves to its user: the call was still queued in the
-/// client when a GOAWAY came, or the GOAWAY says that it was not taken up.
-fn was_never_served(status: &tonic::Status) -> bool {
-    std::iter::successors(status.source(), |cause| (*cause).source()).any(|cause| {
-        let is_goodbye = |it: &h2::Error| {
-            it.is_go_away() && it.is_remote() && it.reason() == Some(h2::Reason::NO_ERROR)
-        };
-        cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
-            || cause.downcast_ref().is_some_and(is_goodbye)
-    })
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
