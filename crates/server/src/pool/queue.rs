@@ -8,6 +8,10 @@ use parking_lot::{Condvar, Mutex};
 /// The most that a worker takes at once: enough to fill the SIMD lanes, and over in a millisecond.
 pub(super) const TURN: Load = Load { items: 32, bytes: 128 << 10 };
 
+/// Of single calls a worker takes a quarter of those waiting, and at least this many. If it took
+/// them all, their callers would move in step, and a CPU would idle while the replies are written.
+pub(super) const SHORT_TURN: usize = 8;
+
 /// Waking a thread costs about as much as a verification, so a worker is woken only when those
 /// awake have more than this each in hand or waiting.
 const SHARE: Load = Load { items: 4, bytes: 64 << 10 };
@@ -127,9 +131,13 @@ impl<J> Queue<J> {
         let lane = state.next_lane ^ usize::from(state.lanes[state.next_lane].0.is_empty());
         state.next_lane = lane ^ 1;
         let (waiting, load) = &mut state.lanes[lane];
+        let mut turn = TURN;
+        if lane == Lane::Single as usize {
+            turn.items = (load.items / 4).clamp(SHORT_TURN, TURN.items);
+        }
         let mut taken = Load::default();
         while let Some((next, job)) =
-            waiting.pop_front_if(|(next, _)| taken.items == 0 || taken.plus(*next).fits(TURN))
+            waiting.pop_front_if(|(next, _)| taken.items == 0 || taken.plus(*next).fits(turn))
         {
             taken = taken.plus(next);
             hand.push(job);
@@ -227,9 +235,18 @@ mod tests {
         let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
         (100..103).for_each(|job| assert!(push(&queue, Lane::Batch, 32, 0, job)));
         assert_eq!(turn(&queue), [100]);
-        (0..34).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
+        (0..10).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
         let turns = [(); 4].map(|()| turn(&queue));
-        assert_eq!(turns, [(0..32).collect(), vec![101], vec![32, 33], vec![102]]);
+        assert_eq!(turns, [(0..8).collect(), vec![101], vec![8, 9], vec![102]]);
+    }
+
+    #[test]
+    fn a_turn_of_single_calls_grows_with_their_number() {
+        for (waiting, taken) in [(5, 5), (35, 8), (64, 16), (128, 32), (900, 32)] {
+            let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
+            (0..waiting).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
+            assert_eq!(turn(&queue).len(), taken);
+        }
     }
 
     #[test]
@@ -248,7 +265,7 @@ mod tests {
                 let before_the_alarm = (alarms.len(), awake() == 1);
                 drop(alarms);
                 assert_eq!(before_the_alarm, (1, wakes_unaided));
-                assert_eq!(worker.join().unwrap().len(), burst);
+                assert_eq!(worker.join().unwrap().len(), SHORT_TURN);
             });
         }
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use tokio::{runtime::Handle, sync::oneshot};
 
 use super::engine::Engine;
-use super::queue::{Load, Queue};
+use super::queue::{Load, Queue, SHORT_TURN};
 use super::task::{SignTask, Task, VerifyTask};
 use crate::error::{Error, Refusal, Result};
 
@@ -54,6 +54,11 @@ pub(super) fn work(queue: &Queue<Job>, engine: &Engine, runtime: &Handle) {
         deliver(runtime, answer(engine, &mut verifies));
         others.drain(..).for_each(|job| job(engine));
         deliver(runtime, answer(engine, &mut signs));
+        // The async thread that these replies woke may be waiting for this CPU, and until it runs
+        // no new calls come. After less work, yielding would only let other programs delay a call.
+        if in_hand.items >= SHORT_TURN {
+            std::thread::yield_now();
+        }
     }
 }
 
