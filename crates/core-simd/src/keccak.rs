@@ -4,8 +4,10 @@ use core::ops::BitXor;
 
 /// One state, as the bytes that a sponge reads and writes. Kernels interleave states as they load
 /// them, so any states can share a call.
+///
+/// It is aligned no further than `malloc` aligns: more would cost key generation a fiftieth.
 #[derive(Clone)]
-#[repr(align(32))]
+#[repr(align(16))]
 pub struct State(pub [u8; 200]);
 
 impl State {
