@@ -16,7 +16,7 @@ pub(crate) struct Schedule {
     start: Instant,
     /// The end of the warm-up.
     pub(crate) measured_from: Instant,
-    /// No call is sent after this.
+    /// No call is sent after this, but for a closed loop's first measured one.
     pub(crate) cutoff: Instant,
     most_measured: u64,
     /// Calls handed out, and those of them past the warm-up.
@@ -71,8 +71,9 @@ impl Schedule {
         let Some(pace) = &self.pace else {
             let now = Instant::now();
             let measured = now >= self.measured_from;
-            let over = now >= self.cutoff
-                || (measured && self.measured.fetch_add(1, Relaxed) >= self.most_measured);
+            let earlier = if measured { self.measured.fetch_add(1, Relaxed) } else { 0 };
+            // The warm-up's calls can outlast the measurement, which would then have none.
+            let over = earlier >= self.most_measured || (earlier > 0 && now >= self.cutoff);
             let number = self.taken.fetch_add(1, Relaxed);
             return (!over).then_some(Ticket { number, intended: now, measured });
         };
@@ -129,4 +130,11 @@ async fn late_calls_keep_their_intended_times() {
         tickets.push(((ticket.intended - schedule.start).as_micros(), ticket.measured));
     }
     assert_eq!(tickets, [(0, false), (1000, false), (2000, true), (3000, true), (4000, true)]);
+}
+
+#[tokio::test]
+async fn a_closed_loop_measures_one_call_however_late() {
+    let schedule = Schedule::starting_now(&Load { duration: Duration::ZERO, ..Load::default() }, 1);
+    assert!(schedule.next().await.is_some_and(|ticket| ticket.measured));
+    assert!(schedule.next().await.is_none());
 }
