@@ -17,7 +17,7 @@ mod schedule;
 mod secrets;
 mod signing;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tokens;
 mod transit;
 mod wiped;

@@ -11,7 +11,7 @@ use crate::access::Credentials;
 use crate::store::KeyRecord;
 
 /// A service, and a call by its admin.
-async fn start() -> (TempDir, Arc<Service>, Call) {
+pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
     let directory = TempDir::new().unwrap();
     let config = Config::new(directory.path().into());
     let (replica, _) = Replica::load(&config).await.unwrap();

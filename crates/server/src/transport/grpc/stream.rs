@@ -4,11 +4,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{sync::Arc, vec};
 
-use axum::{extract::Request, response::Response};
+use axum::{body::Body, extract::Request, response::Response};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesOrdered, Stream, StreamExt};
+use http::HeaderMap;
 use lattisign_proto::v1;
 use prost::Message;
 use tokio_util::sync::WaitForCancellationFutureOwned;
@@ -69,26 +70,9 @@ pub(super) async fn respond<M: Numbered>(
 ) -> Response {
     let (parts, body) = request.into_parts();
     let admitted = shared.admit(exchange.operation, peer, &parts.headers).await;
-    let open = || -> Result<_> {
-        let call = admitted?;
-        let limit = exchange.operation.max_body_bytes(shared.service.max_message_bytes);
-        wire::require_uncompressed(&parts.headers)?;
-        let sender = shared.bodies.sender(&call.caller);
-        Ok(Replies::<M> {
-            service: shared.service.clone(),
-            exchange: exchange.clone(),
-            call: Call { deadline: wire::deadline(&parts.headers, exchange.started)?, ..call },
-            frames: Some(Frames::new(body, sender.clone(), limit)),
-            sender,
-            draining: Box::pin(shared.draining.child_token().cancelled_owned()),
-            failure: None,
-            groups: FuturesOrdered::new(),
-            unanswered_items: 0,
-            unanswered_bytes: 0,
-            ready: None,
-        })
-    };
-    match open() {
+    match admitted
+        .and_then(|call| Replies::<M>::open(shared, &exchange, call, &parts.headers, body))
+    {
         Ok(replies) => wire::stream_response(replies),
         Err(error) => {
             exchange.finish(&shared.service, Some(&error));
@@ -121,6 +105,31 @@ struct Answered<R> {
 }
 
 impl<M: Numbered> Replies<M> {
+    fn open(
+        shared: &Shared,
+        exchange: &Exchange,
+        call: Call,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<Self> {
+        let limit = exchange.operation.max_body_bytes(shared.service.max_message_bytes);
+        wire::require_uncompressed(headers)?;
+        let sender = shared.bodies.sender(&call.caller);
+        Ok(Self {
+            service: shared.service.clone(),
+            exchange: exchange.clone(),
+            call: Call { deadline: wire::deadline(headers, exchange.started)?, ..call },
+            frames: Some(Frames::new(body, sender.clone(), limit)),
+            sender,
+            draining: Box::pin(shared.draining.child_token().cancelled_owned()),
+            failure: None,
+            groups: FuturesOrdered::new(),
+            unanswered_items: 0,
+            unanswered_bytes: 0,
+            ready: None,
+        })
+    }
+
     /// Takes the requests that have arrived, up to a group. Returns whether there were any.
     fn start_group(&mut self, context: &mut Context<'_>) -> bool {
         let (mut ids, mut items, bytes_before) = (Vec::new(), Vec::new(), self.unanswered_bytes);
@@ -204,6 +213,49 @@ impl<M: Numbered> Stream for Replies<M> {
                 }
                 _ => return Poll::Pending,
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{task::Waker, time::Instant};
+
+    use super::*;
+    use crate::config::Config;
+    use crate::operation::{Operation, Transport};
+    use crate::service::tests::start;
+    use crate::transport::body::tests::body_of;
+
+    /// A frame whose message has `length` bytes.
+    fn frame(length: usize) -> Vec<u8> {
+        let encode = |padding| {
+            let request = v1::SignRequest { key: "k".repeat(padding), ..Default::default() };
+            v1::SignStreamRequest { id: 0, request: Some(request) }.encode_to_vec()
+        };
+        let message = (0..length).rev().take(16).map(encode).find(|it| it.len() == length).unwrap();
+        [&[0][..], &(length as u32).to_be_bytes(), &message].concat()
+    }
+
+    #[tokio::test]
+    async fn reading_stops_at_256_unanswered_requests_or_2_mebibytes() {
+        let (directory, service, call) = start().await;
+        let config = Config::new(directory.path().into());
+        let shared = Shared::new(&config, Arc::into_inner(service).unwrap(), None);
+        let exchange = Exchange {
+            transport: Transport::Grpc,
+            operation: Operation::SignStream,
+            peer: ([127, 0, 0, 1], 1).into(),
+            started: Instant::now(),
+            trace: Default::default(),
+        };
+        for (first, read) in [(10, 256), (2 << 20, 1), ((2 << 20) - 1, 2)] {
+            let body = body_of(vec![frame(first), frame(10).repeat(300)], false);
+            let open = Replies::<v1::SignStreamRequest>::open;
+            let mut replies =
+                open(&shared, &exchange, call.clone(), &HeaderMap::new(), body).unwrap();
+            while replies.start_group(&mut Context::from_waker(Waker::noop())) {}
+            assert_eq!(replies.unanswered_items, read, "after one of {first} bytes");
         }
     }
 }
