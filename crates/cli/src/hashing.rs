@@ -81,6 +81,9 @@ pub(crate) fn reduce(path: &Path, keys: &[&PublicKey], context: &str) -> Result<
                 no_short_form(algorithm),
                 files::name(path),
             );
+            // Left to grow by itself, the vector would abort the program when memory runs out.
+            let no_room = || format!("too little memory to hold {} whole", files::name(path));
+            whole.try_reserve(known_size as usize - whole.len()).ok().with_context(no_room)?;
             whole.extend_from_slice(piece);
         }
         Ok(())

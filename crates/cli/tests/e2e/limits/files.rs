@@ -9,8 +9,12 @@ fn filled(text: &str, length: usize) -> String {
 
 /// `lattisign`, with 256 MiB to write to.
 fn run(server: &Server, status: i32, arguments: &str) -> String {
-    let mut shell = server.home.command("sh");
-    shell.args(["-c", &format!("ulimit -d 262144; exec \"$0\" {arguments}"), BINARY]);
+    run_within(256, server, status, arguments)
+}
+
+fn run_within(mebibytes: usize, server: &Server, status: i32, arguments: &str) -> String {
+    let (mut shell, kibibytes) = (server.home.command("sh"), mebibytes << 10);
+    shell.args(["-c", &format!("ulimit -d {kibibytes}; exec \"$0\" {arguments}"), BINARY]);
     expect(status, shell.env("LATTISIGN_SERVER", format!("http://{}", server.address)))
 }
 
@@ -67,4 +71,23 @@ fn settings_master_keys_and_backups() {
     assert_mentions(&refusal, "not a lattisign backup");
     backup.set_len((1 << 30) + 1).unwrap();
     assert_mentions(&run(&server, 2, "restore backup --dry-run"), "over the 1 GiB");
+}
+
+#[test]
+fn a_file_that_is_verified_whole_may_have_a_gibibyte() {
+    let server = capped("");
+    server.home.write("other", "other");
+    run(&server, 0, "key create whole --algorithm Dilithium2");
+    run(&server, 0, "key public whole --out whole.pub");
+    run(&server, 0, "sign other --key whole");
+    let verify = "verify file --public-key whole.pub --algorithm Dilithium2 --signature other.sig";
+    let file = std::fs::File::create(server.home.path("file")).unwrap();
+    file.set_len(1 << 30).unwrap();
+    // The cap also counts a gibibyte that the allocator reserves and does not touch.
+    run_within(2304, &server, 1, verify);
+    assert_mentions(&run(&server, 2, verify), "too little memory to hold file whole");
+    let piped = format!("{} < file", verify.replace("file", "-"));
+    assert_mentions(&run(&server, 2, &piped), "too little memory to hold standard input whole");
+    file.set_len((1 << 30) + 1).unwrap();
+    assert_mentions(&run(&server, 2, verify), "larger than 1 GiB");
 }
