@@ -43,7 +43,7 @@ impl Cache {
         }
         self.metrics.precompute_misses.inc();
         let expanded = Arc::new(version.secret.precompute(self.backend));
-        let bytes = expanded.memory_bytes();
+        let bytes = stored_bytes(&expanded);
         if key.precompute && bytes <= self.budget {
             let mut entries = self.entries.lock();
             // Another worker may have missed at the same time.
@@ -77,7 +77,7 @@ impl Cache {
     pub(crate) fn forget(&self, cache_id: u64) {
         let mut entries = self.entries.lock();
         if let Some(forgotten) = entries.stored.remove(&cache_id) {
-            entries.stored_bytes -= forgotten.memory_bytes();
+            entries.stored_bytes -= stored_bytes(&forgotten);
             self.trim(&mut entries);
         }
     }
@@ -87,16 +87,25 @@ impl Cache {
             if let Some((_, evicted)) = entries.inline.remove_lru() {
                 entries.inline_bytes -= inline_bytes(&evicted);
             } else if let Some((_, evicted)) = entries.stored.remove_lru() {
-                entries.stored_bytes -= evicted.memory_bytes();
+                entries.stored_bytes -= stored_bytes(&evicted);
             }
         }
         self.metrics.precompute_bytes.set((entries.stored_bytes + entries.inline_bytes) as i64);
     }
 }
 
+fn stored_bytes(key: &PrecomputedPrivateKey) -> usize {
+    resident(key.memory_bytes())
+}
+
 /// The map holds a second copy of the encoded key.
 fn inline_bytes(key: &PrecomputedPublicKey) -> usize {
-    key.memory_bytes() + key.public_key().as_bytes().len()
+    resident(key.memory_bytes() + key.public_key().as_bytes().len())
+}
+
+/// The allocator rounds each block up to a size class, which adds about an eighth to a key.
+fn resident(bytes: usize) -> usize {
+    bytes + bytes / 8
 }
 
 #[cfg(test)]
@@ -111,7 +120,7 @@ mod tests {
 
     fn cache_for(stored_keys: usize) -> Cache {
         let backend = Backend::detect();
-        let bytes = key(0).versions[0].secret.precompute(backend).memory_bytes();
+        let bytes = stored_bytes(&key(0).versions[0].secret.precompute(backend));
         Cache::new(
             backend,
             stored_keys * bytes,
@@ -131,6 +140,15 @@ mod tests {
         let seen = [&a, &b, &a, &c, &a, &b].map(|key| hits(&cache, key));
         assert_eq!(seen, [false, false, true, false, true, false]);
         assert_eq!(cache.metrics.precompute_bytes.get(), cache.budget as i64);
+    }
+
+    #[test]
+    fn a_key_needs_room_for_the_allocators_rounding() {
+        let (cache, key) = (cache_for(1), key(1));
+        let budget = key.versions[0].secret.precompute(cache.backend).memory_bytes();
+        let exact = Cache::new(cache.backend, budget, cache.metrics.clone());
+        assert_eq!([hits(&exact, &key), hits(&exact, &key)], [false, false]);
+        assert_eq!([hits(&cache, &key), hits(&cache, &key)], [false, true]);
     }
 
     #[test]
