@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::api::{BOTH, Failure, Rpc::*, Via::*, base64, with};
 use crate::harness::Server;
 
-/// A server with the published key `open`, and valid requests to verify with it and inline.
+/// Starts a server with the published key `open`. Also returns two valid verify requests: one names
+/// that key, and the other carries its public key.
 async fn with_published_key(flags: &str) -> (Server, Value, Value) {
     let mut server = Server::start(flags);
     server.ok(Http, CreateKey, json!({"name": "open", "published": true})).await;
@@ -19,7 +20,7 @@ async fn with_published_key(flags: &str) -> (Server, Value, Value) {
 }
 
 #[tokio::test]
-async fn strangers_may_only_verify_and_read_what_is_public() {
+async fn anonymous_callers_may_only_verify_and_read_what_is_public() {
     let (mut server, published, inline) = with_published_key("").await;
     let open = [
         (Verify, published.clone()),

@@ -15,7 +15,7 @@ async fn assert_pair(server: &Server, via: Via, algorithm: Algorithm, keys: [&st
     if algorithm.is_kem() {
         let sent = server.ok(other, Encapsulate, json!({"key": checker})).await;
         assert_eq!(Some(bytes(&sent["ciphertext"]).len()), algorithm.ciphertext_len());
-        // A copy has only one version.
+        // An imported copy has only one version, so the request need not name it.
         let version = if maker == checker { sent["version"].clone() } else { Value::Null };
         let request = json!({"key": maker, "ciphertext": sent["ciphertext"], "version": version});
         let received = server.ok(via, Decapsulate, request).await;
@@ -73,7 +73,7 @@ async fn every_algorithm_is_created_used_rotated_exported_and_imported() {
         }
     }
 
-    // Each is still the same key in a store that was made from a backup.
+    // Every key must be unchanged in a store that was restored from a backup.
     expect(0, &mut server.home.lattisign("backup all.backup"));
     let restore = "restore all.backup --data-dir restored --master-key-file master.key";
     std::fs::copy(server.home.data("master.key"), server.home.path("master.key")).unwrap();
@@ -132,18 +132,20 @@ async fn a_batch_mixes_every_algorithm_and_refuses_what_one_cannot_honour() {
 async fn the_list_and_the_metrics_have_what_is_offered() {
     for flags in ["", RESEARCH] {
         let server = Server::start(flags);
-        let is_offered = |it: &Algorithm| it.tier() != Tier::Research || flags == RESEARCH;
+        let is_offered =
+            |algorithm: &Algorithm| algorithm.tier() != Tier::Research || flags == RESEARCH;
         let list = server.ok(Http, ListAlgorithms, json!({})).await;
         assert_eq!(list, server.ok(Grpc, ListAlgorithms, json!({})).await);
-        let names = list["algorithms"].as_array().unwrap().iter().map(|it| it["name"].clone());
+        let names =
+            list["algorithms"].as_array().unwrap().iter().map(|entry| entry["name"].clone());
         let offered = Algorithm::all().filter(is_offered).map(Algorithm::name);
         assert_eq!(Vec::from_iter(names), Vec::from_iter(offered));
-        let usual = json!({
+        let ml_dsa_65 = json!({
             "name": "ML-DSA-65", "tier": "standard", "purposes": ["sign", "jwt"], "warning": "",
             "public_key_bytes": 1952, "private_key_bytes": 4032, "seed_bytes": 32,
             "max_signature_bytes": 3309, "ciphertext_bytes": 0, "expected_attempts": 5.14,
         });
-        assert_eq!(list["algorithms"][1], usual);
+        assert_eq!(list["algorithms"][1], ml_dsa_65);
 
         let page = server.http("GET", "/metrics", "").await.body;
         for algorithm in Algorithm::all() {
@@ -189,7 +191,7 @@ async fn research_algorithms_do_not_run_without_the_flag() {
                     .assert("FAILED_PRECONDITION", RESEARCH);
             }
         }
-        // It can still be seen, and be got rid of.
+        // Without the flag, the key can still be described and destroyed.
         let destroyed = server.ok(Http, DestroyKey, stored).await;
         assert_eq!(destroyed["warning"], algorithm.warning().unwrap());
     }

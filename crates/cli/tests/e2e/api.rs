@@ -57,7 +57,7 @@ pub(crate) enum Rpc {
     RevokeToken,
 }
 
-/// The design's table of errors.
+/// Each error code, with its HTTP status and its gRPC code.
 const CODES: [(&str, u16, tonic::Code); 11] = [
     ("FAILED_PRECONDITION", 400, tonic::Code::FailedPrecondition),
     ("PERMISSION_DENIED", 403, tonic::Code::PermissionDenied),
@@ -103,7 +103,8 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
-    /// Also checks that an error has the right shape, status and headers.
+    /// Returns the body or the error. It checks that an error has the right shape, status and
+    /// headers.
     pub(crate) fn outcome(&self) -> Result<Value, Failure> {
         assert_eq!(self.headers["content-type"], "application/json");
         let body: Value = serde_json::from_str(&self.body).unwrap();
@@ -126,7 +127,7 @@ pub(crate) fn bytes(text: &Value) -> Vec<u8> {
     base64_simd::STANDARD.decode_to_vec(text.as_str().unwrap()).unwrap()
 }
 
-/// `base` with the fields of `more` added or replaced.
+/// Returns `base` with the fields of `more` added or replaced.
 pub(crate) fn with(base: &Value, more: Value) -> Value {
     let mut fields = base.as_object().unwrap().clone();
     fields.extend(more.as_object().unwrap().clone());
@@ -254,7 +255,7 @@ impl Server {
         self.call(Via::Http, Rpc::Sign, json!({"key": key, "message": ""})).await.is_ok()
     }
 
-    /// Of a server with `--audit-log audit`.
+    /// Returns the last audit line of a server that runs with `--audit-log audit`.
     pub(crate) fn last_audited(&self) -> Value {
         serde_json::from_str(self.home.read("audit").lines().last().unwrap()).unwrap()
     }
@@ -308,7 +309,7 @@ impl Server {
         Reply { status: parts.status.as_u16(), headers: parts.headers, body }
     }
 
-    /// The sum of the series called `name` that have all these labels. There must be one.
+    /// Sums the series called `name` that have all these label values. At least one must exist.
     pub(crate) async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
         let page = self.http("GET", "/metrics", "").await.body;
         let values = page.lines().filter_map(|line| {

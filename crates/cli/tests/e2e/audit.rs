@@ -106,7 +106,8 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
     }
 }
 
-/// Signs until the log refuses, checks that all else stops too, and returns the signatures made.
+/// Signs until the audit log fails, and checks that other calls are then refused too. Returns the
+/// number of signatures made.
 async fn sign_until_refused(server: &Server, at_once: usize) -> usize {
     let batch = json!({"requests": vec![json!({"key": "default", "message": ""}); at_once]});
     for made in (0..10_000).step_by(at_once) {
@@ -133,7 +134,8 @@ async fn assert_recovers(server: &Server) {
 #[tokio::test]
 async fn no_signature_leaves_while_the_log_is_full() {
     let server = Home::new().serve_with_file_limit(200, "--audit-log audit");
-    // One at a time, so that no room is left in which the log could resume.
+    // Single signatures fill the file completely, so that no room is left in which the log could
+    // resume.
     let made = sign_until_refused(&server, 1).await;
     assert!(made > 0 && server.home.read("audit").matches("sign_batch").count() >= made);
     fs::rename(server.home.path("audit"), server.home.path("audit.1")).unwrap();
@@ -145,7 +147,7 @@ async fn no_signature_leaves_while_the_log_is_full() {
 async fn no_signature_leaves_while_the_log_hangs() {
     let home = Home::new();
     expect(0, home.command("mkfifo").arg("pipe"));
-    // Opening it for both keeps the call from waiting for the other end.
+    // Opening a FIFO for both reading and writing does not wait for the other end.
     let mut pipe = fs::File::options().read(true).write(true).open(home.path("pipe")).unwrap();
     let server = home.serve("--audit-log pipe");
     sign_until_refused(&server, 50).await;

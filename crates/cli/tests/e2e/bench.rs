@@ -13,9 +13,10 @@ fn bench_times_every_algorithm_with_the_operations_of_its_kind() {
 
     let mut expected = Vec::new();
     for algorithm in Algorithm::all() {
-        let (operations, modes) = match algorithm.is_kem() {
-            true => (["encapsulate", "decapsulate"], &["cold", "held"][..]),
-            false => (["sign", "verify"], &["cold", "held", "batch"][..]),
+        let (operations, modes) = if algorithm.is_kem() {
+            (["encapsulate", "decapsulate"], &["cold", "held"][..])
+        } else {
+            (["sign", "verify"], &["cold", "held", "batch"][..])
         };
         expected.push([algorithm.name(), "keygen", "cold"]);
         for operation in operations {

@@ -17,14 +17,14 @@ const OPEN_ROUTES: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /metrics"];
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     Nothing,
-    /// Any grant lists keys, and sees only those that it may read.
+    /// Any token may list keys. It sees only those that it may read.
     AnyToken,
     AnyGrantOnTheKey,
     Grant(&'static str),
     Admin,
 }
 
-/// In an order in which each call succeeds after those before it.
+/// The calls are ordered so that each succeeds after those before it.
 const TABLE: [(Rpc, &str, Needs); 28] = [
     (CreateKey, "POST /v1/keys", Needs::Grant("manage")),
     (Sign, "POST /v1/keys/{key}/sign", Needs::Grant("sign")),
@@ -62,7 +62,8 @@ const STREAMS: [(&str, Needs); 2] =
 #[tokio::test]
 async fn the_table_has_every_rpc_and_route() {
     let api = prost_types::FileDescriptorSet::decode(lattisign_proto::FILE_DESCRIPTOR_SET).unwrap();
-    let methods = api.file.iter().flat_map(|file| &file.service).flat_map(|it| &it.method);
+    let methods =
+        api.file.iter().flat_map(|file| &file.service).flat_map(|service| &service.method);
     let listed = TABLE.iter().map(|(rpc, ..)| format!("{rpc:?}"));
     assert_eq!(
         methods.map(|method| method.name().to_owned()).collect::<BTreeSet<_>>(),
@@ -70,7 +71,11 @@ async fn the_table_has_every_rpc_and_route() {
     );
     let document = Server::start("").http("GET", "/openapi.json", "").await.outcome().unwrap();
     let routes = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
-        methods.as_object().unwrap().keys().map(move |it| format!("{} {path}", it.to_uppercase()))
+        methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(move |method| format!("{} {path}", method.to_uppercase()))
     });
     let listed =
         TABLE.iter().map(|(_, route, _)| *route).chain(OPEN_ROUTES).chain(["GET /openapi.json"]);
@@ -139,7 +144,10 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
             );
         }
         let document = server.http("GET", "/openapi.json", "").await.outcome();
-        assert_eq!(document.map_or_else(|it| it.code, |_| "OK"), expected(caller, Needs::Nothing));
+        assert_eq!(
+            document.map_or_else(|failure| failure.code, |_| "OK"),
+            expected(caller, Needs::Nothing)
+        );
         for (method, path) in OPEN_ROUTES.map(|route| route.split_once(' ').unwrap()) {
             assert_eq!(server.http(method, path, "").await.status, 200);
         }
@@ -158,7 +166,7 @@ fn expected(caller: &str, needs: Needs) -> &'static str {
     }
 }
 
-/// That of the call, or of a batch's one item.
+/// Returns the status code of the call, or that of a batch's only item.
 async fn code_of(server: &Server, via: Via, rpc: Rpc, request: Value) -> String {
     match server.call(via, rpc, request).await {
         Ok(reply) => reply["results"][0]["error"]["code"].as_str().unwrap_or("OK").into(),

@@ -94,7 +94,7 @@ fn bench_reports_every_operation_and_mode() {
 }
 
 #[test]
-fn a_slip_loses_no_secret_and_signs_nothing_unmeant() {
+fn a_mistyped_output_path_overwrites_no_secret() {
     let server = Server::start("");
     let run = |status, arguments: &str| expect(status, &mut server.client(arguments));
     run(0, "key create k --exportable");
@@ -106,7 +106,7 @@ fn a_slip_loses_no_secret_and_signs_nothing_unmeant() {
         run(0, &format!("key export k --format {format} --out k.{format}"));
     }
     run(0, "key export k --out key.sig");
-    // Its ciphertexts are as long as its public keys.
+    // ML-KEM-1024's ciphertexts are as long as its public keys.
     run(0, "key create kem --algorithm ML-KEM-1024");
     run(0, "encapsulate --key kem --out sent --secret-out shared");
     let home = &server.home;
@@ -168,13 +168,15 @@ fn a_dash_is_standard_input_once_and_never_the_name_of_a_file() {
     assert!(!server.home.path("-").exists());
 }
 
-/// A connection that is not served looks alive after it has closed, and fails the next call.
+/// The client must keep polling its connection. Otherwise it would not notice that the connection
+/// has closed, and its next call would fail.
 #[test]
 fn a_command_that_waits_for_input_lets_its_connection_close() {
     let server = Server::start("--drain-timeout 1h");
     let mut sign = server.client("jwt sign - --key k");
     let mut sign = Process(sign.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-    // More than a pipe holds, so the command has connected and is reading.
+    // This is more than a pipe holds, so once the write returns, the command has connected and is
+    // reading.
     sign.0.stdin.as_mut().unwrap().write_all(&vec![b' '; 1 << 19]).unwrap();
     server.stop();
     assert!(sign.0.try_wait().unwrap().is_none());
@@ -187,7 +189,8 @@ fn local_commands_find_the_store_by_the_configuration_file() {
     let mut backup = home.lattisign("backup all.backup");
     assert_mentions(&expect(2, backup.env("LATTISIGN_CONFIG", "server.toml")), "elsewhere");
 
-    // A flag overrides the file, whose other settings still hold, in a nested command too.
+    // A flag overrides one setting of the file, and the other settings still apply, also in a
+    // nested command.
     let data = home.data("");
     fs::rename(data.join("master.key"), home.path("old.key")).unwrap();
     expect(0, &mut home.lattisign("master-key generate new.key"));

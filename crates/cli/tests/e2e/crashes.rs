@@ -12,7 +12,7 @@ use crate::harness::{Home, Server, until};
 
 on_both_databases!(a_hundred_kills_lose_no_key_and_no_signature);
 
-/// What callers were told.
+/// The key versions and signatures that the server has acknowledged.
 #[derive(Default)]
 struct Acknowledged {
     versions: BTreeMap<String, usize>,
@@ -20,7 +20,7 @@ struct Acknowledged {
 }
 
 impl Acknowledged {
-    fn note(&mut self, key: v1::Key) {
+    fn record(&mut self, key: v1::Key) {
         self.versions.insert(key.name, key.versions.len());
     }
 
@@ -44,7 +44,7 @@ impl Acknowledged {
 }
 
 async fn a_hundred_kills_lose_no_key_and_no_signature(mut home: Home) {
-    let told = RefCell::new(Acknowledged::default());
+    let acknowledged = RefCell::new(Acknowledged::default());
     let mut random = 0x9e37_79b9_7f4a_7c15_u64;
     for round in 0..100 {
         random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -56,62 +56,66 @@ async fn a_hundred_kills_lose_no_key_and_no_signature(mut home: Home) {
                 let request =
                     server.authorized(v1::CreateKeyRequest { name, ..Default::default() });
                 let Ok(key) = keys.clone().create_key(request).await else { break };
-                told.borrow_mut().note(key.into_inner());
+                acknowledged.borrow_mut().record(key.into_inner());
             }
         };
         let rotate = async {
             loop {
-                let key = told.borrow().newest_key();
+                let key = acknowledged.borrow().newest_key();
                 let request = v1::RotateKeyRequest { key, activate_after_seconds: Some(0) };
                 let Ok(key) = keys.clone().rotate_key(server.authorized(request)).await else {
                     break;
                 };
-                told.borrow_mut().note(key.into_inner());
+                acknowledged.borrow_mut().record(key.into_inner());
             }
         };
         let sign = async {
             loop {
-                let (key, message) = (told.borrow().newest_key(), Some("message".into()));
+                let (key, message) = (acknowledged.borrow().newest_key(), Some("message".into()));
                 let request = v1::SignRequest { key, message, ..Default::default() };
                 let signed = signing.clone().sign(server.authorized(request.clone())).await;
                 let Ok(v1::SignResponse { signature, version, .. }) =
-                    signed.map(|it| it.into_inner())
+                    signed.map(|reply| reply.into_inner())
                 else {
                     break;
                 };
                 let v1::SignRequest { key, message, .. } = request;
                 let check =
                     v1::VerifyRequest { key, message, signature, version, ..Default::default() };
-                told.borrow_mut().signatures.push(check);
+                acknowledged.borrow_mut().signatures.push(check);
             }
         };
         let kill = async {
-            // However slow the machine, the kill falls among changes.
-            let before = told.borrow().newest_key();
-            until("a first key", async || told.borrow().newest_key() != before).await;
+            // Waiting for the first key ensures that the kill comes during changes, even on a slow
+            // machine.
+            let before = acknowledged.borrow().newest_key();
+            until("a first key", async || acknowledged.borrow().newest_key() != before).await;
             tokio::time::sleep(Duration::from_micros((random >> 33) % 20_000)).await;
             server.signal("KILL");
         };
         tokio::join!(create, rotate, sign, kill);
         home = server.kill();
     }
-    let told = told.into_inner();
-    assert!(told.signatures.len() >= 100 && told.versions.values().any(|count| *count > 1));
-    told.assert_kept_by(&home.serve("")).await;
+    let acknowledged = acknowledged.into_inner();
+    assert!(
+        acknowledged.signatures.len() >= 100
+            && acknowledged.versions.values().any(|count| *count > 1)
+    );
+    acknowledged.assert_kept_by(&home.serve("")).await;
 }
 
 /// Creates keys until one is refused, and signs with each.
 async fn fill(server: &Server) -> Acknowledged {
-    let mut told = Acknowledged::default();
+    let mut acknowledged = Acknowledged::default();
     for number in 0..5000 {
         let name = format!("k{number}");
         if let Err(refusal) = server.call(Grpc, CreateKey, json!({"name": name})).await {
             refusal.assert("UNAVAILABLE", "store");
             assert!(number > 0 && server.can_sign("default").await);
-            return told;
+            return acknowledged;
         }
-        told.signatures.push(serde_json::from_value(server.sign(&name).await.0).unwrap());
-        told.versions.insert(name, 1);
+        acknowledged.signatures.push(serde_json::from_value(server.sign(&name).await.0).unwrap());
+        acknowledged.versions.insert(name, 1);
     }
     panic!("the disk never filled");
 }
@@ -127,16 +131,16 @@ async fn a_file_that_cannot_grow_loses_nothing() {
 async fn a_database_that_cannot_write_loses_nothing() {
     let cluster = crate::database::Cluster::start();
     let server = cluster.home().serve("");
-    // What PostgreSQL reports when its disk is full, here at the last moment: the commit.
+    // The trigger raises PostgreSQL's "disk full" error at the last possible moment, the commit.
     let fail_when_full = "
         CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS
             $$ BEGIN RAISE disk_full; END $$;
         CREATE CONSTRAINT TRIGGER full_disk AFTER INSERT ON lattisign_records INITIALLY DEFERRED
             FOR EACH ROW WHEN (NEW.revision > 10) EXECUTE FUNCTION fail()";
     server.home.sql(fail_when_full).await;
-    let told = fill(&server).await;
-    assert!(!server.can_sign(&format!("k{}", told.versions.len())).await);
+    let acknowledged = fill(&server).await;
+    assert!(!server.can_sign(&format!("k{}", acknowledged.versions.len())).await);
     server.home.sql("DROP TRIGGER full_disk ON lattisign_records").await;
     server.ok(Http, CreateKey, json!({"name": "afterwards"})).await;
-    told.assert_kept_by(&server.kill().serve("")).await;
+    acknowledged.assert_kept_by(&server.kill().serve("")).await;
 }

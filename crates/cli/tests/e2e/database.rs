@@ -1,4 +1,4 @@
-//! A throw-away PostgreSQL cluster, and SQL behind a server's back.
+//! A temporary PostgreSQL cluster, and direct SQL access to a server's store.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
@@ -15,7 +15,7 @@ use crate::harness::{Home, expect};
 pub(crate) struct Cluster {
     directory: TempDir,
     programs: PathBuf,
-    /// PostgreSQL refuses to run as root.
+    /// The user to run as, if the tests run as root, which PostgreSQL refuses.
     user: Option<u32>,
     pub(crate) port: u16,
     secrets: Home,
@@ -28,14 +28,14 @@ impl Cluster {
         cluster
     }
 
-    /// Made, but not yet running.
+    /// Creates a cluster without starting it.
     pub(crate) fn prepare() -> Self {
         let directory = TempDir::new().unwrap();
         let is_root = directory.path().metadata().unwrap().uid() == 0;
         let user = is_root.then(|| expect(0, Command::new("id").args(["-u", "nobody"])));
         let user = user.map(|id| id.trim().parse().unwrap());
         chown(directory.path(), user, None).unwrap();
-        // Without pg_config, the empty path leaves the search to PATH.
+        // Without pg_config the directory is empty, so the programs are looked up on PATH.
         let programs = Command::new("pg_config").arg("--bindir").output();
         let programs = programs.map(|found| String::from_utf8(found.stdout).unwrap());
         let programs = programs.unwrap_or_default().trim().into();
@@ -66,7 +66,7 @@ impl Cluster {
         self.directory.path().join(name)
     }
 
-    /// A replica's home, with the secrets that all share.
+    /// Makes a replica's home directory, with the secrets that all replicas share.
     pub(crate) fn home(&self) -> Home {
         let mut home = Home::new();
         home.database_url = Some(url_at(self.port));
@@ -80,7 +80,7 @@ impl Cluster {
         expect(0, self.program("pg_ctl").args(["start", "--wait", "--log", "log"]));
     }
 
-    /// As in a crash.
+    /// Stops the cluster at once, as a crash would.
     pub(crate) fn halt(&self) {
         expect(0, self.program("pg_ctl").args(["stop", "--wait", "--mode", "immediate"]));
     }
@@ -106,7 +106,7 @@ pub(crate) fn url_at(port: u16) -> String {
     format!("postgres://lattisign@127.0.0.1:{port}/postgres")
 }
 
-/// Below the ports that the system hands out, so that it is still free after a restart.
+/// Finds a free port below the ephemeral range, so that it is still free after a restart.
 pub(crate) fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let next =

@@ -135,7 +135,7 @@ async fn a_full_queue_refuses_and_recovers() {
 #[tokio::test]
 async fn work_past_its_deadline_is_not_done() {
     let server = Server::start("");
-    // A bare HTTP/2 connection: tonic's client would give up before sending.
+    // The test uses a bare HTTP/2 connection, because tonic's client would time out before sending.
     let stream = tokio::net::TcpStream::connect(&server.address).await.unwrap();
     let (executor, io) =
         (hyper_util::rt::TokioExecutor::new(), hyper_util::rt::TokioIo::new(stream));

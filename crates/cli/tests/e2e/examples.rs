@@ -29,14 +29,18 @@ async fn check(server: &Server, example: &mut Command) {
     assert_mentions(&String::from_utf8_lossy(&refused.stderr), "the token is not valid");
 }
 
-/// The commands under a heading of the manual, in a copy of the sources, which so stay clean.
+/// Prepares the commands under a heading of the manual. They run in a copy of the sources, so that
+/// the repository stays clean.
 fn as_in_the_manual(server: &Server, heading: &str) -> Command {
     let mut copy = server.home.command("cp");
-    expect(0, copy.arg("-R").args(["examples", "proto"].map(|it| repository().join(it))).arg("."));
+    expect(
+        0,
+        copy.arg("-R").args(["examples", "proto"].map(|name| repository().join(name))).arg("."),
+    );
     let page = manual("clients.md");
     let section = page.split_once(&format!("\n## {heading}\n")).unwrap().1;
     let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
-    // With the developer's environment, for the caches and mirrors of the tools.
+    // The shell keeps the developer's environment, which names the tools' caches and mirrors.
     let mut shell = Command::new("bash");
     shell.current_dir(server.home.path("")).args(["-euc", script]).env("no_proxy", "127.0.0.1");
     shell
@@ -68,13 +72,18 @@ async fn the_python_example_runs() {
 async fn the_go_example_runs() {
     let server = Server::start("");
     let mut example = as_in_the_manual(&server, "Go");
-    // A configuration directory of its own, in which telemetry is off. `go env -w` still counts.
+    // Go gets its own configuration directory, in which telemetry is off. The developer's `go env
+    // -w` settings still apply.
     let settings = env::var_os("GOENV").map(PathBuf::from);
-    example
-        .envs(settings.or(dirs::config_dir().map(|it| it.join("go/env"))).map(|it| ("GOENV", it)));
+    example.envs(
+        settings
+            .or(dirs::config_dir().map(|directory| directory.join("go/env")))
+            .map(|file| ("GOENV", file)),
+    );
     let own = ("XDG_CONFIG_HOME", server.home.path("config"));
     expect(0, server.home.command("go").envs([own.clone()]).args(["telemetry", "off"]));
-    // Without the copy's path in them, the build's results are found in Go's cache next time.
+    // `-trimpath` keeps the copy's path out of the build's results, so that Go's cache has them
+    // next time.
     example.envs([own]).env("GOTOOLCHAIN", "local").env("GOFLAGS", "-buildvcs=false -trimpath");
     check(&server, &mut example).await;
 }

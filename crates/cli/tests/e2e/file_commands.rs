@@ -14,8 +14,8 @@ impl Server {
         expect(status, &mut self.client(arguments))
     }
 
-    /// What a command says on standard error, whatever its status.
-    pub(crate) fn remarks(&self, arguments: &str) -> String {
+    /// Returns what a command writes to standard error, whatever its exit status.
+    pub(crate) fn stderr_of(&self, arguments: &str) -> String {
         String::from_utf8(self.client(arguments).output().unwrap().stderr).unwrap()
     }
 
@@ -30,7 +30,7 @@ fn every_signing_algorithm_makes_an_ordinary_signature_of_a_file() {
     let message: Vec<u8> = (0..200_000u32).map(|n| (n % 251) as u8).collect();
     server.home.write("file", &message);
     for algorithm in Algorithm::all().filter(|algorithm| !algorithm.is_kem()) {
-        let warning = server.remarks(&format!("key create {algorithm} --algorithm {algorithm}"));
+        let warning = server.stderr_of(&format!("key create {algorithm} --algorithm {algorithm}"));
         assert_eq!(warning.is_empty(), algorithm.warning().is_none(), "{warning}");
         assert_mentions(&warning, algorithm.warning().unwrap_or_default());
         server.run(0, &format!("key public {algorithm} --format raw --out raw"));
@@ -67,7 +67,7 @@ fn only_a_scheme_that_takes_the_file_whole_meets_the_servers_limit() {
 }
 
 #[test]
-fn several_files_are_signed_with_a_sign_grant_and_judged_one_by_one() {
+fn several_files_are_signed_with_a_sign_grant_and_verified_one_by_one() {
     let server = Server::start("");
     server.run(0, "token create ci --grant sign:default --out ci.token");
     for name in ["a", "b", "c"] {
@@ -99,7 +99,7 @@ fn several_files_are_signed_with_a_sign_grant_and_judged_one_by_one() {
     }
     assert_eq!(server.bytes_of("a.sig"), signature);
 
-    // A name cannot put a verdict of its own on a line.
+    // A file name that contains a line break must not forge a verdict line.
     server.home.write("b\nValid: b", "");
     let verdict = expect(1, server.client("verify --signature a.sig").arg("b\nValid: b"));
     assert_eq!(verdict.lines().count(), 1);
@@ -168,7 +168,7 @@ fn memory_does_not_grow_with_the_file() {
         figure.unwrap().parse::<u32>().unwrap()
     };
     assert!(sign.wait().unwrap().success());
-    // The unoptimized program's own code is left out.
+    // The code of the unoptimized binary, which is mapped from its file, does not count.
     assert!(kib("VmHWM:") - kib("RssFile:") < 32 << 10, "{status}");
 }
 
@@ -177,7 +177,7 @@ fn memory_does_not_grow_with_the_file() {
 fn a_terminal_gets_a_progress_bar_and_no_raw_bytes() {
     let server = Server::start("");
     server.home.write("file", [0; 3 << 10]);
-    assert_eq!(server.remarks("sign file"), "");
+    assert_eq!(server.stderr_of("sign file"), "");
     let on_terminal = |status, arguments| {
         let line =
             format!("'{}' {arguments} --server http://{}", crate::harness::BINARY, server.address);
@@ -228,7 +228,7 @@ fn a_command_replaces_its_earlier_result_under_any_umask() {
     replace("public", 0o600, "key public kem --format raw");
     replace("public", 0o600, "key public");
 
-    // Its private keys are as long as the public keys of BLISS-0.
+    // GCKSign-V's private keys are as long as the public keys of BLISS-0.
     server.run(0, "key create gck --algorithm GCKSign-V --exportable");
     server.run(0, "key export gck --format raw --out private");
     assert_mentions(&server.run(2, "key public --out private"), "is not a public key");

@@ -10,32 +10,32 @@ use tempfile::TempDir;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_lattisign");
 
-/// Only a hang waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// Long enough that only a hung server reaches it.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
-        if let Some(found) = look() {
+        if let Some(found) = check() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
-/// Like [`eventually`], for what takes a call to see.
+/// Like [`eventually`], for a condition that needs an asynchronous call.
 pub(crate) async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 
 pub(crate) struct Home {
     directory: TempDir,
-    /// Every command is given it.
+    /// Passed to every command as `LATTISIGN_DATABASE_URL`.
     pub(crate) database_url: Option<String>,
 }
 
@@ -49,9 +49,9 @@ impl Home {
     }
 
     pub(crate) fn data(&self, name: &str) -> PathBuf {
-        let usual =
+        let data_home =
             if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
-        self.path(usual).join("lattisign").join(name)
+        self.path(data_home).join("lattisign").join(name)
     }
 
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -68,7 +68,7 @@ impl Home {
         fs::copy(file, self.data(name)).unwrap();
     }
 
-    /// A program that sees this home and none of the developer's settings.
+    /// Prepares a program that sees this home directory and none of the developer's settings.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.directory.path()).current_dir(self.directory.path());
@@ -77,7 +77,7 @@ impl Home {
         command
     }
 
-    /// `lattisign` with these space-separated arguments.
+    /// Prepares `lattisign` with these space-separated arguments.
     pub(crate) fn lattisign(&self, arguments: &str) -> Command {
         let mut command = self.command(BINARY);
         command.args(arguments.split_whitespace());
@@ -114,7 +114,7 @@ impl Home {
         }
     }
 
-    /// A server whose files cannot grow past `blocks` of 512 bytes, as on a disk that is full.
+    /// Starts a server whose files cannot grow past `blocks` of 512 bytes, as on a full disk.
     pub(crate) fn serve_with_file_limit(self, blocks: u32, flags: &str) -> Server {
         let mut limited = self.command("sh");
         let serve = format!("serve --listen 127.0.0.1:0 {flags}");
@@ -126,9 +126,9 @@ impl Home {
         self.launch(limited)
     }
 
-    /// What `serve` says when it refuses to start.
+    /// Checks that `serve` refuses to start, and returns its error message.
     pub(crate) fn refusal(&self, flags: &str) -> String {
-        // A log of its own: a server may be running here.
+        // This process gets its own log, because a server may be running in the same home.
         let log = self.path("refusal");
         let mut command = self.serve_command(flags);
         let mut process = Process(command.stderr(File::create(&log).unwrap()).spawn().unwrap());
@@ -165,11 +165,11 @@ pub(crate) struct Server {
     process: Process,
     pub(crate) home: Home,
     pub(crate) address: String,
-    /// Sent with every call. It starts as the admin token.
+    /// The token that is sent with every call. It starts as the admin token.
     pub(crate) token: Option<String>,
-    /// Also sent with every call.
+    /// Extra headers that are sent with every call.
     pub(crate) headers: Vec<(&'static str, String)>,
-    /// The log line that says that it is listening.
+    /// The server's "listening" log line.
     pub(crate) started: Value,
 }
 

@@ -1,4 +1,4 @@
-//! `lattisign health`, the drain delay, and the metrics that dashboards judge the others by.
+//! `lattisign health`, the drain delay, and the metrics that export limits and expected values.
 
 use lattisign_core::Algorithm;
 

@@ -5,7 +5,7 @@ use crate::harness::{Server, assert_mentions, expect};
 const SETS: [&str; 3] = ["ML-DSA-44", "ML-DSA-65", "ML-DSA-87"];
 
 impl Server {
-    /// Both streams of a command that has to succeed.
+    /// Runs `openssl`, which must succeed, and returns its standard output and standard error.
     #[track_caller]
     fn openssl(&self, arguments: &str) -> String {
         let output =

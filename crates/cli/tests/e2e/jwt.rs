@@ -37,7 +37,7 @@ impl Server {
 #[tokio::test]
 async fn a_token_verifies_under_the_jwk_that_its_kid_names() {
     let server = Server::start("");
-    for name in Algorithm::all().filter(|it| it.is_ml_dsa()).map(Algorithm::name) {
+    for name in Algorithm::all().filter(|algorithm| algorithm.is_ml_dsa()).map(Algorithm::name) {
         server
             .ok(Grpc, CreateKey, json!({"name": name, "algorithm": name, "purpose": "jwt"}))
             .await;
@@ -98,12 +98,12 @@ async fn numbers_are_kept_exactly_and_the_longest_claims_verify() {
 }
 
 #[tokio::test]
-async fn each_flaw_has_its_reason() {
+async fn each_invalid_token_gets_its_reason() {
     let mut server = start(Home::new(), "").await;
     server.ok(Grpc, RotateKey, json!({"key": "jwt"})).await;
     server.token = None;
     let made_with = |seed: &[u8], header: &str, claims: &str| {
-        let signed = [header, claims].map(|it| URL_SAFE_NO_PAD.encode_to_string(it)).join(".");
+        let signed = [header, claims].map(|json| URL_SAFE_NO_PAD.encode_to_string(json)).join(".");
         let key = PrivateKey::from_seed(Algorithm::default(), seed).unwrap();
         let signature =
             key.sign(Input::message(signed.as_bytes()), Randomness::Hedged, Backend::detect());
@@ -136,7 +136,7 @@ async fn each_flaw_has_its_reason() {
 
 #[tokio::test]
 async fn no_key_signs_both_bytes_and_tokens() {
-    // The purpose is stored.
+    // The restart shows that the key's purpose is stored.
     let server = start(Home::new(), "").await.stop().serve("");
     let (bytes_only, tokens_only) = ("the purpose `jwt`", "nothing but JWTs");
     for (rpc, request, cause) in [

@@ -33,7 +33,7 @@ async fn a_ciphertext_belongs_to_its_version() {
     server.ok(Grpc, DisableKey, json!({"key": "kem", "version": 1})).await;
     server.refused(Http, Decapsulate, named).await.assert("FAILED_PRECONDITION", "disabled");
 
-    // Another implementation uses a public key that is out before its version is current.
+    // Another implementation encapsulates to a version that is published but not yet current.
     server.ok(Grpc, RotateKey, json!({"key": "kem", "activate_after_seconds": 1000})).await;
     assert_eq!(server.ok(Http, Encapsulate, json!({"key": "kem"})).await["version"], 2);
     let next = json!({"key": "kem", "version": 3});

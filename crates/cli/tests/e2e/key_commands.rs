@@ -71,7 +71,7 @@ fn a_password_protects_an_export_and_never_reaches_the_server() {
 }
 
 #[test]
-fn a_jwt_is_signed_and_judged() {
+fn a_jwt_is_signed_and_verified() {
     let server = Server::start("");
     server.run(0, "key create login --purpose jwt --published");
     server
@@ -122,7 +122,7 @@ fn both_sides_get_the_same_secret() {
 fn the_algorithms_are_listed() {
     let listed = Server::start("--allow-research-algorithms").run(0, "algorithms");
     let rows: Vec<Vec<_>> =
-        listed.lines().skip(1).map(|it| it.split_whitespace().collect()).collect();
+        listed.lines().skip(1).map(|line| line.split_whitespace().collect()).collect();
     assert!(rows.iter().map(|row| row[0]).eq(Algorithm::all().map(Algorithm::name)));
     assert_eq!(rows[1], ["ML-DSA-65", "standard", "sign,jwt", "1952", "3309", "-", "5.14"]);
 }

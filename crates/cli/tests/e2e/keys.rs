@@ -88,7 +88,7 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
     let master = fs::read_to_string(home.data("master.key")).unwrap();
     assert_eq!(fs::metadata(home.data("")).unwrap().permissions().mode() & 0o777, 0o700);
     let mut files: Vec<_> =
-        fs::read_dir(home.data("")).unwrap().map(|it| it.unwrap().path()).collect();
+        fs::read_dir(home.data("")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(files.contains(&home.data("lattisign.db-wal")));
     for file in &files {
         assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600, "{file:?}");
@@ -121,7 +121,7 @@ async fn a_wrong_or_missing_master_key_stops_the_start_and_changes_nothing() {
     assert_mentions(&home.refusal("--master-key-file short.key"), "one line of 32");
     assert!(contents() == before);
 
-    // As an editor on Windows would save it.
+    // The key is saved as an editor on Windows would save it.
     let text = fs::read_to_string(home.path("moved.key")).unwrap();
     home.write("moved.key", format!("\u{feff}{}\r\n\r\n", text.trim()));
     let server = home.serve("--master-key-file moved.key");

@@ -44,7 +44,7 @@ async fn old_signatures_verify_until_their_version_is_disabled(home: Home) {
         server.ok(via, EnableKey, first).await;
         assert_eq!(server.ok(via, Verify, old).await["valid"], true);
 
-        // No older version takes the place of a current one that is disabled.
+        // If the current version is disabled, no older version signs in its place.
         server.ok(via, DisableKey, with(&key, json!({"version": 2}))).await;
         server.refused(via, Sign, sign.clone()).await.assert(REFUSED, "version 2");
         server.ok(via, DisableKey, key.clone()).await;
@@ -71,7 +71,7 @@ async fn a_new_version_is_published_at_once_and_signs_from_its_time() {
     let early = json!({"key": "default", "message": "", "version": 3});
     server.refused(Http, Sign, early).await.assert(REFUSED, "activates_at");
     assert_eq!(server.sign("default").await.1, 2);
-    // With no body at all, as `curl -X POST` sends it.
+    // The request has no body, as with `curl -X POST`.
     let rotated = server.http("POST", "/v1/keys/default/rotate", "").await.outcome().unwrap();
     assert_eq!(rotated["current_version"], 4);
 }

@@ -1,6 +1,6 @@
 //! Tests of the real binary, as its users run it.
 
-/// Runs each `async fn(Home)` on SQLite and, where PostgreSQL is at hand, on that.
+/// Runs each `async fn(Home)` on SQLite, and as an ignored test on PostgreSQL.
 macro_rules! on_both_databases {
     ($($test:ident),+ $(,)?) => {
         $(mod $test {
@@ -35,6 +35,7 @@ mod database;
 mod deployment;
 mod errors;
 mod examples;
+mod external_programs;
 mod file_commands;
 mod harness;
 mod health;
@@ -48,7 +49,6 @@ mod lifecycle;
 mod limits;
 mod metrics;
 mod openapi;
-mod outside;
 mod recovery;
 mod replicas;
 mod saved_files;

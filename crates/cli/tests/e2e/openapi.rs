@@ -28,7 +28,7 @@ async fn without_a_token_it_has_the_anonymous_rate() {
     }
 }
 
-/// Gives each call a key that can answer it, and keeps the calls that change keys off those.
+/// Gives each call a key that can answer it. The calls that change keys get a different key.
 const SETTINGS: &str = r#"
 [[operations]]
 include-path-regex = "/(jwt|jwt/verify|jwks.json)$"
@@ -75,7 +75,7 @@ async fn schemathesis_finds_no_server_error_and_no_reply_outside_the_schema() {
         response_headers_conformance,response_schema_conformance";
     let report = expect(0, schemathesis.args(options.split_whitespace()));
 
-    // It got past the door: replies were checked, and not only errors.
+    // Some calls must have succeeded, or only error replies would have been checked.
     for operation in ["sign", "sign_jwt", "verify_jwt", "encapsulate", "create_csr", "export_key"] {
         let count = "lattisign_request_duration_seconds_count";
         assert!(server.metric(count, &[operation, "OK"]).await > 0.0, "{operation}\n{report}");

@@ -19,7 +19,7 @@ on_both_databases!(
     the_backup_of_format_1_restores,
 );
 
-/// All that callers can see of a store.
+/// Returns everything that callers can see of a store.
 async fn everything(server: &Server) -> [Value; 3] {
     let sign = json!({"key": "default", "message": "", "deterministic": true});
     [
@@ -171,7 +171,7 @@ async fn a_change_straight_after_a_restore_is_not_taken_for_a_replay() {
     let server = cluster.home().serve("");
     server.new_token("leaked", json!({"grants": ["admin"]})).await;
     expect(0, &mut server.client("backup saved"));
-    // A poll may come between the two, but hardly every time.
+    // The replica may poll between the restore and the change, but is unlikely to do so every time.
     for _ in 0..8 {
         expect(0, &mut server.client("restore saved --overwrite"));
         let revoked = server.ok(Http, RevokeToken, json!({"name": "leaked"})).await;
@@ -193,7 +193,8 @@ async fn the_master_key_gives_a_way_back_in(home: Home) {
 
 async fn an_altered_or_replayed_row_is_refused_and_counted(home: Home) {
     let mut server = home.serve("");
-    let refused = async |it: &Server| it.metric("lattisign_store_rows_refused_total", &[]).await;
+    let refused =
+        async |server: &Server| server.metric("lattisign_store_rows_refused_total", &[]).await;
     server.home.sql("CREATE TABLE earlier AS SELECT * FROM lattisign_records").await;
     server.ok(Http, DisableKey, json!({"key": "default"})).await;
     let replay = "DELETE FROM lattisign_records WHERE kind = 'key';
@@ -225,7 +226,7 @@ fn with_fixtures(home: Home, names: &[&str]) -> Home {
     home
 }
 
-/// What tests/fixtures/make.sh put there.
+/// Checks for the keys and tokens that tests/fixtures/make.sh created.
 async fn assert_holds_the_fixture(mut server: Server) {
     let run = |arguments: &str| expect(0, &mut server.client(arguments));
     server.home.write("message", "signed when the fixture was made\n");

@@ -15,7 +15,7 @@ use crate::database::{Cluster, url_at};
 use crate::harness::{Server, assert_mentions, expect, until};
 use crate::unserved::was_never_served;
 
-/// Both start at once, on an empty database.
+/// Starts two replicas at the same time, on an empty database.
 fn pair(cluster: &Cluster, flags: &str) -> [Server; 2] {
     let homes = [cluster.home(), cluster.home()];
     std::thread::scope(|scope| {
@@ -23,7 +23,8 @@ fn pair(cluster: &Cluster, flags: &str) -> [Server; 2] {
     })
 }
 
-/// Passes each connection to the port that `target` then names. While it names none, nothing moves.
+/// Forwards each connection to the port that `target` names at that time. While it names none, all
+/// traffic stalls.
 async fn relay(target: watch::Receiver<Option<u16>>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -50,7 +51,8 @@ async fn relay(target: watch::Receiver<Option<u16>>) -> u16 {
 async fn what_one_replica_makes_works_at_once_on_the_other_and_ends_within_two_seconds() {
     let cluster = Cluster::start();
     let [a, mut b] = pair(&cluster, "");
-    let welcomes = || [&a, &b].map(|it| it.home.read("stdout")).concat().matches("Created").count();
+    let welcomes =
+        || [&a, &b].map(|replica| replica.home.read("stdout")).concat().matches("Created").count();
     until("the welcome", async || welcomes() > 0).await;
     assert_eq!(welcomes(), 1);
     for round in 0..10 {
@@ -91,7 +93,7 @@ async fn a_scheduled_rotation_happens_once() {
     let versions = async || b.ok(Http, GetKey, json!({"key": "k"})).await["versions"].clone();
     until("four rotations", async || versions().await[4].is_object()).await;
     let versions = versions().await;
-    let times = versions.as_array().unwrap().iter().map(|it| it["created_at"].as_i64());
+    let times = versions.as_array().unwrap().iter().map(|version| version["created_at"].as_i64());
     assert!(times.is_sorted_by(|earlier, later| earlier < later), "{versions}");
 }
 
@@ -132,7 +134,8 @@ async fn no_call_fails_across_rotations_and_a_restart_of_the_database() {
                 let version = rotate(replica, Some(0)).await;
                 until("the new version to sign", async || newest.get() >= version).await;
             }
-            // The database goes before the other replica has heard, and stays away past the time.
+            // The database stops before the other replica has seen the rotation, and stays down
+            // until after the new version activates.
             sleep(Duration::from_millis(600)).await;
             let version = rotate(&replicas[round], None).await;
             database(Cluster::halt).await.unwrap();
@@ -153,12 +156,12 @@ async fn a_replica_that_is_cut_off_serves_for_a_time_and_catches_up_unaided() {
     let (switch, target) = watch::channel(Some(cluster.port));
     let mut home = cluster.home();
     home.database_url = Some(url_at(relay(target).await));
-    let (patient, direct) = (home.serve(""), cluster.home().serve("--max-staleness 2"));
-    let (check, _) = patient.sign("default").await;
+    let (cut_off, direct) = (home.serve(""), cluster.home().serve("--max-staleness 2"));
+    let (check, _) = cut_off.sign("default").await;
     let refuses_changes = async |replica: &Server| {
         let started = Instant::now();
         let creations = (0..4).map(|_| replica.refused(Http, CreateKey, json!({"name": "new"})));
-        join_all(creations).await.iter().for_each(|it| it.assert("UNAVAILABLE", "store"));
+        join_all(creations).await.iter().for_each(|refusal| refusal.assert("UNAVAILABLE", "store"));
         assert!(started.elapsed() < Duration::from_secs(5));
         assert!(replica.can_sign("default").await && replica.is_ready().await);
         assert_eq!(replica.ok(Http, Verify, check.clone()).await["valid"], true);
@@ -167,15 +170,15 @@ async fn a_replica_that_is_cut_off_serves_for_a_time_and_catches_up_unaided() {
     };
 
     switch.send_replace(None);
-    refuses_changes(&patient).await;
-    assert!(patient.metric("lattisign_store_staleness_seconds", &[]).await > 3.0);
+    refuses_changes(&cut_off).await;
+    assert!(cut_off.metric("lattisign_store_staleness_seconds", &[]).await > 3.0);
     direct.ok(Http, DisableKey, json!({"key": "default"})).await;
     switch.send_replace(Some(cluster.port));
-    until("it to catch up", async || !patient.can_sign("default").await).await;
-    patient.ok(Http, EnableKey, json!({"key": "default"})).await;
+    until("it to catch up", async || !cut_off.can_sign("default").await).await;
+    cut_off.ok(Http, EnableKey, json!({"key": "default"})).await;
 
     cluster.halt();
-    refuses_changes(&patient).await;
+    refuses_changes(&cut_off).await;
     until("the other to give up", async || !direct.is_ready().await).await;
     direct.refused(Http, Verify, check).await.assert("UNAVAILABLE", "--max-staleness");
     assert_mentions(&cluster.home().refusal(""), "PostgreSQL is running");
@@ -199,7 +202,7 @@ async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
     let request: v1::SignRequest =
         serde_json::from_value(json!({"key": "default", "message": ""})).unwrap();
 
-    // By the version that signed: the old server has 1, and the new 2.
+    // Replies are counted by the version that signed: 1 on the old server, and 2 on the new.
     let replies = [Cell::new(0.0), Cell::new(0.0)];
     let started = Instant::now();
     join_all((0..32).map(async |_| {
@@ -215,7 +218,7 @@ async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
         }
     }))
     .await;
-    // So the calls that failed were never served, and all that were got their replies.
+    // Equal counts show that no failed call was served, and that every served call got its reply.
     for (server, replies) in [old, new].iter().zip(replies) {
         assert_eq!(server.metric("lattisign_signatures_total", &[]).await, replies.get());
     }

@@ -99,7 +99,7 @@ fn a_signature_is_read_or_the_fault_is_named() {
     ] {
         server.home.write("file.sig", saved);
         server.run(1, "verify file --key k");
-        assert_mentions(&server.remarks("verify file --key k"), cause);
+        assert_mentions(&server.stderr_of("verify file --key k"), cause);
     }
 }
 

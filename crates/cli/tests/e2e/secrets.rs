@@ -8,7 +8,8 @@ use crate::api::{BOTH, Rpc::*, Via::*, base64, bytes};
 use crate::database::Cluster;
 use crate::harness::{Home, expect};
 
-/// Raw, as hex, as a list of numbers, and as either base64 at each of its three alignments.
+/// Returns the secret as raw bytes, hex, a list of numbers, and both base64 alphabets at each of
+/// the three alignments.
 fn encodings(secret: &[u8]) -> Vec<Vec<u8>> {
     let list = format!("{secret:?}").replace(['[', ']'], "");
     let mut texts =
@@ -81,8 +82,11 @@ async fn assert_no_leak(home: Home, also_in: impl FnOnce(&mut Vec<(String, Vec<u
         secrets.push(base64_simd::URL_SAFE_NO_PAD.decode_to_vec(&text[4..]).unwrap());
     }
     let as_text = |bytes: &[u8]| bytes.iter().map(|byte| char::from(*byte)).collect::<String>();
-    let needles: Vec<_> =
-        secrets.iter().flat_map(|it| encodings(it)).map(|it| as_text(&it)).collect();
+    let needles: Vec<_> = secrets
+        .iter()
+        .flat_map(|secret| encodings(secret))
+        .map(|encoded| as_text(&encoded))
+        .collect();
     let places: Vec<_> = places.iter().map(|(name, contents)| (name, as_text(contents))).collect();
     assert!(places.iter().any(|(_, text)| text.contains("\"sealed\":")), "the rows were not read");
     for (name, text) in places {
@@ -99,7 +103,8 @@ async fn none_is_in_sqlite_backups_logs_metrics_or_errors() {
 #[ignore = "needs PostgreSQL's server programs"]
 async fn none_is_ever_sent_to_postgres() {
     let cluster = Cluster::prepare();
-    // With their parameters, so the log has all that the database was told.
+    // Statements are logged with their parameters, so the log has everything that the database
+    // received.
     cluster.configure("log_statement = all\n");
     cluster.resume();
     let log = || ("PostgreSQL's log".into(), std::fs::read(cluster.path("log")).unwrap());

@@ -34,7 +34,8 @@ async fn an_imported_seed_signs_as_the_library_does() {
                 Input::Digest { hash, digest, context },
             ),
         ];
-        for (via, (fields, input)) in BOTH.iter().flat_map(|via| inputs.iter().map(|it| (*via, it)))
+        for (via, (fields, input)) in
+            BOTH.iter().flat_map(|via| inputs.iter().map(|input| (*via, input)))
         {
             let expected = secret.sign(*input, Randomness::Deterministic, backend).unwrap();
             let signature = base64(expected.signature);
@@ -144,8 +145,10 @@ async fn streams_answer_every_id_in_order() {
         v1::VerifyStreamRequest { id, request: Some(request) }
     });
     let verified = server.signing().verify_stream(server.authorized(checks)).await.unwrap();
-    let verdicts =
-        verified.into_inner().map(Result::unwrap).map(|it| (it.id, it.result.unwrap().valid));
+    let verdicts = verified
+        .into_inner()
+        .map(Result::unwrap)
+        .map(|reply| (reply.id, reply.result.unwrap().valid));
     let expected: Vec<_> = (0..700).map(|id| (id, id != 77)).collect();
     assert_eq!(verdicts.collect::<Vec<_>>().await, expected);
 }

@@ -38,7 +38,7 @@ async fn the_handshake_is_post_quantum_and_certificates_change_without_a_restart
     until("the new certificate", async || works()).await;
     assert_mentions(&expect(2, &mut client(&server, "key list --ca-cert ca.crt")), "trusted CA");
 
-    // The connection from before is still served.
+    // The connection that was opened before the change is still served.
     stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
     let mut page = String::new();
     stream.read_to_string(&mut page).await.unwrap();

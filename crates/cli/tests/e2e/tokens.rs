@@ -1,4 +1,4 @@
-//! Tokens: their grants, their end, and their rates.
+//! Tokens: their grants, expiry, revocation and rate limits.
 
 use std::io::{Read, Write};
 
@@ -10,7 +10,7 @@ use crate::api::{BOTH, Rpc::*, Via::*};
 use crate::harness::{Server, assert_mentions, expect};
 
 #[tokio::test]
-async fn creation_checks_its_request_and_an_ended_name_is_free_again() {
+async fn creation_checks_its_request_and_a_revoked_name_is_free_again() {
     let server = Server::start("");
     for (request, code, cause) in [
         (json!({"name": "a"}), "INVALID_ARGUMENT", "`grants`"),
@@ -129,7 +129,7 @@ async fn each_address_has_its_own_rate() {
         let stream = socket.connect(server.address.parse().unwrap()).await.unwrap();
         let mut stream = stream.into_std().unwrap();
         stream.set_nonblocking(false).unwrap();
-        // Large enough to use up ten seconds of the rate.
+        // The body is large enough to use up ten seconds of the rate.
         let body = " ".repeat(200_000);
         let head = "POST /v1/verify HTTP/1.1\r\nhost: x\r\ncontent-length: 200000\r\n\r\n";
         stream.write_all([head, &body].concat().as_bytes()).unwrap();
@@ -138,20 +138,20 @@ async fn each_address_has_its_own_rate() {
         String::from_utf8_lossy(&status[9..]).into_owned()
     };
     assert_eq!([status_from("127.0.0.2").await, status_from("127.0.0.2").await], ["400", "429"]);
-    // Two addresses share an account once in 65,536 starts, and three hardly ever.
+    // Two addresses share a rate bucket once in 65,536 starts, and three almost never do.
     assert!(status_from("127.0.0.3").await == "400" || status_from("127.0.0.4").await == "400");
 }
 
 #[tokio::test]
-async fn strangers_cannot_fill_the_queue_that_signing_needs() {
+async fn anonymous_callers_cannot_fill_the_queue_that_signing_needs() {
     let server = Server::start("--workers 1 --queue 4 --anonymous-rate 1000000");
     let pem = server.ok(Http, GetPublicKey, json!({"key": "default"})).await["pem"].clone();
     let check: v1::VerifyRequest =
         serde_json::from_value(json!({"public_key_pem": pem, "message": ""})).unwrap();
-    let stranger = server.signing();
+    let anonymous = server.signing();
     let flood = join_all((0..200).map(async |_| {
         for _ in 0..3 {
-            stranger.clone().verify(check.clone()).await.unwrap();
+            anonymous.clone().verify(check.clone()).await.unwrap();
         }
     }));
     let signing = async {
@@ -163,7 +163,7 @@ async fn strangers_cannot_fill_the_queue_that_signing_needs() {
     assert_eq!(server.metric("lattisign_requests_refused_total", &["overload"]).await, 0.0);
 }
 
-/// Every server is asked several times at once, under different names.
+/// Sends several simultaneous requests for one SAN, under different token names, to each server.
 async fn assert_one_token_gets_a_san(servers: &[Server]) {
     for host in ["a", "b", "c", "d", "e"] {
         let create = |(number, server)| {
@@ -175,7 +175,9 @@ async fn assert_one_token_gets_a_san(servers: &[Server]) {
         let outcomes = futures_util::future::join_all(calls).await;
         let refusals: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
         assert_eq!(refusals.len(), 3);
-        refusals.iter().for_each(|it| it.assert("ALREADY_EXISTS", "is active for this `san`"));
+        refusals
+            .iter()
+            .for_each(|refusal| refusal.assert("ALREADY_EXISTS", "is active for this `san`"));
     }
 }
 

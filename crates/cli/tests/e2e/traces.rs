@@ -21,10 +21,13 @@ async fn ids_reach_both_logs_and_malformed_ones_are_dropped() {
         server.ok(via, Sign, json!({"key": "default", "message": ""})).await;
         server.ok(via, RotateKey, json!({"key": "default"})).await;
         let audited = lines_with(&server.home.read("audit"), &id);
-        assert_eq!(Vec::from_iter(audited.iter().map(|it| &it["action"])), ["sign", "rotate_key"]);
+        assert_eq!(
+            Vec::from_iter(audited.iter().map(|line| &line["action"])),
+            ["sign", "rotate_key"]
+        );
         let logged = lines_with(&server.home.log(), &id);
         let expected = ["request finished", "changed a key", "request finished"];
-        assert_eq!(Vec::from_iter(logged.iter().map(|it| &it["message"])), expected);
+        assert_eq!(Vec::from_iter(logged.iter().map(|line| &line["message"])), expected);
         assert_eq!(server.http("GET", "/v1/keys/missing", "").await.headers["x-request-id"], id);
     }
 

@@ -67,7 +67,7 @@ async fn a_certificate_says_what_was_asked_and_is_audited() {
         let certificate = Certificate::from_der(&der(&reply)).unwrap();
         let content = certificate.tbs_certificate();
         assert_eq!(
-            [content.subject(), content.issuer()].map(|it| it.to_string()),
+            [content.subject(), content.issuer()].map(|name| name.to_string()),
             ["CN=default"; 2]
         );
         assert_eq!(content.get_extension::<BasicConstraints>().unwrap().unwrap().1.ca, ca);
@@ -87,7 +87,7 @@ async fn a_certificate_says_what_was_asked_and_is_audited() {
 async fn no_name_hides_or_forges_another_in_the_audit_log() {
     let server = Server::start("--audit-log audit");
     let subject = format!("CN=a sans=dns:forged,O={}", "é".repeat(500));
-    // As many bytes as are allowed, of which nearly all are escaped.
+    // The names have the maximum total length, and nearly every byte needs escaping.
     let sans = vec![format!("uri:a:{}", "\"".repeat(1018)); 16];
     for rpc in [CreateCsr, CreateCertificate] {
         server.ok(Grpc, rpc, json!({"key": "default", "subject": subject, "sans": sans})).await;
@@ -112,7 +112,7 @@ async fn an_escape_means_the_same_after_any_number_of_backslashes() {
     ] {
         let reply = server.ok(Http, CreateCsr, json!({"key": "default", "subject": subject})).await;
         let name = CertReq::from_der(&der(&reply)).unwrap().info.subject;
-        let values = name.iter().map(|it| str::from_utf8(it.value.value()).unwrap());
+        let values = name.iter().map(|attribute| str::from_utf8(attribute.value.value()).unwrap());
         assert_eq!(Vec::from_iter(values), expected, "{subject}");
     }
 }
@@ -156,7 +156,7 @@ async fn openssl_accepts_requests_and_certificates() {
     let server = Server::start("");
     let openssl = |line: &str| expect(0, server.home.command("openssl").args(line.split(' ')));
     openssl("req -x509 -newkey ed25519 -noenc -keyout ca.key -out ca.crt -subj /CN=CA");
-    for name in Algorithm::all().filter(|it| it.is_ml_dsa()).map(Algorithm::name) {
+    for name in Algorithm::all().filter(|algorithm| algorithm.is_ml_dsa()).map(Algorithm::name) {
         server.ok(Grpc, CreateKey, json!({"name": name, "algorithm": name})).await;
         let save = async |rpc, file, ca: bool| {
             let order = json!({"key": name, "subject": SUBJECT, "sans": SANS, "ca": ca});

@@ -21,11 +21,13 @@ async fn routes_keep_their_parameters_and_fields() {
         for (field, property) in members(&schema["properties"]) {
             facts.insert(format!("{name}.{field} is {}", shape(property)));
         }
-        // Only replies have required fields, and their readers count on them.
+        // Only replies have required fields, and clients rely on them.
         for (fields, when) in
             [(&schema["required"], "always"), (&schema["oneOf"][0]["required"], "on success")]
         {
-            facts.extend(items(fields).map(|it| format!("{name}.{} is written {when}", text(it))));
+            facts.extend(
+                items(fields).map(|field| format!("{name}.{} is written {when}", text(field))),
+            );
         }
     }
     snapshot::check("http.txt", &facts);

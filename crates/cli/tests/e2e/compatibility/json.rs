@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::snapshot;
 use crate::harness::Server;
 
-/// Commands and their arguments, in an order in which each succeeds.
+/// Commands and their arguments, ordered so that each succeeds after those before it.
 const WHILE_SERVING: &[(&str, &str)] = &[
     ("algorithms", ""),
     ("bench", "--algorithm ML-KEM-512"),

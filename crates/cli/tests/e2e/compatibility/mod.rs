@@ -13,7 +13,8 @@ use std::collections::BTreeSet;
 
 use crate::harness::Server;
 
-/// Their values depend on the build, the machine or the tuning, or are listed by the API.
+/// The values of these labels are not pinned. They depend on the build, the machine or the tuning,
+/// or the API lists them.
 const OPEN_LABELS: [&str; 4] = ["algorithm", "backend", "le", "version"];
 
 #[tokio::test]

@@ -59,7 +59,7 @@ fn buf_finds_no_break() {
     buf.arg("breaking").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../proto"));
     expect(0, buf.arg("--against").arg(&image));
 
-    // An image that lagged behind would let what is newer be removed again.
+    // If the recorded image were out of date, `buf` would not notice the removal of a newer field.
     let mut api = current();
     api.file.iter_mut().for_each(|file| file.source_code_info = None);
     if snapshot::is_recording() {

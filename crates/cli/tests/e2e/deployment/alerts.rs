@@ -19,7 +19,8 @@ fn each_alert_has_a_runbook_entry_and_is_tested_firing_and_quiet() {
     }
 }
 
-/// A query of a name that does not exist is no error to Prometheus: it would just never fire.
+/// Prometheus accepts a query for a metric that does not exist, and the alert would then never
+/// fire.
 #[tokio::test]
 async fn alerts_read_only_what_the_server_exports() {
     let page = Server::start("").http("GET", "/metrics", "").await.body;

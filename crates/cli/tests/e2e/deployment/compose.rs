@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Variables, assert_metrics_are_apart, list, read_shipped, serve_with, shipped, text};
+use super::{
+    Variables, assert_metrics_are_on_the_ops_port, list, read_shipped, serve_with, shipped, text,
+};
 use crate::harness::{Home, assert_mentions, expect};
 
 fn services(profile: &str) -> serde_json::Map<String, Value> {
@@ -15,18 +17,20 @@ fn services(profile: &str) -> serde_json::Map<String, Value> {
     serde_json::from_value(project["services"].take()).unwrap()
 }
 
-/// The image's variables, and over them the service's.
+/// Returns the image's environment variables, overridden by the service's.
 pub(super) fn variables_of(service: &str) -> Variables {
     let dockerfile = read_shipped("Dockerfile").replace("\\\n", " ");
     let settings = dockerfile.lines().filter_map(|line| line.strip_prefix("ENV "));
-    let settings = settings.flat_map(str::split_whitespace).filter_map(|it| it.split_once('='));
-    let mut variables: Variables = settings.map(|(name, it)| (name.into(), it.into())).collect();
+    let settings =
+        settings.flat_map(str::split_whitespace).filter_map(|setting| setting.split_once('='));
+    let mut variables: Variables =
+        settings.map(|(name, value)| (name.into(), value.into())).collect();
     let own = services("*")[service]["environment"].take();
     variables.extend(serde_json::from_value::<Variables>(own).unwrap());
     variables
 }
 
-/// Cargo builds nothing of a workspace that lacks a member.
+/// Cargo refuses to build a workspace if one of its members is missing.
 #[test]
 fn the_images_build_context_has_every_member_of_the_workspace() {
     let manifest: toml::Table = read_shipped("../Cargo.toml").parse().unwrap();
@@ -69,7 +73,7 @@ fn only_loopback_is_published_and_there_is_no_password() {
 #[ignore = "needs docker-compose, and the load generator built"]
 async fn the_server_and_the_demonstration_run_with_their_settings() {
     let server = serve_with(Home::new(), "serve", variables_of("lattisign"), [0, 0]);
-    assert_metrics_are_apart(&server).await;
+    assert_metrics_are_on_the_ops_port(&server).await;
 
     let programs = Path::new(crate::harness::BINARY).parent().unwrap().display();
     let mut demo = server.home.command("sh");

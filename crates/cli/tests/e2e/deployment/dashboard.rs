@@ -10,7 +10,8 @@ use crate::certificates::Authority;
 use crate::database::free_port;
 use crate::harness::{Home, Process, Server, assert_mentions, eventually, expect};
 
-/// Longer than the test. A counter that starts at 0 within it is not extrapolated backwards.
+/// The query window, in seconds. It is longer than the test, because Prometheus does not
+/// extrapolate a counter that starts at 0 within the window.
 const WINDOW: f64 = 600.0;
 
 struct Prometheus {
@@ -23,7 +24,7 @@ impl Prometheus {
     fn scraping(server: &Server) -> Self {
         let home = Home::new();
         let config = read_shipped("prometheus/prometheus.yml");
-        // The replicas' job would ask a name server.
+        // The replicas' scrape job is left out, because it would query a name server.
         let (config, _) = config.split_once("  - job_name: lattisign-replicas").unwrap();
         home.write("prometheus.yml", replaced(config, "lattisign:7421", ops_address(server)));
         home.write("alerts.yml", read_shipped("prometheus/alerts.yml"));
@@ -46,7 +47,8 @@ impl Prometheus {
 
     fn query(&self, query: &str, time: f64) -> Vec<(Value, f64)> {
         let found = self.get("query", &[format!("query={query}"), format!("time={time}")]);
-        let sample = |it: &Value| (it["metric"].clone(), text(&it["value"][1]).parse().unwrap());
+        let sample =
+            |series: &Value| (series["metric"].clone(), text(&series["value"][1]).parse().unwrap());
         list(&found["result"]).iter().map(sample).collect()
     }
 
@@ -67,7 +69,8 @@ fn expand(dashboard: &Value, query: &Value, chosen: &[(&str, &str)]) -> String {
     let window = format!("{WINDOW}s");
     let mut query = text(query).replace("$__rate_interval", &window).replace("$__range", &window);
     let variables = list(&dashboard["templating"]["list"]).iter();
-    let all = variables.filter_map(|it| Some((text(&it["name"]), it["allValue"].as_str()?)));
+    let all = variables
+        .filter_map(|variable| Some((text(&variable["name"]), variable["allValue"].as_str()?)));
     for (name, value) in chosen.iter().copied().chain(all) {
         query = query.replace(&format!("${name}"), value);
     }
@@ -107,7 +110,7 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
         assert!(panel["fieldConfig"]["defaults"]["unit"].is_string(), "{panel}");
         for target in list(&panel["targets"]) {
             let series = prometheus.query(&expand(&dashboard, &target["expr"], &[]), time);
-            let has_data = !series.is_empty() && series.iter().all(|(_, it)| it.is_finite());
+            let has_data = !series.is_empty() && series.iter().all(|(_, value)| value.is_finite());
             assert!(has_data, "{}: {series:?}", panel["title"]);
         }
     }
@@ -118,7 +121,8 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
     };
     let count = |title, labels: &[(&str, &str)]| {
         let series = shown(title, 0, &[]).into_iter();
-        let mut series = series.filter(|(it, _)| labels.iter().all(|(name, is)| it[name] == *is));
+        let mut series =
+            series.filter(|(found, _)| labels.iter().all(|(name, is)| found[name] == *is));
         (series.next().unwrap().1 * WINDOW).round() as u64
     };
     assert_eq!(count("Calls", &[("operation", "sign"), ("transport", "grpc")]), large["sent"]);
@@ -135,9 +139,10 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
     for (algorithm, theory) in [("ML-DSA-44", 4.36), ("ML-DSA-65", 5.14)] {
         let shown = |title, target| shown(title, target, &[("algorithm", algorithm)]);
         let [mean, expected] = [0, 1].map(|target| shown("Attempts per signature", target)[0].1);
-        let rejections: f64 = shown("Rejections per signature", 0).iter().map(|(_, it)| it).sum();
+        let rejections: f64 =
+            shown("Rejections per signature", 0).iter().map(|(_, count)| count).sum();
         assert_eq!(expected, theory);
-        // Seven standard errors of 4,000 signatures.
+        // The tolerance is seven standard errors of the mean of 4,000 signatures.
         assert!((mean / theory - 1.0).abs() < 0.1, "{algorithm}: {mean}");
         assert!((mean - rejections - 1.0).abs() < 1e-6, "{algorithm}: {mean}, {rejections}");
         println!("{algorithm}: {mean:.3} attempts against {theory}");
@@ -147,14 +152,14 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
     assert_eq!(all.1.round() as u64, small["sent"]);
 
     let variables = list(&dashboard["templating"]["list"]);
-    let choices = variables.iter().find(|it| it["name"] == "algorithm").unwrap();
+    let choices = variables.iter().find(|variable| variable["name"] == "algorithm").unwrap();
     let choices = expand(&dashboard, &choices["query"], &[]);
     assert_eq!(prometheus.query(choices.strip_prefix("query_result").unwrap(), time).len(), 2);
 
     let rules = prometheus.get("rules", &[]);
     for rule in list(&rules["groups"][0]["rules"]) {
         assert_eq!(rule["health"], "ok", "{rule}");
-        // A loaded machine may be slow for a moment.
+        // An alert may be pending, because a loaded machine can be slow for a moment.
         assert!(rule["state"] != "firing", "{rule}");
     }
     assert_mentions(&rules.to_string(), "LattisignAttemptsDrift");

@@ -8,7 +8,7 @@ use super::{Variables, list, ops_address, replaced, serve_with, shipped, text};
 use crate::database::Cluster;
 use crate::harness::{Home, assert_mentions, expect};
 
-/// A copy of deploy/ with fresh secrets.
+/// Makes a copy of deploy/ with fresh secrets.
 fn copy_with_secrets() -> Home {
     let home = Home::new();
     let copy = "tar -C \"$0\" --exclude './kubernetes/secrets*' -c . | tar -x";
@@ -19,7 +19,8 @@ fn copy_with_secrets() -> Home {
 
 fn validate(home: &Home, status: i32, yaml: &str) {
     home.write("built.yaml", yaml);
-    // The oldest that the manual names, and the newest known.
+    // Validates for the oldest Kubernetes that the manual names, and for the newest that the tool
+    // knows.
     for version in [&["--kubernetes-version", "1.30"][..], &[]] {
         let mut validate = home.command("kubernetes-validate");
         expect(status, validate.arg("--strict").args(version).arg("built.yaml"));
@@ -37,7 +38,8 @@ fn parse(home: &Home, yaml: &str) -> Vec<Value> {
 }
 
 fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
-    let found = objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+    let found =
+        objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
     found.unwrap_or_else(|| panic!("no {kind} {name}"))
 }
 
@@ -72,7 +74,7 @@ fn the_manifests_are_valid_and_fit_together() {
         assert_eq!(selector, &pod["metadata"]["labels"]);
     }
     let served: Vec<_> =
-        list(&spec("Service")["ports"]).iter().map(|it| &it["targetPort"]).collect();
+        list(&spec("Service")["ports"]).iter().map(|port| &port["targetPort"]).collect();
     assert_eq!(served, ["api"]);
     assert_eq!(spec("PodMonitor")["podMetricsEndpoints"][0]["port"], "ops");
     let container = &pod["spec"]["containers"][0];
@@ -95,7 +97,8 @@ async fn the_pods_settings_and_secrets_start_a_server_that_signs_over_tls() {
 
     let root = home.path("pod").display().to_string();
     for mount in list(&container["volumeMounts"]) {
-        let volume = list(&pod["volumes"]).iter().find(|it| it["name"] == mount["name"]).unwrap();
+        let volume =
+            list(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"]).unwrap();
         let name = &volume["secret"]["secretName"];
         let directory = format!("{root}{}", text(&mount["mountPath"]));
         fs::create_dir_all(&directory).unwrap();
@@ -107,8 +110,10 @@ async fn the_pods_settings_and_secrets_start_a_server_that_signs_over_tls() {
         Value::Null => text(&variable["value"]).replace("/etc/", &format!("{root}/etc/")),
         reference => secret(&objects, &reference["name"], text(&reference["key"])),
     };
-    let mut variables: Variables =
-        list(&container["env"]).iter().map(|it| (text(&it["name"]).into(), value(it))).collect();
+    let mut variables: Variables = list(&container["env"])
+        .iter()
+        .map(|variable| (text(&variable["name"]).into(), value(variable)))
+        .collect();
 
     let cluster = Cluster::prepare();
     let rules = "host postgres all 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";

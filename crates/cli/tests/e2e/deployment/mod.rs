@@ -42,9 +42,9 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-/// Starts the server as a deployment does, but on loopback: at `ports`, or else at any.
+/// Starts the server as a deployment does, but on loopback. A port of 0 means any free port.
 fn serve_with(home: Home, arguments: &str, mut variables: Variables, ports: [u16; 2]) -> Server {
-    // The server would not notice a misspelt variable.
+    // The server ignores a misspelt variable, so each name is looked up in the help.
     let help = expect(0, &mut home.lattisign("serve --help"));
     for name in variables.keys().filter(|name| *name != "PGPASSWORD") {
         assert_mentions(&help, &format!("[env: {name}"));
@@ -64,12 +64,12 @@ fn ops_address(server: &Server) -> &str {
     text(&server.started["ops_address"])
 }
 
-async fn assert_metrics_are_apart(server: &Server) {
+async fn assert_metrics_are_on_the_ops_port(server: &Server) {
     assert_eq!(server.http("GET", "/metrics", "").await.status, 404);
     assert_eq!(server.http_at(ops_address(server), "GET", "/metrics", "").await.status, 200);
 }
 
-/// The load generator, with the admin token of `home`.
+/// Prepares the load generator, with the admin token of `home`.
 fn loadtest(home: &Home, url: &str, arguments: &str) -> Command {
     let program = Path::new(BINARY).with_file_name("lattisign-loadtest");
     assert!(program.exists(), "the load generator is not built: test with --workspace --tests");

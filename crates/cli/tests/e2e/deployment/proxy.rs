@@ -7,8 +7,8 @@ use super::{compose, loadtest, ops_address, read_shipped, replaced, report, serv
 use crate::database::{Cluster, free_port};
 use crate::harness::{Home, Process, Server, eventually, expect, until};
 
-/// Of two seconds each. Only a hang needs this many.
-const MOST_RUNS: usize = 120;
+/// Each run of the load generator takes two seconds. Only a hung test reaches this many.
+const MAX_RUNS: usize = 120;
 
 async fn wait_for_calls(replica: &Server) {
     until("the proxy to send calls", async || {
@@ -62,7 +62,7 @@ async fn replicas_are_restarted_in_turn_under_load_and_no_call_fails() {
         let mut run = loadtest(&client, &format!("http://127.0.0.1:{port}"), &arguments);
         let finished = finished.clone();
         std::thread::spawn(move || {
-            let runs = (0..MOST_RUNS).take_while(|_| finished.has_changed().is_ok());
+            let runs = (0..MAX_RUNS).take_while(|_| finished.has_changed().is_ok());
             runs.map(|_| report(&mut run)).collect::<Vec<_>>()
         })
     });
@@ -78,7 +78,7 @@ async fn replicas_are_restarted_in_turn_under_load_and_no_call_fails() {
 
     for load in loads {
         let reports = load.join().unwrap();
-        assert!((1..MOST_RUNS).contains(&reports.len()));
+        assert!((1..MAX_RUNS).contains(&reports.len()));
         for report in &reports {
             assert_eq!(report["good"]["count"], report["sent"], "{report}");
         }
@@ -86,7 +86,7 @@ async fn replicas_are_restarted_in_turn_under_load_and_no_call_fails() {
         println!("{}: {sent} sent, none failed", reports[0]["workload"]);
     }
 
-    // The manual's backup has only a replica's variables and secrets.
+    // The backup recipe in the manual runs with only a replica's variables and secrets.
     for command in ["backup first.backup", "restore first.backup --overwrite"] {
         let mut local = client.lattisign(command);
         expect(0, local.envs(&variables).env("LATTISIGN_DATA_DIR", client.data("")));

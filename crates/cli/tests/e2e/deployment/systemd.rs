@@ -1,6 +1,6 @@
 //! The systemd unit.
 
-use super::{assert_metrics_are_apart, read_shipped, replaced, serve_with};
+use super::{assert_metrics_are_on_the_ops_port, read_shipped, replaced, serve_with};
 use crate::harness::{BINARY, Home, expect};
 
 #[tokio::test]
@@ -26,6 +26,6 @@ async fn the_unit_is_valid_and_confined_and_its_settings_start_the_server() {
     let variables = variables.map(|(name, value)| (name.into(), value.into())).collect();
     let arguments = values("ExecStart=").next().unwrap().strip_prefix(BINARY).unwrap();
     let server = serve_with(home, arguments, variables, [0, 0]);
-    assert_metrics_are_apart(&server).await;
+    assert_metrics_are_on_the_ops_port(&server).await;
     server.sign("default").await;
 }

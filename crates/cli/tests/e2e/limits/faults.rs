@@ -1,4 +1,5 @@
-//! The service goes on when descriptors, clients or randomness fail it.
+//! The service survives a lack of file descriptors, clients that vanish, and a failing random
+//! generator.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,20 +18,21 @@ fn silent_connections(server: &Server, count: usize) -> Vec<std::net::TcpStream>
     (0..count).map(|_| std::net::TcpStream::connect(&server.address).unwrap()).collect()
 }
 
-/// Aborting the cable closes the server's socket with no word of HTTP/2.
-async fn connect_by_cable(server: &Server, window: u32) -> (Http2, tokio::task::AbortHandle) {
+/// Connects through a TCP relay. Aborting the relay's task closes the socket without an HTTP/2
+/// GOAWAY.
+async fn connect_through_relay(server: &Server, window: u32) -> (Http2, tokio::task::AbortHandle) {
     let mut far = TcpStream::connect(&server.address).await.unwrap();
     let relay = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = relay.local_addr().unwrap().to_string();
-    let cable = tokio::spawn(async move {
+    let relay_task = tokio::spawn(async move {
         let (mut near, _) = relay.accept().await?;
         [&near, &far].iter().try_for_each(|socket| socket.set_nodelay(true))?;
         tokio::io::copy_bidirectional(&mut near, &mut far).await
     });
-    (Http2::at(&address, server.token.clone(), window).await, cable.abort_handle())
+    (Http2::at(&address, server.token.clone(), window).await, relay_task.abort_handle())
 }
 
-/// What the server sends waits in its own kernel, as on a slow network.
+/// Connects through a slow relay, so that the server's output waits in its socket buffer.
 async fn connect_by_slow_link(server: &Server) -> Http2 {
     let far = tokio::net::TcpSocket::new_v4().unwrap();
     far.set_recv_buffer_size(4096).unwrap();
@@ -51,18 +53,20 @@ async fn connect_by_slow_link(server: &Server) -> Http2 {
     Http2::at(&address, server.token.clone(), 64 << 10).await
 }
 
-/// The client acknowledges what it reads, which a closed socket would answer with a reset.
+/// The client sends window updates as it reads. If the server had closed its socket, the kernel
+/// would answer them with a reset.
 #[tokio::test]
 async fn the_last_reply_of_a_connection_survives_a_slow_link() {
     let server = capped("--drain-timeout 600");
     let client = connect_by_slow_link(&server).await;
     assert_eq!(client.grpc(SIGN, sign_frame(0)).await, Ok(()));
     let id = server.id().to_string();
-    // Its reply just fits the window, so the server is done with it at once.
+    // The reply to this batch just fits the flow-control window, so the server finishes writing it
+    // at once.
     let batch = lattisign_proto::v1::SignBatchRequest { requests: vec![sign_request(0); 19] };
     let body = stream::once(async move {
         expect(0, std::process::Command::new("sh").args(["-c", "kill $0", &id]));
-        // For GOAWAY to come and be acknowledged.
+        // The pause lets the GOAWAY arrive and be acknowledged.
         tokio::time::sleep(Duration::from_millis(500)).await;
         framed(&batch.encode_to_vec())
     });
@@ -76,8 +80,8 @@ async fn connections_leave_descriptors_for_the_store_and_the_audit_log() {
     let server = serve_after(Home::new(), "ulimit -n 128; ulimit -S -n 50", "--audit-log audit");
     assert_mentions(&server.home.log(), r#""open_files":128,"possible":64"#);
     let client = Http2::connect(&server).await;
-    let crowd = silent_connections(&server, 128);
-    let mut last = crowd.last().unwrap();
+    let idle_connections = silent_connections(&server, 128);
+    let mut last = idle_connections.last().unwrap();
     assert_eq!(std::io::Read::read(&mut last, &mut [0]).unwrap(), 0, "it is closed at once");
 
     std::fs::rename(server.home.path("audit"), server.home.path("audit.1")).unwrap();
@@ -99,20 +103,21 @@ async fn running_out_of_descriptors_only_delays_new_connections() {
     let few = Rlimit { current: Some(40), maximum: Some(40) };
     prlimit(Pid::from_raw(server.id() as i32), Resource::Nofile, few).unwrap();
 
-    let crowd = silent_connections(&server, 60);
+    let idle_connections = silent_connections(&server, 60);
     eventually("the descriptors to run out", || {
         server.home.log().contains("cannot accept a connection").then_some(())
     });
     assert_eq!(client.grpc(SIGN, sign_frame(0)).await, Ok(()));
-    drop(crowd);
+    drop(idle_connections);
     assert!(server.can_sign("default").await);
 }
 
 #[tokio::test]
 async fn a_stream_that_is_never_read_is_held_back_and_its_client_may_vanish() {
-    // With one place, the next client gets in only once this one's connection has been cleared away.
+    // With a limit of one connection, the next client gets in only after the server has released
+    // this one.
     let server = capped("--max-connections 1");
-    let (client, cable) = connect_by_cable(&server, 0).await;
+    let (client, relay_task) = connect_through_relay(&server, 0).await;
     let sent = Arc::new(AtomicUsize::new(0));
     let (message, counter) = (framed(&stream_message(32)), sent.clone());
     let requests = stream::iter(0..100_000).map(move |_| {
@@ -128,11 +133,12 @@ async fn a_stream_that_is_never_read_is_held_back_and_its_client_may_vanish() {
     })
     .await;
     assert!(server.metric("lattisign_signatures_total", &[]).await <= 512.0);
-    // Each short message is a frame of its own, and these must not count as a flood.
+    // Each short message is a separate frame, and the server must not treat those frames as a
+    // flood.
     assert!((4000..20_000).contains(&sent.load(Relaxed)));
-    assert!(!cable.is_finished());
+    assert!(!relay_task.is_finished());
 
-    cable.abort();
+    relay_task.abort();
     until("the connection to be gone", async || server.can_sign("default").await).await;
     assert_eq!(server.metric("lattisign_queue_depth", &[]).await, 0.0);
 }
@@ -142,7 +148,8 @@ async fn clients_that_vanish_in_the_middle_of_a_message_leave_nothing_held() {
     let server = capped("");
     let mut body = framed(&stream_message(0)).repeat(50);
     body.extend(&framed(&stream_message(4 << 20))[..4 << 20]);
-    // More than a token may hold, were any of it kept.
+    // Together these bodies exceed a token's memory budget, so the last call fails if any is
+    // leaked.
     for _ in 0..60 {
         let (sent, is_sent) = tokio::sync::oneshot::channel();
         let pieces: Vec<_> = body.chunks(64 << 10).map(<[u8]>::to_vec).collect();
@@ -150,11 +157,11 @@ async fn clients_that_vanish_in_the_middle_of_a_message_leave_nothing_held() {
             sent.send(()).unwrap();
             std::future::pending().await
         });
-        let (client, cable) = connect_by_cable(&server, 1 << 20).await;
+        let (client, relay_task) = connect_through_relay(&server, 1 << 20).await;
         let _replies =
             client.send(grpc_head(SIGN_STREAM), stream::iter(pieces).chain(fall_silent)).await;
         is_sent.await.unwrap();
-        cable.abort();
+        relay_task.abort();
     }
     let client = Http2::connect(&server).await;
     assert_eq!(client.grpc(SIGN_STREAM, framed(&stream_message(4 << 20))).await, Ok(()));

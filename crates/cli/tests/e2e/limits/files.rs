@@ -7,7 +7,7 @@ fn filled(text: &str, length: usize) -> String {
     text.to_owned() + &"\n".repeat(length - text.len())
 }
 
-/// `lattisign`, with 256 MiB to write to.
+/// Runs `lattisign` with its data segment limited to 256 MiB.
 fn run(server: &Server, status: i32, arguments: &str) -> String {
     run_within(256, server, status, arguments)
 }
@@ -37,7 +37,7 @@ fn small_files_may_have_a_mebibyte() {
         home.write("file", filled(&text, (1 << 20) + 1));
         assert_mentions(&run(&server, 2, &format!("{command} file")), "larger than 1 MiB");
     }
-    // A signature that is too long is wrong, whatever it begins with.
+    // A signature file that is too long is invalid, even if it begins with a valid signature.
     for (length, status) in [(1 << 20, 0), ((1 << 20) + 1, 1)] {
         home.write("file", filled(&signature, length));
         run(&server, status, "verify data --signature file");

@@ -23,8 +23,8 @@ fn cpu_milliseconds(process: u32) -> f64 {
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
 }
 
-/// On a fresh server, which has answered the smallest such request.
-async fn of_request(path: &str, body: fn(usize) -> Value, size: usize) -> Cost {
+/// Measures a request on a fresh server, after warming it up with the smallest such request.
+async fn request_cost(path: &str, body: fn(usize) -> Value, size: usize) -> Cost {
     let server = capped("");
     server.ok(Http, CreateKey, json!({"name": "jwt", "purpose": "jwt"})).await;
     let send = async |body: &str| assert_eq!(server.http("POST", path, body).await.status, 200);
@@ -39,12 +39,12 @@ async fn of_request(path: &str, body: fn(usize) -> Value, size: usize) -> Cost {
     Cost { milliseconds: (cpu_milliseconds(server.id()) - time) / f64::from(REPEATS), mebibytes }
 }
 
-fn of_command(server: &Server, arguments: &str, status: i32, file_mebibytes: u64) -> Cost {
+fn command_cost(server: &Server, arguments: &str, status: i32, file_mebibytes: u64) -> Cost {
     let file = std::fs::File::create(server.home.path("file")).unwrap();
     file.set_len(file_mebibytes << 20).unwrap();
     let mut child = server.client(arguments).stdout(Stdio::null()).spawn().unwrap();
     let mut mebibytes = 0.0;
-    // Until it is waited for, a process that has ended still has its times, but no memory.
+    // Until its parent waits for it, an exited process still reports its CPU time, but no memory.
     while let Some(peak) = mebibytes_of(child.id(), "VmHWM") {
         mebibytes = peak;
         std::thread::sleep(Duration::from_millis(1));
@@ -55,7 +55,7 @@ fn of_command(server: &Server, arguments: &str, status: i32, file_mebibytes: u64
 }
 
 fn print_row(input: &str, costs: &[Cost; 2]) {
-    let cell = |it: &Cost| format!("{:.0} ms, {:.1} MiB", it.milliseconds, it.mebibytes);
+    let cell = |cost: &Cost| format!("{:.0} ms, {:.1} MiB", cost.milliseconds, cost.mebibytes);
     println!("| {input} | {} | {} |", cell(&costs[0]), cell(&costs[1]));
 }
 
@@ -66,7 +66,8 @@ async fn ten_times_the_input_takes_bounded_memory() {
     let batch = |items| json!({"requests": vec![json!({"key": "default", "message": ""}); items]});
     let transit = |items| json!({"batch_input": vec![json!({"input": ""}); items]});
     let claims = |count: usize| {
-        let claims: Map<_, _> = (0..count).map(|it| (format!("c{it}"), it.into())).collect();
+        let claims: Map<_, _> =
+            (0..count).map(|number| (format!("c{number}"), number.into())).collect();
         json!({"claims": claims, "ttl_seconds": 60})
     };
     for (input, path, body, size) in [
@@ -75,7 +76,8 @@ async fn ten_times_the_input_takes_bounded_memory() {
         ("A Transit batch of 50", "/v1/transit/sign/default", transit, 50),
         ("A JWT with 300 claims", "/v1/keys/jwt/jwt", claims, 300),
     ] {
-        let costs = [of_request(path, body, size).await, of_request(path, body, 10 * size).await];
+        let costs =
+            [request_cost(path, body, size).await, request_cost(path, body, 10 * size).await];
         print_row(input, &costs);
         assert!(costs[1].mebibytes < 64.0, "{input}");
     }
@@ -91,7 +93,7 @@ async fn ten_times_the_input_takes_bounded_memory() {
     for (input, arguments, status, copies) in
         [("`lattisign sign` of 20 MiB", "sign file", 0, 0.0), (holding, verify, 1, 1.0)]
     {
-        let costs = [20, 200].map(|size| of_command(&server, arguments, status, size));
+        let costs = [20, 200].map(|size| command_cost(&server, arguments, status, size));
         print_row(input, &costs);
         assert!(costs[1].mebibytes < 100.0 + copies * 200.0, "{input}");
     }

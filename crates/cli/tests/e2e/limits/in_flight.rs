@@ -28,7 +28,7 @@ async fn connections() {
     assert_eq!(server.metric("lattisign_requests_refused_total", &["overload"]).await, 2.0);
     assert_eq!(open[0].grpc(SIGN, sign_frame(0)).await, Ok(()));
     open.pop();
-    until("the place to be free", async || server.can_sign("default").await).await;
+    until("the connection slot to be free", async || server.can_sign("default").await).await;
 }
 
 #[tokio::test]
@@ -38,7 +38,7 @@ async fn calls_on_one_connection() {
         let length = (payload.len() as u32).to_be_bytes();
         [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
     };
-    // POST, http, the path and the content type, in HPACK.
+    // These are the headers in HPACK: POST, http, the path and the content type.
     let head = b"\x83\x86\x04\x1c/grpc.health.v1.Health/Check\x0f\x10\x10application/grpc";
     let mut sent = [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, b"")].concat();
     sent.extend((0..1025).flat_map(|call| frame(1, 4, 2 * call + 1, head)));
@@ -60,17 +60,18 @@ async fn calls_on_one_connection() {
 }
 
 #[tokio::test]
-async fn the_calls_of_strangers_cannot_crowd_out_a_token() {
+async fn anonymous_calls_cannot_crowd_out_a_token() {
     let server = capped("--anonymous-rate 1000000");
     let open = async |client: &Http2| client.send(grpc_head(REFLECTION), stream::pending()).await;
     let mut held = Vec::new();
-    // 64 MiB at 16 KiB a call, and then the three calls that any connection may make.
+    // The first four connections use up 64 MiB at 16 KiB a call. The fifth makes the three calls
+    // that every connection is allowed.
     for calls in [1024, 1024, 1024, 1024, 3] {
-        let mut stranger = Http2::connect(&server).await;
-        stranger.token = None;
-        let streams = join_all((0..calls).map(|_| open(&stranger))).await;
+        let mut anonymous = Http2::connect(&server).await;
+        anonymous.token = None;
+        let streams = join_all((0..calls).map(|_| open(&anonymous))).await;
         assert!(streams.iter().all(|stream| !stream.headers().contains_key("grpc-status")));
-        held.push((stranger, streams));
+        held.push((anonymous, streams));
     }
     let refusal = grpc_outcome(open(&held[4].0).await).await.unwrap_err();
     refusal.assert(BUSY, "of all callers are at their limit of 67108864 bytes");
@@ -87,8 +88,8 @@ async fn unread_replies() {
     let mut server = capped("--anonymous-rate 1000000");
     let length = server.http("GET", "/openapi.json", "").await.body.len();
     let token = server.token.take();
-    let deaf = Http2::with_window(&server, 0).await;
-    let ask = || deaf.send(http::Request::get("http://server/openapi.json"), stream::empty());
+    let non_reader = Http2::with_window(&server, 0).await;
+    let ask = || non_reader.send(http::Request::get("http://server/openapi.json"), stream::empty());
     let mut unread = Vec::new();
     for _ in 0..((32 << 20) - (16 << 10)) / length {
         unread.push(ask().await);
@@ -101,14 +102,15 @@ async fn unread_replies() {
     until("the room to be given back", async || ask().await.status() == 200).await;
 }
 
-/// The replies that have filled the first write, and those that wait behind it, come on top.
+/// The bound also allows for the replies in the first write, and for those that are queued behind
+/// it.
 #[tokio::test]
 async fn a_stream_is_read_256_requests_or_2_mebibytes_ahead() {
     for (length, ahead) in [(1000, 256.0), (128 << 10, 16.0)] {
         let server = capped("");
-        let deaf = Http2::with_window(&server, 0).await;
+        let non_reader = Http2::with_window(&server, 0).await;
         let requests = stream::repeat(framed(&stream_message(length))).take(1000);
-        let _unread = deaf.send(grpc_head(SIGN_STREAM), requests).await;
+        let _unread = non_reader.send(grpc_head(SIGN_STREAM), requests).await;
         let signed = async || server.metric("lattisign_signatures_total", &[]).await;
         until("the first signature", async || signed().await > 0.0).await;
         tokio::time::sleep(std::time::Duration::from_millis(500)).await;
@@ -116,7 +118,7 @@ async fn a_stream_is_read_256_requests_or_2_mebibytes_ahead() {
     }
 }
 
-/// The head of a call to sign whose body has `length` bytes.
+/// Returns the HTTP head of a sign request whose body has `length` bytes.
 fn head(server: &Server, length: usize, more: &str) -> String {
     let token = server.token.as_ref().unwrap();
     format!(
@@ -136,7 +138,8 @@ async fn hold_a_tokens_share(server: &Server) -> Vec<TcpStream> {
     let port = format!(":{:04X} ", sockets[0].peer_addr().unwrap().port());
     eventually("the kernel's queues to empty", || {
         let table = server.proc("net/tcp");
-        let mut established = table.lines().filter(|it| it.contains(&port) && it.contains(" 01 "));
+        let mut established =
+            table.lines().filter(|line| line.contains(&port) && line.contains(" 01 "));
         established.all(|line| line.contains(" 00000000:00000000 ")).then_some(())
     });
     sockets
@@ -187,7 +190,7 @@ async fn a_full_queue_refuses_a_call_before_its_body_is_sent() {
             let _ = client.grpc(SIGN, sign_frame(0)).await;
         }
     };
-    // A batch keeps the one worker busy for a turn at a time, so that a single call waits.
+    // Batches keep the only worker busy, so that single calls have to wait in the queue.
     let batch = v1::SignBatchRequest { requests: vec![sign_request(0); 512] };
     let occupy = async {
         for _ in 0..1000 {

@@ -1,4 +1,4 @@
-//! What is left of keys in the server's memory, read from outside.
+//! Searches the server's memory for keys, through /proc.
 
 use std::fs::File;
 use std::io::Seek;
@@ -16,8 +16,8 @@ struct Memory {
     contents: File,
 }
 
-/// Once it runs, the server lets no other process of its user open its memory. So it is opened
-/// while the server still waits for its settings, which come through a pipe.
+/// A running server lets no other process of its user open its memory. So the test opens it while
+/// the server still waits for its settings, which come through a pipe.
 fn serve_with_open_memory(flags: &str) -> (Server, Memory) {
     let home = Home::new();
     expect(0, home.command("mkfifo").arg("settings"));
@@ -43,10 +43,11 @@ impl Memory {
             let (from, to) = mapping.split_once(' ').unwrap().0.split_once('-').unwrap();
             let [from, to] = [from, to].map(|address| u64::from_str_radix(address, 16).unwrap());
             (from..to).step_by(4096).any(|address| {
-                // A mapping may end, or be gone, by now.
+                // The mapping may have shrunk or been unmapped since it was listed.
                 let read = self.contents.read_at(&mut block, address).unwrap_or(0);
-                let begins = |it: &[u8]| {
-                    it[0] == first[0] && it == first || it[0] == second[0] && it == second
+                let begins = |window: &[u8]| {
+                    window[0] == first[0] && window == first
+                        || window[0] == second[0] && window == second
                 };
                 block[..read] != zeros[..read] && block[..read].windows(16).any(begins)
             })
@@ -54,10 +55,11 @@ impl Memory {
     }
 }
 
-/// A key that has signed in each way, with its seed, and with K from its expanded form.
+/// Creates a key and signs with it, singly and in a batch. Returns its seed, and the secret K of
+/// its expanded form.
 async fn used_key(server: &Server, name: &str) -> (Vec<u8>, Vec<u8>) {
     server.ok(Http, CreateKey, json!({"name": name, "exportable": true})).await;
-    // As JSON, so that no buffer of the network holds these bytes.
+    // The export is fetched as JSON, so that no network buffer holds the raw bytes.
     let exported: Value = server.ok(Http, ExportKey, json!({"key": name})).await;
     let request = json!({"key": name, "message": ""});
     server.ok(Grpc, SignBatch, json!({"requests": vec![&request; 100]})).await;
@@ -67,7 +69,7 @@ async fn used_key(server: &Server, name: &str) -> (Vec<u8>, Vec<u8>) {
 
 #[tokio::test]
 async fn an_evicted_key_leaves_no_expanded_secret_and_a_destroyed_one_no_seed() {
-    // Room for one ML-DSA-65 key.
+    // The cache has room for one ML-DSA-65 key.
     let (server, memory) =
         serve_with_open_memory("--precompute-budget 80KiB --destruction-delay 0");
     let (seed, expanded) = used_key(&server, "evicted").await;
@@ -81,7 +83,10 @@ async fn an_evicted_key_leaves_no_expanded_secret_and_a_destroyed_one_no_seed() 
         server.ok(Http, DestroyKey, json!({"key": key})).await;
     }
     until("the destructions", async || server.metric("lattisign_keys", &[]).await == 1.0).await;
-    assert_eq!([seed, cached_seed, cached_expanded].map(|it| memory.holds(&it)), [false; 3]);
+    assert_eq!(
+        [seed, cached_seed, cached_expanded].map(|secret| memory.holds(&secret)),
+        [false; 3]
+    );
 }
 
 #[test]

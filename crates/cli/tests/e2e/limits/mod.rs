@@ -1,4 +1,5 @@
-//! Each limit at its value and past it, and faults, with the server under a memory cap.
+//! Tests each limit at its value and past it, and injects faults. The server runs under a memory
+//! cap.
 
 mod faults;
 mod files;
@@ -28,7 +29,7 @@ const REFLECTION: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionI
 const HEALTH: &str = "/grpc.health.v1.Health/Check";
 const SIGN_STREAM: &str = "/lattisign.v1.SigningService/SignStream";
 
-/// A server that a shell starts after `preamble`, with no more than 1.5 GiB to write to.
+/// Starts a server from a shell, after `preamble`, with its data segment limited to 1.5 GiB.
 fn serve_after(home: Home, preamble: &str, flags: &str) -> Server {
     let mut shell = home.command("sh");
     let script = format!("set -e; ulimit -d 1572864; {preamble}\nexec \"$0\" serve {flags}");
@@ -46,13 +47,14 @@ impl Server {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap()
     }
 
-    /// `VmRSS` for now, or `VmHWM` for the peak.
+    /// Reads a figure of /proc/PID/status: `VmRSS` is the current resident memory, and `VmHWM` the
+    /// peak.
     fn mebibytes(&self, field: &str) -> f64 {
         mebibytes_of(self.id(), field).unwrap()
     }
 }
 
-/// `None` once the process has ended.
+/// Returns `None` once the process has exited.
 fn mebibytes_of(process: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field))?;
@@ -72,7 +74,7 @@ impl Http2 {
         Self::with_window(server, 1 << 20).await
     }
 
-    /// It takes `window` bytes of each reply unread.
+    /// Connects with a flow-control window of `window` bytes for each stream.
     async fn with_window(server: &Server, window: u32) -> Self {
         Self::at(&server.address, server.token.clone(), window).await
     }

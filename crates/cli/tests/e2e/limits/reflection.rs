@@ -1,37 +1,37 @@
-//! Reflection has a caller's rate. Health is a probe, and has none.
+//! Reflection counts against the caller's rate limit. Health checks are probes, and have no limit.
 
 use super::*;
 
 /// A request to list the services.
 const LIST: &[u8] = b"\x3a\x00";
 
-async fn stranger(server: &Server) -> Http2 {
+async fn anonymous(server: &Server) -> Http2 {
     Http2::at(&server.address, None, 1 << 20).await
 }
 
 #[tokio::test]
 async fn a_rate_of_zero_closes_reflection_but_not_health() {
     let server = capped("--anonymous-rate 0");
-    let (stranger, admin) = (stranger(&server).await, Http2::connect(&server).await);
+    let (anonymous, admin) = (anonymous(&server).await, Http2::connect(&server).await);
     for path in [REFLECTION, &REFLECTION.replace("v1", "v1alpha")] {
-        let refusal = stranger.grpc(path, framed(LIST)).await.unwrap_err();
+        let refusal = anonymous.grpc(path, framed(LIST)).await.unwrap_err();
         refusal.assert("UNAUTHENTICATED", "needs a token");
         assert_eq!(admin.grpc(path, framed(LIST)).await, Ok(()));
     }
-    assert_eq!(stranger.grpc(HEALTH, framed(b"")).await, Ok(()));
+    assert_eq!(anonymous.grpc(HEALTH, framed(b"")).await, Ok(()));
 }
 
 #[tokio::test]
 async fn one_stream_does_not_get_round_the_rate() {
     let server = capped("--anonymous-rate 1");
-    let stranger = stranger(&server).await;
-    let refusal = stranger.grpc(REFLECTION, framed(LIST).repeat(5000)).await.unwrap_err();
+    let anonymous = anonymous(&server).await;
+    let refusal = anonymous.grpc(REFLECTION, framed(LIST).repeat(5000)).await.unwrap_err();
     refusal.assert("RESOURCE_EXHAUSTED", "--anonymous-rate");
     assert_eq!(server.metric("lattisign_requests_refused_total", &["rate"]).await, 1.0);
-    assert_eq!(stranger.grpc(HEALTH, framed(b"")).await, Ok(()));
+    assert_eq!(anonymous.grpc(HEALTH, framed(b"")).await, Ok(()));
 }
 
-/// tonic's service ends the stream without a reply, and gives no cause.
+/// Past the limit, tonic's reflection service ends the stream without a reply or an error.
 #[tokio::test]
 async fn a_request_may_have_a_kibibyte() {
     let server = capped("");

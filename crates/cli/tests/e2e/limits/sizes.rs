@@ -7,11 +7,11 @@ use crate::api::{BOTH, Rpc::*, Via::*, base64, with};
 use crate::harness::assert_mentions;
 
 const TOO_LARGE: &str = "OUT_OF_RANGE";
-/// With `--max-message-bytes 3KiB`.
+/// The body limits that follow from `--max-message-bytes 3KiB`.
 const SINGLE: usize = 4096 + (64 << 10);
 const BATCH: usize = 4096 + (8 << 20);
 
-/// Filled to `length` with a field that is unknown, and so skipped.
+/// Pads a message to `length` with an unknown field, which the decoder skips.
 pub(super) fn padded(mut message: Vec<u8>, length: usize) -> Vec<u8> {
     let filling = length - message.len() - 6;
     let digit = |place: usize| (filling >> (7 * place)) as u8 & 0x7f;
@@ -65,7 +65,8 @@ async fn grpc_bodies_and_the_messages_of_streams() {
 async fn millions_of_empty_items_are_refused_without_being_built() {
     let server = capped("");
     let client = Http2::connect(&server).await;
-    for path in ["SignBatch", "VerifyBatch"].map(|it| format!("/lattisign.v1.SigningService/{it}"))
+    for path in
+        ["SignBatch", "VerifyBatch"].map(|method| format!("/lattisign.v1.SigningService/{method}"))
     {
         let batch = |items| client.grpc(&path, framed(&[0x0a, 0].repeat(items)));
         assert_eq!(batch(512).await, Ok(()));
@@ -84,7 +85,7 @@ async fn millions_of_empty_items_are_refused_without_being_built() {
             assert_eq!(reply.body.contains("at most 512"), items > 512);
         }
     }
-    // Built, the items would take over a gibibyte.
+    // If the server had decoded the items, they would have taken over a gibibyte.
     assert!(server.mebibytes("VmHWM") < 200.0);
 }
 
@@ -172,7 +173,7 @@ async fn fields() {
     let san = |length: usize| {
         with(&default, json!({"sans": [format!("uri:a:{}", "x".repeat(length - 6))]}))
     };
-    // Four versions, and the 16 KiB that each counts for beside the input, make 16 MiB.
+    // With four versions, the input and 16 KiB of overhead for each reach the limit of 16 MiB.
     for _ in 1..4 {
         server.ok(Grpc, RotateKey, default.clone()).await;
     }

@@ -19,7 +19,8 @@ struct Soak {
 }
 
 impl Soak {
-    /// Runs rounds, by turns on each transport, with a pause after each.
+    /// Repeats `round` until the end, alternating between the transports and pausing after each
+    /// round.
     async fn repeat(&self, pause_ms: u64, round: impl AsyncFn(&Self, Via, usize)) {
         for number in (0..).take_while(|_| Instant::now() < self.end) {
             round(self, BOTH[number % 2], number).await;
@@ -28,7 +29,7 @@ impl Soak {
         }
     }
 
-    /// Here, under the public key of the version that the reply named.
+    /// Verifies locally, under the public key of the version that the reply named.
     async fn check(&self, message: &[u8], signature: &[u8], version: u64) {
         if !self.public_keys.borrow().contains_key(&version) {
             let request = json!({"key": "default", "version": version});
@@ -116,8 +117,8 @@ impl Soak {
 #[tokio::test]
 #[ignore = "takes LATTISIGN_SOAK_SECONDS, 10 by default"]
 async fn mixed_traffic_with_rotations_gets_right_replies_in_flat_memory() {
-    let seconds = std::env::var("LATTISIGN_SOAK_SECONDS").map_or(10, |it| it.parse().unwrap());
-    // A small cache, or each new version would rightly take more of it.
+    let seconds = std::env::var("LATTISIGN_SOAK_SECONDS").map_or(10, |text| text.parse().unwrap());
+    // The cache is small. Otherwise each new version would legitimately add to the resident memory.
     let server = capped("--precompute-budget 512KiB --audit-log audit");
     server.ok(Http, CreateKey, json!({"name": "kem", "algorithm": "ML-KEM-768"})).await;
     server.ok(Http, CreateKey, json!({"name": "jwt", "purpose": "jwt"})).await;

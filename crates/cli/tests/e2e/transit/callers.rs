@@ -12,8 +12,8 @@ const ACTIONS: [&str; 6] = ["sign", "verify", "read", "decapsulate", "manage", "
 const OPEN_ROUTES: [&str; 4] =
     ["GET sys/health", "GET sys/seal-status", "GET sys/init", "GET sys/leader"];
 
-/// A call on the key `NAME`, who besides `admin` may make it, its operation and its body. Each
-/// succeeds after those before it.
+/// Each row has a call on the key `NAME`, the grant that it needs besides `admin`, its operation
+/// and its body. The rows are ordered so that each call succeeds.
 fn table(signature: &Value) -> [(&'static str, &'static str, &'static str, Value); 15] {
     let bounds = json!({
         "min_decryption_version": 2, "min_encryption_version": 2, "deletion_allowed": true,
@@ -46,17 +46,16 @@ fn table(signature: &Value) -> [(&'static str, &'static str, &'static str, Value
 fn expected(caller: &str, needs: &str, call: &str) -> u16 {
     let allowed = match (caller, needs) {
         ("none" | "unknown" | "revoked" | "expired", _) => false,
-        // It may list, and sees no key.
+        // This caller may list keys, but sees none.
         ("elsewhere", "list") => return 404,
         ("admin", _) | (_, "any token" | "list") => true,
         (_, "read") => caller != "elsewhere",
         _ => caller == needs,
     };
-    match allowed {
-        true if call.starts_with("DELETE") => 204,
-        true => 200,
-        false => 403,
+    if !allowed {
+        return 403;
     }
+    if call.starts_with("DELETE") { 204 } else { 200 }
 }
 
 on_both_databases!(every_route_answers_every_kind_of_caller_as_the_table_says);
@@ -143,7 +142,8 @@ async fn each_call_is_counted_and_audited_as_its_operation() {
                 continue;
             }
             let line: Value = serde_json::from_str(&added).unwrap();
-            let fields = ["who", "action", "key", "outcome"].map(|it| line[it].as_str().unwrap());
+            let fields =
+                ["who", "action", "key", "outcome"].map(|field| line[field].as_str().unwrap());
             assert_eq!(fields, [&format!("token:{who}"), operation, name, code]);
         }
     }
@@ -192,7 +192,7 @@ async fn the_limits_of_size_and_rate_hold() {
 }
 
 #[tokio::test]
-async fn a_call_with_no_readable_item_is_judged_all_the_same() {
+async fn a_call_with_no_readable_item_is_still_authorized_and_audited() {
     let mut server = Server::start("--audit-log audit");
     let unreadable = json!({"batch_input": [{}]});
     let missing = server.vault("POST transit/sign/missing", unreadable.clone()).await;

@@ -10,7 +10,7 @@ from hvac.exceptions import Forbidden, InvalidPath, InvalidRequest
 
 address = os.environ["VAULT_ADDR"]
 client = hvac.Client(url=address, token=os.environ["VAULT_TOKEN"])
-stranger = hvac.Client(url=address, token="not-a-token")
+unauthorized = hvac.Client(url=address, token="not-a-token")
 transit = client.secrets.transit
 hello, other = b64encode(b"hello").decode(), b64encode(b"other").decode()
 
@@ -27,7 +27,7 @@ def is_valid(text, signature):
     return transit.verify_signed_data("k", text, signature=signature)["data"]["valid"]
 
 
-assert client.is_authenticated() and not stranger.is_authenticated()
+assert client.is_authenticated() and not unauthorized.is_authenticated()
 assert client.sys.is_initialized() and not client.sys.is_sealed()
 assert client.sys.read_health_status().status_code == 200
 assert client.sys.read_health_status(method="GET", standby_ok=True)["sealed"] is False
@@ -59,7 +59,7 @@ batch = transit.sign_data("k", batch_input=items, key_version=1)["data"][
 assert [result["key_version"] for result in batch] == [1, 0, 1]
 assert is_valid(other, batch[2]["signature"])
 
-denied = refusal(Forbidden, stranger.secrets.transit.sign_data, "k", hello)
+denied = refusal(Forbidden, unauthorized.secrets.transit.sign_data, "k", hello)
 assert denied == ["permission denied"]
 missing = refusal(InvalidRequest, transit.sign_data, "none", hello)
 assert missing == ["signing key not found"]

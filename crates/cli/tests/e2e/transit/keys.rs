@@ -11,7 +11,7 @@ const TRIM: &str = "POST transit/keys/k/trim";
 
 async fn states(server: &Server) -> Vec<Value> {
     let key = server.ok(Http, GetKey, json!({"key": "k"})).await;
-    key["versions"].as_array().unwrap().iter().map(|it| it["state"].clone()).collect()
+    key["versions"].as_array().unwrap().iter().map(|version| version["state"].clone()).collect()
 }
 
 #[tokio::test]
@@ -113,7 +113,7 @@ async fn a_key_is_described_listed_rotated_and_exported() {
     export("public-key/missing").await.assert_absent();
     export("signing-key/k").await.assert_error(400, "only `public-key`");
 
-    // A version that waits is published, but is not yet the one to sign with.
+    // A version that is not yet active is published, but does not sign yet.
     server.ok(Http, RotateKey, json!({"key": "k", "activate_after_seconds": 3600})).await;
     let read = server.vault("GET transit/keys/k", Null).await.json(200);
     assert_eq!(read["data"]["latest_version"], 2);
@@ -165,7 +165,7 @@ async fn bounds_hold_on_every_transport_and_outlast_a_restart(home: Home) {
     }
     assert_eq!(server.ok(Grpc, GetKey, json!({"key": "k"})).await["min_signing_version"], 4);
 
-    // Version 2 was disabled for a reason of its own.
+    // Version 2 was disabled explicitly, so lowering the bound does not enable it.
     server.data(CONFIGURE, json!({"min_decryption_version": 0})).await;
     assert_eq!(states(&server).await, ["enabled", "disabled", "enabled", "enabled"]);
     assert_eq!(verify(1).await.json(200)["data"]["valid"], true);
@@ -255,7 +255,7 @@ async fn a_description_has_the_newest_512_versions() {
     for (description, oldest) in [(&whole, 1), (&cut, 2)] {
         let versions = description["data"]["keys"].as_object().unwrap();
         assert_eq!(versions.len(), 512);
-        assert_eq!(versions.keys().map(|it| it.parse().unwrap()).min(), Some(oldest));
+        assert_eq!(versions.keys().map(|number| number.parse().unwrap()).min(), Some(oldest));
     }
     assert_eq!(whole["warnings"], Value::Null);
     assert_mentions(cut["warnings"][0].as_str().unwrap(), "only the newest 512");

@@ -14,7 +14,7 @@ use crate::api::{Reply, base64};
 use crate::harness::{Server, assert_mentions};
 
 impl Server {
-    /// Makes a call such as `PUT transit/keys/k` as Vault's clients do, with these headers too.
+    /// Makes a call such as `PUT transit/keys/k` as Vault's clients do, with these extra headers.
     async fn vault_with(&self, call: &str, headers: &[(&str, &str)], body: String) -> Reply {
         let (method, path) = call.split_once(' ').unwrap();
         let token = self.token.as_deref().map(|token| ("x-vault-token", token));
@@ -33,12 +33,12 @@ impl Server {
         self.vault_with(call, &[], body.to_string()).await
     }
 
-    /// The `data` of a call that must succeed.
+    /// Makes a call that must succeed, and returns its `data`.
     async fn data(&self, call: &str, body: Value) -> Value {
         self.vault(call, body).await.json(200)["data"].take()
     }
 
-    /// A key of this many versions, and each one's signature of `hello()`.
+    /// Creates a key with this many versions, and returns each version's signature of `hello()`.
     async fn key_with_versions(&self, name: &str, versions: usize) -> Vec<Value> {
         self.data(&format!("POST transit/keys/{name}"), json!({"type": "mldsa-44"})).await;
         let mut signatures = Vec::new();

@@ -12,7 +12,7 @@ use crate::harness::{Home, Server, assert_mentions};
 const SIGN: &str = "PUT transit/sign/k";
 const VERIFY: &str = "PUT transit/verify/k";
 
-/// The base64 after `vault:v1:`.
+/// Returns the base64 after `vault:v1:`.
 fn unprefixed(signature: &Value) -> Value {
     signature.as_str().unwrap().rsplit(':').next().unwrap().into()
 }
@@ -205,7 +205,7 @@ async fn mu_needs_a_version_once_a_key_has_two(home: Home) {
         assert_eq!(verdict["valid"], true);
     };
     check(SIGN, by_field.clone()).await;
-    // The hash in the path wins.
+    // The hash algorithm in the path overrides the one in the body.
     check("PUT transit/sign/k/mldsa-mu", with(&mu, json!({"hash_algorithm": "sha2-256"}))).await;
     let context = with(&by_field, json!({"signature_context": "YQ=="}));
     server.vault(SIGN, context).await.assert_error(400, "cannot go with `mu`");

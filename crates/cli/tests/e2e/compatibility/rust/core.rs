@@ -155,7 +155,7 @@ fields! {
     Encapsulated { ciphertext: Vec<u8>, shared_secret: SecretBytes }
 }
 
-// What callers build in full can never gain a field.
+// Callers build these structs with every field named, so they can never gain one.
 const _: fn(&PrecomputedPrivateKey, &[u8], PreHash, Randomness) = |key, bytes, hash, randomness| {
     let input = Input::Message { message: bytes, context: bytes };
     _ = SignRequest { key, input, randomness };

@@ -14,7 +14,7 @@ signatures! {
     json::to_vec: fn(&v1::SignRequest) -> Vec<u8>;
 }
 
-// One message of each kind that build.rs treats in a way of its own.
+// One message stands for each kind that build.rs treats differently.
 traits! {
     v1::SignRequest, v1::SignResult, v1::ExportKeyResponse =>
         [Clone + Debug + Default + PartialEq + prost::Message];

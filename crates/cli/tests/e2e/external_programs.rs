@@ -1,4 +1,4 @@
-//! Tests with other people's programs, found on PATH.
+//! Tests that need external programs on PATH.
 
 use crate::harness::{BINARY, Server, assert_mentions, expect, manual};
 
