@@ -11,7 +11,7 @@ const FILES: [&str; 4] = ["access", "kem", "keys", "signing"];
 /// Messages written as a reply's fields or as `error`, never both: see src/json.rs.
 const RESULTS: [&str; 2] = ["SignResult", "VerifyResult"];
 
-/// Messages whose `Debug` must not show their fields: see src/lib.rs.
+/// Messages whose `Debug` must not show their fields: see src/v1.rs.
 const SECRET: [&str; 7] = [
     "CreateKeyRequest",
     "ExportKeyResponse",

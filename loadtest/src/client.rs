@@ -1,15 +1,16 @@
-//! Single calls, for getting ready.
+//! Single calls, to prepare a run or to check it afterwards.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
+use lattisign_client::internal::frame;
 use lattisign_proto::json;
 use prost::Message;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::target::Target;
-use crate::transport::{Caller, Protocol, frame};
+use crate::transport::{Caller, Protocol};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -52,7 +53,7 @@ impl Client {
 }
 
 pub(crate) fn encode(protocol: Protocol, message: &(impl Message + Serialize)) -> Bytes {
-    if protocol == Protocol::Http { json::to_vec(message).into() } else { frame(message) }
+    if protocol == Protocol::Http { json::to_vec(message).into() } else { frame(message).into() }
 }
 
 pub(crate) fn decode<M: Message + Default + DeserializeOwned>(

@@ -1,4 +1,4 @@
-//! Calls that encapsulate and decapsulate, and the judging of their replies.
+//! Calls that encapsulate and decapsulate, and the checking of their replies.
 //!
 //! The ciphertexts to decapsulate are made here, so their secrets are known. Only the private key
 //! can check an encapsulation, so a sample of them goes back to the server after the run.
@@ -9,22 +9,28 @@ use futures_util::future::BoxFuture;
 use lattisign_core::SecretBytes;
 use lattisign_proto::v1;
 
+use crate::calls::{Calls, PinnedVersion};
+use crate::checker::{ParsedReply, ReplyChecker, SampleReport, SampledResult};
 use crate::client::{Client, decode, encode};
-use crate::judge::{Checked, Judge, Kept, Reading};
+use crate::request::{Operation, Request, is_forged};
+use crate::shape::Shape;
 use crate::target::Target;
 use crate::transport::Protocol;
-use crate::workload::{Calls, Operation, Pinned, Request, Shape, is_forged};
 
 const CIPHERTEXTS: usize = 256;
 const SECRET_BYTES: usize = 32;
 
-pub(crate) async fn calls(client: &mut Client, shape: &Shape, pinned: &Pinned) -> Result<Calls> {
+pub(crate) async fn calls(
+    client: &mut Client,
+    shape: &Shape,
+    pinned: &PinnedVersion,
+) -> Result<Calls> {
     ensure!(
         shape.batch.is_none() && shape.protocol != Protocol::GrpcStream,
         "a KEM has no batches or streams: use --transport grpc or http"
     );
     ensure!(shape.message_bytes.is_none(), "--message-bytes needs a signing key");
-    let mut judge = Secrets {
+    let mut checker = KemChecker {
         shape: shape.clone(),
         version: pinned.version,
         ciphertext_bytes: 0,
@@ -38,30 +44,32 @@ pub(crate) async fn calls(client: &mut Client, shape: &Shape, pinned: &Pinned) -
     for item in 0..CIPHERTEXTS {
         let mut made = pinned.public_key.encapsulate()?;
         made.ciphertext[0] ^= u8::from(is_forged(item));
-        let body = judge.decapsulation(&made.ciphertext);
+        let body = checker.decapsulation(&made.ciphertext);
         private.push(request(Operation::Decapsulate, body, item)?);
-        judge.ciphertext_bytes = made.ciphertext.len();
-        judge.secrets.push(made.shared_secret);
+        checker.ciphertext_bytes = made.ciphertext.len();
+        checker.secrets.push(made.shared_secret);
     }
-    // Every run needs it, if only for the sample, so a missing grant is better found now.
+    // Every run decapsulates, if only to check its sample, so a missing grant is reported before
+    // the run.
     let trial = client.send(private[0].path.as_str(), private[0].body.clone()).await;
     trial.context("cannot decapsulate")?;
 
     let message = v1::EncapsulateRequest { key: shape.key.clone(), version: pinned.version };
     let public = vec![request(Operation::Encapsulate, encode(shape.protocol, &message), 0)?];
-    Ok(Calls { private, public, judge: Box::new(judge) })
+    Ok(Calls { private, public, checker: Box::new(checker) })
 }
 
-/// The judge of shared secrets. It keeps an encapsulation as its secret and then its ciphertext.
-struct Secrets {
+/// Checks shared secrets. A sampled encapsulation is stored as its secret followed by its
+/// ciphertext.
+struct KemChecker {
     shape: Shape,
     version: u32,
     ciphertext_bytes: usize,
-    /// Those of the ciphertexts, before any was altered.
+    /// The secrets of the original ciphertexts, before some were altered.
     secrets: Vec<SecretBytes>,
 }
 
-impl Secrets {
+impl KemChecker {
     fn decapsulation(&self, ciphertext: &[u8]) -> Bytes {
         let request = v1::DecapsulateRequest {
             key: self.shape.key.clone(),
@@ -75,7 +83,12 @@ impl Secrets {
         Ok(decode::<v1::DecapsulateResponse>(self.shape.protocol, reply)?.shared_secret)
     }
 
-    async fn ask(&self, target: &Target, sample: &[Kept], checked: &mut Checked) -> Result<()> {
+    async fn decapsulate_sample(
+        &self,
+        target: &Target,
+        sample: &[SampledResult],
+        checked: &mut SampleReport,
+    ) -> Result<()> {
         let mut client = Client::connect(target, self.shape.protocol).await?;
         let path = self.shape.path(Operation::Decapsulate);
         for (_, kept) in sample {
@@ -90,8 +103,8 @@ impl Secrets {
     }
 }
 
-impl Judge for Secrets {
-    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<Reading> {
+impl ReplyChecker for KemChecker {
+    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<ParsedReply> {
         if request.operation == Operation::Encapsulate {
             let v1::EncapsulateResponse { ciphertext, shared_secret, .. } =
                 decode(self.shape.protocol, reply)?;
@@ -100,23 +113,28 @@ impl Judge for Secrets {
                 "an encapsulation has the wrong length"
             );
             let kept = keep.map(|_| [shared_secret, ciphertext].concat());
-            return Ok(Reading { kept, errors: Vec::new() });
+            return Ok(ParsedReply { kept, errors: Vec::new() });
         }
         let (item, secret) = (request.items.start, self.secret_in(reply)?);
         ensure!(secret.len() == SECRET_BYTES, "a shared secret has the wrong length");
         let agrees = secret[..] == self.secrets[item][..];
-        match is_forged(item) {
-            true => ensure!(!agrees, "an altered ciphertext gave the original's secret"),
-            false => ensure!(agrees, "a decapsulated secret is wrong"),
+        if is_forged(item) {
+            ensure!(!agrees, "an altered ciphertext gave the original's secret")
+        } else {
+            ensure!(agrees, "a decapsulated secret is wrong")
         }
-        Ok(Reading::default())
+        Ok(ParsedReply::default())
     }
 
-    fn check<'a>(&'a self, target: &'a Target, sample: &'a [Kept]) -> BoxFuture<'a, Checked> {
+    fn check<'a>(
+        &'a self,
+        target: &'a Target,
+        sample: &'a [SampledResult],
+    ) -> BoxFuture<'a, SampleReport> {
         Box::pin(async move {
-            let mut checked = Checked::default();
+            let mut checked = SampleReport::default();
             if !sample.is_empty() {
-                let outcome = self.ask(target, sample, &mut checked).await;
+                let outcome = self.decapsulate_sample(target, sample, &mut checked).await;
                 checked.cut_short = outcome.err().map(|error| format!("{error:#}"));
             }
             checked

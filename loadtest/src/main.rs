@@ -2,15 +2,13 @@
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs, process::ExitCode, sync::Arc, time::Duration};
+use std::{fs, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::builder::RangedU64ValueParser as Ranged;
 use clap::{Parser, ValueEnum};
-use lattisign_loadtest::{
-    Load, Mix, Operation, Protocol, Report, Shape, Target, Workload, read_token,
-};
+use lattisign_loadtest::{Load, Mix, Operation, Protocol, Report, Shape, Target, Workload};
 use lattisign_proto::MAX_BATCH_ITEMS;
 use tokio::runtime::Builder;
 use zeroize::Zeroizing;
@@ -135,7 +133,8 @@ fn seconds(text: &str) -> Result<Duration> {
     seconds.map(Duration::from_secs_f64).context("expected a number of seconds from 0 to 86400")
 }
 
-/// A slip of the shell's completion must not put a plot in place of a token or a key.
+/// Refuses to overwrite anything but an SVG, so that a mistyped path cannot destroy a token or a
+/// key.
 fn ensure_plot_may_replace(path: &Path) -> Result<()> {
     if !fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0) {
         return Ok(());
@@ -161,18 +160,7 @@ impl Args {
     fn target(&self) -> Result<Target> {
         let target = Target::with_tls_options(&self.server, &self.tls)?;
         let data_dir = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("lattisign")));
-        // This machine's admin token is never offered to another machine, nor put before a
-        // certificate.
-        let local = data_dir.map(|dir| dir.join("admin.token"));
-        let local = local
-            .filter(|path| target.is_loopback() && self.tls.client_cert.is_none() && path.exists());
-        let variable = env::var_os("LATTISIGN_TOKEN").filter(|token| !token.is_empty());
-        let token = match (&self.token_file, variable, &local) {
-            (Some(path), _, _) | (None, None, Some(path)) => read_token(path)?,
-            (None, Some(token), _) => Zeroizing::new(token.to_string_lossy().into()),
-            (None, None, None) => return Ok(target),
-        };
-        target.with_token(&token)
+        target.find_token(self.token_file.as_deref(), data_dir.as_deref())
     }
 
     fn shape(&self) -> Result<Shape> {
@@ -246,15 +234,16 @@ impl Args {
     }
 
     fn publish(&self, reports: &[Report]) -> Result<()> {
-        let text = match self.json {
-            true => serde_json::to_string_pretty(reports)? + "\n",
-            false => lattisign_loadtest::table(reports),
+        let text = if self.json {
+            serde_json::to_string_pretty(reports)? + "\n"
+        } else {
+            lattisign_loadtest::table(reports)
         };
         io::stdout().write_all(text.as_bytes())?;
         if let Some((path, svg)) =
             self.plot.as_ref().zip(lattisign_loadtest::latency_against_load(reports))
         {
-            // Again, as a sweep can take hours.
+            // The file is checked again, because a sweep can take hours.
             ensure_plot_may_replace(path)?;
             fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
         }
@@ -280,13 +269,13 @@ impl Args {
 fn main() -> ExitCode {
     let mut reports = Vec::new();
     let outcome = Args::parse().run(&mut reports);
-    let (status, complaint) = match outcome {
+    let (status, message) = match outcome {
         _ if reports.iter().any(|report| !report.wrong.is_empty()) => {
             (1, "a reply was wrong".into())
         }
         Err(error) => (2, format!("{error:#}")),
         Ok(()) => return ExitCode::SUCCESS,
     };
-    let _ = writeln!(io::stderr(), "error: {complaint}");
+    let _ = writeln!(io::stderr(), "error: {message}");
     ExitCode::from(status)
 }

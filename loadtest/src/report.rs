@@ -18,7 +18,7 @@ pub struct Report {
     pub seconds: f64,
     /// Items sent.
     pub sent: u64,
-    /// The rate really offered.
+    /// The rate that was actually offered.
     pub sent_per_second: f64,
     /// Items that an open loop was too far behind to send.
     pub unsent: u64,
@@ -26,25 +26,25 @@ pub struct Report {
     pub unanswered: u64,
     /// How late an open loop sent its calls. Latencies include it.
     pub send_delay_us: Option<Latency>,
-    /// Items that were answered well.
+    /// Items that got a correct reply.
     pub good: Outcomes,
-    /// Those of them that signed.
+    /// The good items that signed.
     pub sign: Outcomes,
-    /// Those of them that verified.
+    /// The good items that verified.
     pub verify: Outcomes,
-    /// Those of them that encapsulated.
+    /// The good items that encapsulated.
     pub encapsulate: Outcomes,
-    /// Those of them that decapsulated.
+    /// The good items that decapsulated.
     pub decapsulate: Outcomes,
     /// Items that were refused, or whose connection failed.
     pub failed: Outcomes,
-    /// The same by code.
+    /// The failed items, by error code.
     pub failures: Vec<FailureCount>,
     /// The size of the sample that was verified.
     pub signatures_checked: usize,
     /// The size of the sample that the server decapsulated again.
     pub encapsulations_checked: usize,
-    /// Why it did not do so for the whole sample.
+    /// Why the server did not decapsulate the whole sample.
     pub check_cut_short: Option<String>,
     /// Wrong replies, by what was wrong.
     pub wrong: BTreeMap<String, u64>,
@@ -89,7 +89,7 @@ impl From<(String, (u64, String))> for FailureCount {
     }
 }
 
-/// Microseconds as people read them.
+/// Formats microseconds for people to read.
 pub fn duration_text(microseconds: f64) -> String {
     match microseconds {
         ..999.5 => format!("{microseconds:.0} µs"),
@@ -99,7 +99,7 @@ pub fn duration_text(microseconds: f64) -> String {
     }
 }
 
-/// The runs of one workload as a table, followed by whatever else there is to know.
+/// Formats the runs of one workload as a table, followed by their failures and checks.
 pub fn table(reports: &[Report]) -> String {
     let Some(first) = reports.first() else { return String::new() };
     let kind = if first.rate.is_some() { "open loop, at most" } else { "closed loop," };
@@ -140,24 +140,25 @@ pub fn table(reports: &[Report]) -> String {
         report.remarks().iter().for_each(|remark| _ = writeln!(text, "{at}{remark}"));
     }
     let total = |count: fn(&Report) -> u64| reports.iter().map(count).sum::<u64>();
-    let checked = match total(|it| it.encapsulate.count + it.decapsulate.count) {
+    let checked = match total(|report| report.encapsulate.count + report.decapsulate.count) {
         0 => format!(
             "{} signatures and {} verdicts",
-            total(|it| it.signatures_checked as u64),
-            total(|it| it.verify.count)
+            total(|report| report.signatures_checked as u64),
+            total(|report| report.verify.count)
         ),
         _ => format!(
             "{} encapsulations and {} decapsulations",
-            total(|it| it.encapsulations_checked as u64),
-            total(|it| it.decapsulate.count)
+            total(|report| report.encapsulations_checked as u64),
+            total(|report| report.decapsulate.count)
         ),
     };
-    let _ = writeln!(text, "Checked {checked}: {} wrong.", total(|it| it.wrong.values().sum()));
+    let _ =
+        writeln!(text, "Checked {checked}: {} wrong.", total(|report| report.wrong.values().sum()));
     text
 }
 
 impl Report {
-    /// The rate asked for, or that of a closed loop.
+    /// The requested rate, or the rate that a closed loop reached.
     pub(crate) fn load(&self) -> f64 {
         self.rate.unwrap_or(self.sent_per_second)
     }
@@ -166,9 +167,9 @@ impl Report {
         self.unsent > 0 || self.sent_per_second < 0.95 * self.load()
     }
 
-    /// A line for each thing that went amiss.
+    /// Returns a line for each kind of problem in the run.
     pub fn remarks(&self) -> Vec<String> {
-        // The server's text is escaped, so that it cannot drive the terminal.
+        // The server's text is escaped, so that it cannot send control sequences to the terminal.
         let failures = self.failures.iter().map(|FailureCount { code, count, message }| {
             format!("{count} failed with {}, such as {message:?}", code.escape_debug())
         });

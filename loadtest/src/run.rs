@@ -6,52 +6,18 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::JoinSet;
 
-use crate::judge::Checked;
+use crate::checker::SampleReport;
+use crate::load::Load;
 use crate::report::{Outcomes, Report};
+use crate::request::Operation;
 use crate::schedule::Schedule;
 use crate::tally::{Counted, Sample, Tally};
 use crate::target::Target;
 use crate::transport::{Caller, Failure};
-use crate::workload::{Operation, Workload};
+use crate::workload::Workload;
 
-/// Keeps callers from hammering a server that is down.
+/// This pause keeps callers from spinning on a server that is down.
 const PAUSE_AFTER_LOST_CONNECTION: Duration = Duration::from_millis(100);
-
-/// How hard and how long to push.
-#[derive(Clone, Debug)]
-pub struct Load {
-    /// Items a second, for an open loop. With `None`, each caller sends as soon as it is answered.
-    pub rate: Option<f64>,
-    /// The most calls in flight.
-    pub concurrency: usize,
-    /// The connections that gRPC calls share. At least 1.
-    pub connections: usize,
-    /// Load before the measurement.
-    pub warmup: Duration,
-    /// The length of the measurement.
-    pub duration: Duration,
-    /// Ends the measurement early, after this many calls.
-    pub calls: Option<u64>,
-    /// How long to wait for the last replies.
-    pub drain: Duration,
-    /// The most signatures or encapsulations to check.
-    pub sample: usize,
-}
-
-impl Default for Load {
-    fn default() -> Self {
-        Self {
-            rate: None,
-            concurrency: 64,
-            connections: 4,
-            warmup: Duration::ZERO,
-            duration: Duration::from_secs(1),
-            calls: None,
-            drain: Duration::from_secs(10),
-            sample: 1000,
-        }
-    }
-}
 
 struct Run {
     workload: Arc<Workload>,
@@ -100,7 +66,7 @@ pub async fn run(
     }
     tasks.shutdown().await;
     let sample = std::mem::take(&mut run.tally().sample.kept);
-    Ok(run.report(load, workload.calls.judge.check(target, &sample).await))
+    Ok(run.report(load, workload.calls.checker.check(target, &sample).await))
 }
 
 impl Run {
@@ -112,7 +78,7 @@ impl Run {
         while let Some(ticket) = self.schedule.next().await {
             let request = self.workload.request(ticket.number);
             let items = request.items.len();
-            // The replies to the other two are known beforehand, and all checked.
+            // Verdicts and decapsulations are known beforehand, so all of them are checked.
             let sampled = matches!(request.operation, Operation::Sign | Operation::Encapsulate);
             let mut keep = None;
             if ticket.measured {
@@ -127,26 +93,26 @@ impl Run {
             let reply = caller.call(&request.path, request.body.clone()).await;
             let answered = Instant::now();
             let lost = reply.as_ref().is_err_and(Failure::is_connection);
-            let reading = reply.map(|reply| self.workload.calls.judge.read(request, reply, keep));
+            let parsed = reply.map(|reply| self.workload.calls.checker.read(request, reply, keep));
             {
                 let tally = &mut *self.tally();
-                if let Ok(Err(fault)) = &reading {
+                if let Ok(Err(fault)) = &parsed {
                     *tally.wrong.entry(fault.to_string()).or_default() += 1;
                 }
                 if ticket.measured {
                     let (items, latency) = (items as u64, answered - ticket.intended);
-                    let (good, failed) = match reading {
+                    let (good, failed) = match parsed {
                         Err(Failure { code, message }) => {
                             tally.failures.entry(code).or_insert((0, message)).0 += items;
                             (0, items)
                         }
-                        Ok(Ok(reading)) => {
-                            let failed = reading.errors.len() as u64;
-                            for error in reading.errors {
+                        Ok(Ok(parsed)) => {
+                            let failed = parsed.errors.len() as u64;
+                            for error in parsed.errors {
                                 tally.failures.entry(error.code).or_insert((0, error.message)).0 +=
                                     1;
                             }
-                            if let Some((item, result)) = keep.zip(reading.kept) {
+                            if let Some((item, result)) = keep.zip(parsed.kept) {
                                 tally.sample.keep(item, result);
                             }
                             (items - failed, failed)
@@ -167,20 +133,20 @@ impl Run {
         Ok(())
     }
 
-    fn report(&self, load: &Load, checked: Checked) -> Report {
+    fn report(&self, load: &Load, checked: SampleReport) -> Report {
         let mut tally = std::mem::take(&mut *self.tally());
         for fault in checked.faults {
             *tally.wrong.entry(fault.into()).or_default() += 1;
         }
-        let (planned_calls, mut least_time) = self.schedule.planned().unwrap_or_default();
+        let (planned_calls, mut min_time) = self.schedule.planned().unwrap_or_default();
         let unanswered = tally.sent - tally.answered;
         if unanswered > 0 {
             // A server that stalled is not credited with the rate that it had before.
-            least_time = least_time.max(load.duration);
+            min_time = min_time.max(load.duration);
         }
         let seconds_until = |last: Option<Instant>| {
             let time = last.map_or(load.duration, |last| last - self.schedule.measured_from);
-            time.max(least_time).as_secs_f64()
+            time.max(min_time).as_secs_f64()
         };
         let seconds = seconds_until(tally.last_answered);
         let outcomes = |counted: &Counted| Outcomes {

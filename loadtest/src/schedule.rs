@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
-use crate::run::Load;
+use crate::load::Load;
 use crate::timer::Timer;
 
 /// How long past the end an open loop may go on sending the calls that it is behind with.
@@ -16,16 +16,17 @@ pub(crate) struct Schedule {
     start: Instant,
     /// The end of the warm-up.
     pub(crate) measured_from: Instant,
-    /// No call is sent after this, but for a closed loop's first measured one.
+    /// No call is sent after this, except for a closed loop's first measured call.
     pub(crate) cutoff: Instant,
-    most_measured: u64,
-    /// Calls handed out, and those of them past the warm-up.
+    max_measured: u64,
+    /// The number of calls handed out, and how many of those came after the warm-up.
     taken: AtomicU64,
     measured: AtomicU64,
     pace: Option<Pace>,
 }
 
-/// An open loop: call `n` is due `n / calls_per_second` after the start, come what may.
+/// The pace of an open loop. Call `n` is due `n / calls_per_second` after the start, whatever the
+/// server does.
 struct Pace {
     calls_per_second: f64,
     warmup_calls: u64,
@@ -44,12 +45,12 @@ pub(crate) struct Ticket {
 impl Schedule {
     pub(crate) fn starting_now(load: &Load, items_per_call: u64) -> Self {
         let start = Instant::now();
-        let most_measured = load.calls.unwrap_or(u64::MAX);
+        let max_measured = load.calls.unwrap_or(u64::MAX);
         let pace = load.rate.map(|rate| {
             let calls_per_second = rate / items_per_call as f64;
             let calls_in = |time: Duration| (time.as_secs_f64() * calls_per_second).ceil() as u64;
             let warmup_calls = calls_in(load.warmup);
-            let calls = warmup_calls + calls_in(load.duration).min(most_measured);
+            let calls = warmup_calls + calls_in(load.duration).min(max_measured);
             Pace { calls_per_second, warmup_calls, calls, due: Semaphore::new(0) }
         });
         let measured_from = start + load.warmup;
@@ -59,7 +60,7 @@ impl Schedule {
             start,
             measured_from,
             cutoff,
-            most_measured,
+            max_measured,
             taken: 0.into(),
             measured: 0.into(),
             pace,
@@ -73,7 +74,7 @@ impl Schedule {
             let measured = now >= self.measured_from;
             let earlier = if measured { self.measured.fetch_add(1, Relaxed) } else { 0 };
             // The warm-up's calls can outlast the measurement, which would then have none.
-            let over = earlier >= self.most_measured || (earlier > 0 && now >= self.cutoff);
+            let over = earlier >= self.max_measured || (earlier > 0 && now >= self.cutoff);
             let number = self.taken.fetch_add(1, Relaxed);
             return (!over).then_some(Ticket { number, intended: now, measured });
         };
@@ -100,7 +101,7 @@ impl Schedule {
             // Even at a rate that leaves no time to sleep, the callers must get their turn.
             tokio::task::yield_now().await;
         }
-        // One more, whose taker ends the run.
+        // The caller that takes this extra permit ends the run.
         pace.due.add_permits(1);
         Ok(())
     }

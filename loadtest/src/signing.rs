@@ -1,4 +1,4 @@
-//! Calls that sign and verify, and the judging of their replies.
+//! Calls that sign and verify, and the checking of their replies.
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -7,25 +7,27 @@ use http::uri::PathAndQuery;
 use lattisign_core::{Input, PrecomputedPublicKey};
 use lattisign_proto::v1;
 
+use crate::calls::{Calls, PinnedVersion};
+use crate::checker::{ParsedReply, ReplyChecker, SampleReport, SampledResult};
 use crate::client::{Client, decode, encode};
-use crate::judge::{Checked, Judge, Kept, Reading};
+use crate::request::{Operation, Request, is_forged, random_messages};
+use crate::shape::Shape;
 use crate::target::Target;
 use crate::transport::Protocol;
-use crate::workload::{Calls, Operation, Pinned, Request, Shape, is_forged, random_messages};
 
-const LARGEST_REQUEST: usize = 256 << 20;
+const MAX_REQUEST_BYTES: usize = 256 << 20;
 
-/// If calls are to verify, the server first signs their messages.
+/// Encodes the calls. If some of them verify, the server first signs their messages.
 pub(crate) async fn calls(
     client: &mut Client,
     shape: &Shape,
-    Pinned { version, public_key }: Pinned,
+    PinnedVersion { version, public_key }: PinnedVersion,
     sign_percent: u8,
 ) -> Result<Calls> {
     let Shape { key, protocol, batch, .. } = shape.clone();
     let (width, message_bytes) = (batch.unwrap_or(1), shape.message_length());
     ensure!(
-        message_bytes.saturating_mul(width) <= LARGEST_REQUEST,
+        message_bytes.saturating_mul(width) <= MAX_REQUEST_BYTES,
         "the messages of one call may not exceed 256 MiB"
     );
     let mut messages = random_messages(message_bytes)?;
@@ -81,12 +83,13 @@ pub(crate) async fn calls(
         100.. => Vec::new(),
         _ => requests!(Verify, verify, VerifyBatchRequest, VerifyStreamRequest),
     };
-    let judge = Box::new(Signatures { protocol, batched: batch.is_some(), public_key, messages });
-    Ok(Calls { private, public, judge })
+    let checker =
+        Box::new(SigningChecker { protocol, batched: batch.is_some(), public_key, messages });
+    Ok(Calls { private, public, checker })
 }
 
-/// The judge of signatures and verdicts.
-struct Signatures {
+/// Checks signatures and verdicts.
+struct SigningChecker {
     protocol: Protocol,
     batched: bool,
     public_key: PrecomputedPublicKey,
@@ -114,14 +117,20 @@ macro_rules! results {
     }};
 }
 
-impl Signatures {
-    fn signatures(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<Reading> {
-        let mut reading = Reading::default();
-        // Parsing kilobytes of JSON costs a good part of what signing did.
+impl SigningChecker {
+    fn signatures(
+        &self,
+        request: &Request,
+        reply: Bytes,
+        keep: Option<usize>,
+    ) -> Result<ParsedReply> {
+        let mut parsed = ParsedReply::default();
+        // Parsing kilobytes of JSON would cost a large part of a signature's time, so fields are
+        // only counted.
         if self.protocol == Protocol::Http && keep.is_none() {
             let count = |field: &str| memchr::memmem::find_iter(&reply, field).count();
             if count("\"signature\"") == request.items.len() && count("\"error\"") == 0 {
-                return Ok(reading);
+                return Ok(parsed);
             }
         }
         for (item, result) in results!(self, request, reply, SignBatchResponse, SignStreamResponse)
@@ -129,40 +138,44 @@ impl Signatures {
             let v1::SignResult { signature, error, .. } = result;
             ensure!(error.is_some() || !signature.is_empty(), "a reply has no signature");
             match error {
-                Some(error) => reading.errors.push(error),
-                None if keep == Some(item) => reading.kept = Some(signature.to_vec()),
+                Some(error) => parsed.errors.push(error),
+                None if keep == Some(item) => parsed.kept = Some(signature.to_vec()),
                 None => {}
             }
         }
-        Ok(reading)
+        Ok(parsed)
     }
 
-    fn verdicts(&self, request: &Request, reply: Bytes) -> Result<Reading> {
-        let mut reading = Reading::default();
+    fn verdicts(&self, request: &Request, reply: Bytes) -> Result<ParsedReply> {
+        let mut parsed = ParsedReply::default();
         for (item, result) in
             results!(self, request, reply, VerifyBatchResponse, VerifyStreamResponse)
         {
             let v1::VerifyResult { valid, error, .. } = result;
             match error {
-                Some(error) => reading.errors.push(error),
+                Some(error) => parsed.errors.push(error),
                 None if is_forged(item) => ensure!(!valid, "a forged signature was called valid"),
                 None => ensure!(valid, "one of the server's own signatures was called invalid"),
             }
         }
-        Ok(reading)
+        Ok(parsed)
     }
 }
 
-impl Judge for Signatures {
-    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<Reading> {
+impl ReplyChecker for SigningChecker {
+    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<ParsedReply> {
         match request.operation {
             Operation::Sign => self.signatures(request, reply, keep),
             _ => self.verdicts(request, reply),
         }
     }
 
-    fn check<'a>(&'a self, _: &'a Target, sample: &'a [Kept]) -> BoxFuture<'a, Checked> {
-        Checked::here(sample, |item, signature| {
+    fn check<'a>(
+        &'a self,
+        _: &'a Target,
+        sample: &'a [SampledResult],
+    ) -> BoxFuture<'a, SampleReport> {
+        SampleReport::verify_locally(sample, |item, signature| {
             let message = Input::message(&self.messages[item % self.messages.len()]);
             self.public_key.verify(message, signature).is_ok()
         })

@@ -1,25 +1,25 @@
-//! What a run has seen so far.
+//! The running counts and latencies of a run.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-use crate::judge::Kept;
+use crate::checker::SampledResult;
 use crate::report::Latency;
-use crate::workload::Operation;
+use crate::request::Operation;
 
-/// A spread of times, to three significant digits.
-pub(crate) struct Times(Histogram<u64>);
+/// A histogram of durations, to three significant digits.
+pub(crate) struct Latencies(Histogram<u64>);
 
-impl Default for Times {
+impl Default for Latencies {
     fn default() -> Self {
         const TWO_DAYS: u64 = 2 * 86_400 * 1_000_000_000;
         Self(Histogram::new_with_max(TWO_DAYS, 3).expect("the bounds are valid"))
     }
 }
 
-impl Times {
+impl Latencies {
     pub(crate) fn record(&mut self, time: Duration) {
         self.0.saturating_record(time.as_nanos() as u64);
     }
@@ -35,7 +35,7 @@ impl Times {
 #[derive(Default)]
 pub(crate) struct Counted {
     pub(crate) items: u64,
-    pub(crate) times: Times,
+    pub(crate) times: Latencies,
 }
 
 impl Counted {
@@ -53,23 +53,24 @@ pub(crate) struct Tally {
     pub(crate) answered: u64,
     pub(crate) last_sent: Option<Instant>,
     pub(crate) last_answered: Option<Instant>,
-    pub(crate) send_delay: Times,
+    pub(crate) send_delay: Latencies,
     pub(crate) good: Counted,
-    /// The good ones by operation.
+    /// The good items, by operation.
     pub(crate) operations: [Counted; Operation::ALL.len()],
     pub(crate) failed: Counted,
-    /// By code: the items, and the first message.
+    /// For each error code, the number of items and the first message.
     pub(crate) failures: BTreeMap<String, (u64, String)>,
-    /// By what was wrong. These count during the warm-up too.
+    /// Wrong replies, by what was wrong. They are counted during the warm-up too.
     pub(crate) wrong: BTreeMap<String, u64>,
     pub(crate) sample: Sample,
 }
 
-/// Results from all through a run of unknown length, checked afterwards so as not to slow it.
+/// A bounded sample of results from the whole of a run of unknown length. It is checked afterwards,
+/// so that checking does not slow the run.
 #[derive(Default)]
 pub(crate) struct Sample {
     pub(crate) limit: usize,
-    pub(crate) kept: Vec<Kept>,
+    pub(crate) kept: Vec<SampledResult>,
     calls: u64,
     thinnings: u32,
 }
@@ -82,7 +83,8 @@ impl Sample {
     /// Whether to keep a result from the next call and, if so, a number to choose its item by.
     pub(crate) fn wants(&mut self) -> Option<usize> {
         self.calls += 1;
-        // Powers of 3 do not fall in step with the cycle of messages.
+        // The stride is a power of 3, which has no factor in common with the usual cycle of 256
+        // messages.
         let wanted =
             self.limit > 0 && self.calls.is_multiple_of(3u64.saturating_pow(self.thinnings));
         wanted.then_some(self.calls as usize)

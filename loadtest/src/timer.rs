@@ -3,7 +3,8 @@
 
 use std::{io, time::Instant};
 
-/// A timerfd, dressed as a pipe: that is tokio's safe way to wait for a descriptor.
+/// A timerfd. It is wrapped as a pipe, because that lets tokio wait for a descriptor without
+/// `unsafe`.
 #[cfg(target_os = "linux")]
 pub(crate) struct Timer(tokio::net::unix::pipe::Receiver);
 
@@ -25,7 +26,8 @@ impl Timer {
             let once = Itimerspec { it_value, it_interval: Default::default() };
             timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once)?;
             self.0.readable().await?;
-            // Setting the timer again clears its expiry, so only tokio's note of it is cleared here.
+            // Setting the timer again resets its expiry, so only tokio's readiness flag has to be
+            // cleared here.
             let _ = self.0.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
         }
         Ok(())

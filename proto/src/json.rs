@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::v1::{SignResult, VerifyResult};
-/// For the server's own bodies. It may change in any release.
+/// This is for the server's own request bodies. It may change in any release.
 #[doc(hidden)]
 pub use read::Object;
 
@@ -32,11 +32,11 @@ impl std::error::Error for Error {}
 /// Reads a message. Base64 may be standard or URL-safe, padded or not, and `null` means absent.
 ///
 /// A repeated field is an error, and so is an unknown field of a request. A batch is cut one item
-/// past [`MAX_BATCH_ITEMS`](crate::MAX_BATCH_ITEMS): enough to refuse it, in bounded memory.
+/// past [`MAX_BATCH_ITEMS`](crate::MAX_BATCH_ITEMS), so that it can be refused in bounded memory.
 pub fn from_slice<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body).map(|read::Object(message)| message).map_err(|error| {
-        // Tracking the path costs allocations, so only a body that failed is read that way.
+        // Tracking the path allocates, so a body is parsed with it only after it has failed.
         let mut again = serde_json::Deserializer::from_slice(body);
         match serde_path_to_error::deserialize::<_, read::Object<T>>(&mut again) {
             Err(located) if error.is_data() => Error(located.to_string()),
@@ -62,7 +62,7 @@ pub fn append(body: &mut Vec<u8>, message: &impl Serialize) {
     message.serialize(&mut serializer).expect("every message has a JSON form");
 }
 
-/// Writes bytes straight out as base64, which spares a signature the search for escapes.
+/// Writes bytes directly as base64, so that a signature is not scanned for characters to escape.
 struct Base64Bytes;
 
 impl serde_json::ser::Formatter for Base64Bytes {

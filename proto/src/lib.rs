@@ -30,37 +30,11 @@
 //! ```
 
 pub mod json;
-
-/// The package `lattisign.v1`.
+mod limits;
 #[allow(missing_docs, reason = "tonic leaves its modules undocumented")]
-pub mod v1 {
-    include!(concat!(env!("OUT_DIR"), "/lattisign.v1.rs"));
+pub mod v1;
 
-    macro_rules! debug_without_secrets {
-        ($($message:ident shows $field:ident),+) => {
-            $(impl std::fmt::Debug for $message {
-                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                    f.debug_struct(stringify!($message))
-                        .field(stringify!($field), &self.$field)
-                        .finish_non_exhaustive()
-                }
-            })+
-        };
-    }
-
-    debug_without_secrets! {
-        CreateKeyRequest shows name,
-        ExportKeyResponse shows version,
-        CreateTokenResponse shows name,
-        EncapsulateResponse shows version,
-        DecapsulateResponse shows version,
-        SignJwtResponse shows version,
-        VerifyJwtRequest shows key
-    }
-}
-
-/// The most requests that one batch may hold.
-pub const MAX_BATCH_ITEMS: usize = 512;
+pub use limits::MAX_BATCH_ITEMS;
 
 /// The encoded `FileDescriptorSet` of the API, for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lattisign_proto::v1::{AlgorithmInfo, ListAlgorithmsRequest};
 
-use crate::client::{Connection, reply};
+use crate::connection::Connection;
 use crate::output::{Output, table};
 
 #[derive(clap::Args)]
@@ -21,8 +21,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { output, connection }: Args) -> Result<()> {
-    let mut client = connection.open().await?;
-    let offered = reply(client.keys.list_algorithms(ListAlgorithmsRequest {}).await)?;
+    let client = connection.open().await?;
+    let offered = client.call(ListAlgorithmsRequest {}).await?;
     let headings =
         ["NAME", "TIER", "PURPOSES", "PUBLIC KEY", "SIGNATURE", "CIPHERTEXT", "ATTEMPTS"];
     output.print(&offered, &table(headings, offered.algorithms.iter().map(row)))

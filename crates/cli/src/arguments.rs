@@ -11,7 +11,8 @@ use crate::files;
 /// The arguments for which `-` is standard output. For every other file it is standard input.
 const OUTPUTS: [&str; 3] = ["out", "secret_out", "audit_log"];
 
-/// With `--config`, parses a second time with the file's settings as the defaults.
+/// Parses the arguments. With `--config`, it parses them again with the file's settings as the
+/// defaults.
 pub(crate) fn parse<T: Parser>() -> Result<T> {
     let mut matches = T::command().get_matches();
     if let Ok(Some(path)) = innermost(&matches).try_get_one::<PathBuf>("config") {
@@ -28,13 +29,13 @@ fn innermost(matches: &ArgMatches) -> &ArgMatches {
 fn with_defaults(command: Command, matches: &ArgMatches, settings: &Settings) -> Command {
     match matches.subcommand() {
         Some((name, inner)) => {
-            command.mut_subcommand(name, |it| with_defaults(it, inner, settings))
+            command.mut_subcommand(name, |subcommand| with_defaults(subcommand, inner, settings))
         }
         None => settings.apply(command),
     }
 }
 
-/// A second reader would find nothing there, and might sign that.
+/// Refuses `-` for two inputs. The second would read nothing, and the command might sign that.
 fn check_standard_input(matches: &ArgMatches) -> Result<()> {
     let inputs = matches.ids().map(|id| id.as_str()).filter(|id| !OUTPUTS.contains(id));
     let paths = inputs.filter_map(|id| matches.try_get_many::<PathBuf>(id).ok()?).flatten();

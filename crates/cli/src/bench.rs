@@ -13,10 +13,10 @@ use serde::Serialize;
 
 use crate::output::{Output, table};
 
-/// The different inputs that an operation gets, and the size of a batch.
+/// The number of different inputs that an operation gets, and the size of a batch.
 const INPUTS: usize = 64;
 const TIME_PER_ROW: Duration = Duration::from_millis(200);
-/// Shorter, so that the whole table takes a quarter of a minute.
+/// Rows are shorter when every algorithm is timed, so that the table takes about 15 seconds.
 const TIME_PER_ROW_OF_ALL: Duration = Duration::from_millis(40);
 
 #[derive(clap::Args)]
@@ -71,14 +71,15 @@ impl Bench {
                 Some(len) => PrivateKey::from_seed(algorithm, &vec![number as u8; len]),
                 None => PrivateKey::generate(algorithm),
             };
-            made(key.map(|key| key.public_key(backend)))
+            succeeded(key.map(|key| key.public_key(backend)))
         })?];
         let encoded = PrivateKey::generate(algorithm)?.to_bytes(backend);
         let key = PrivateKey::from_bytes(algorithm, &encoded, backend)?;
         let public = key.public_key(backend);
-        rows.extend(match algorithm.is_kem() {
-            true => self.kem_rows(&key, &public)?,
-            false => self.signature_rows(&key, &public)?,
+        rows.extend(if algorithm.is_kem() {
+            self.kem_rows(&key, &public)?
+        } else {
+            self.signature_rows(&key, &public)?
         });
         Ok(rows)
     }
@@ -103,9 +104,9 @@ impl Bench {
             })
             .collect();
         Ok(vec![
-            self.row("sign", "cold", |n| made(cold.sign(signs[n].input, Hedged, backend)))?,
-            self.row("sign", "held", |n| made(held.sign(signs[n].input, Hedged)))?,
-            self.batch_row("sign", || sign_batch(&signs).into_iter().all(made))?,
+            self.row("sign", "cold", |n| succeeded(cold.sign(signs[n].input, Hedged, backend)))?,
+            self.row("sign", "held", |n| succeeded(held.sign(signs[n].input, Hedged)))?,
+            self.batch_row("sign", || sign_batch(&signs).into_iter().all(succeeded))?,
             self.row("verify", "cold", |n| {
                 public.verify(verifies[n].input, verifies[n].signature, backend).is_ok()
             })?,
@@ -116,14 +117,14 @@ impl Bench {
         ])
     }
 
-    /// The core has no batches of these.
+    /// The core has no batch calls for a KEM, so these rows have no batch mode.
     fn kem_rows(&self, cold: &PrivateKey, public: &PublicKey) -> Result<Vec<Row>> {
         let (backend, held) = (self.backend, cold.precompute(self.backend));
         let sent =
             (0..INPUTS).map(|_| held.public().encapsulate()).collect::<Result<Vec<_>, _>>()?;
         Ok(vec![
-            self.row("encapsulate", "cold", |_| made(public.encapsulate(backend)))?,
-            self.row("encapsulate", "held", |_| made(held.public().encapsulate()))?,
+            self.row("encapsulate", "cold", |_| succeeded(public.encapsulate(backend)))?,
+            self.row("encapsulate", "held", |_| succeeded(held.public().encapsulate()))?,
             self.row("decapsulate", "cold", |n| {
                 let secret = cold.decapsulate(&sent[n].ciphertext, backend);
                 secret.is_ok_and(|secret| *secret == *sent[n].shared_secret)
@@ -149,7 +150,8 @@ impl Bench {
     ) -> Result<Row> {
         let (started, mut calls) = (Instant::now(), 0);
         while calls == 0 || started.elapsed() < self.time {
-            // Fast calls seldom stop for the clock, and slow ones do not overrun by much.
+            // The number of calls between clock reads grows, so that fast calls rarely read it and
+            // slow ones overrun little.
             for _ in 0..=calls / 16 {
                 ensure!(call(calls % INPUTS), "{} {operation} ({mode}) failed", self.algorithm);
                 calls += 1;
@@ -161,6 +163,6 @@ impl Bench {
     }
 }
 
-fn made<T, E>(outcome: Result<T, E>) -> bool {
+fn succeeded<T, E>(outcome: Result<T, E>) -> bool {
     black_box(outcome).is_ok()
 }

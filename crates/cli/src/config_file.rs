@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use crate::{files, serve};
 
-/// The values of a file, by the flags of `serve`.
+/// The values in a configuration file, keyed by the flags of `serve`.
 pub(crate) struct Settings(HashMap<String, Vec<String>>);
 
 impl Settings {
@@ -17,7 +17,8 @@ impl Settings {
         Self::parse(&files::read_text(path)?).with_context(|| format!("in {}", files::name(path)))
     }
 
-    /// A command other than `serve` takes those that it has flags for.
+    /// Makes the settings the defaults of a command's flags. A command other than `serve` ignores
+    /// those for which it has no flag.
     pub(crate) fn apply(&self, command: Command) -> Command {
         command.mut_args(|argument| match argument.get_long().and_then(|flag| self.0.get(flag)) {
             Some(values) => argument.default_values(values),
@@ -26,7 +27,7 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        // The usual message quotes the line, which may hold the database's password.
+        // The parser's own message quotes the line, which may hold the database's password.
         let table = text.parse::<Table>().map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or(text);
             anyhow!("bad TOML at line {}: {}", before.matches('\n').count() + 1, error.message())
@@ -56,7 +57,7 @@ fn values(name: &str, argument: &Arg, value: Value) -> Result<Vec<String>> {
         let value = match value {
             Value::String(text) => text,
             Value::Integer(number) => number.to_string(),
-            Value::Boolean(truth) => truth.to_string(),
+            Value::Boolean(flag) => flag.to_string(),
             _ => bail!("`{name}` must be a string, a whole number, true or false"),
         };
         check(argument, &value).with_context(|| format!("bad value for `{name}`"))?;

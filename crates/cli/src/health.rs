@@ -11,8 +11,8 @@ use tokio::net::TcpStream;
 
 use crate::output::Output;
 
-const PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST_REPLY: usize = 64 << 10;
+const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_REPLY_BYTES: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     output: Output,
 }
 
-/// A server that listens on every address is asked on loopback.
+/// Parses HOST:PORT. A wildcard address, on which the server listens, becomes loopback.
 fn address(text: &str) -> Result<String> {
     let parts = text.rsplit_once(':').filter(|(host, _)| !host.is_empty() && !host.contains('/'));
     let parts = parts.and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)));
@@ -37,7 +37,7 @@ fn address(text: &str) -> Result<String> {
 
 /// Returns whether the server is ready.
 pub(crate) async fn run(Args { address, output }: Args) -> Result<bool> {
-    let answer = tokio::time::timeout(PATIENCE, ask(&address)).await;
+    let answer = tokio::time::timeout(REPLY_TIMEOUT, probe(&address)).await;
     let answer = answer.with_context(|| format!("{address} does not answer")).flatten();
     let reason = answer.err().map(|error| format!("{error:#}"));
     let text = reason.as_ref().map_or("Ready".into(), |reason| format!("NOT READY: {reason}"));
@@ -45,20 +45,20 @@ pub(crate) async fn run(Args { address, output }: Args) -> Result<bool> {
     Ok(reason.is_none())
 }
 
-async fn ask(address: &str) -> Result<()> {
+async fn probe(address: &str) -> Result<()> {
     let stream = TcpStream::connect(address).await;
     let stream = stream.with_context(|| format!("cannot reach {address}"))?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
     let request = Request::get("/readyz").header(HOST, address).body(String::new())?;
-    let elsewhere =
+    let wrong_port =
         || format!("{address} has no /readyz without TLS; name the --ops-listen address");
-    let (head, body) = sender.send_request(request).await.with_context(elsewhere)?.into_parts();
+    let (head, body) = sender.send_request(request).await.with_context(wrong_port)?.into_parts();
     if head.status.is_success() {
         return Ok(());
     }
-    ensure!(head.status.is_server_error(), elsewhere());
-    let body = Limited::new(body, LONGEST_REPLY).collect().await.map_err(anyhow::Error::msg)?;
+    ensure!(head.status.is_server_error(), wrong_port());
+    let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(anyhow::Error::msg)?;
     let reply: Value = serde_json::from_slice(&body.to_bytes()).unwrap_or_default();
     let cause = reply["error"]["message"].as_str().unwrap_or(head.status.as_str());
     anyhow::bail!("{}", cause.replace(char::is_control, " "))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use lattisign_proto::v1::{GetJwksRequest, SignJwtRequest, VerifyJwtRequest};
 
-use crate::client::{Connection, reply};
+use crate::connection::Connection;
 use crate::output::Output;
 use crate::{files, time};
 
@@ -69,32 +69,34 @@ enum Command {
 
 /// Returns `false` for a token that is not valid.
 pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<bool> {
-    let mut client = connection.open().await?;
+    let client = connection.open().await?;
     match command {
         Command::Sign { file, claims, key, ttl } => {
-            let claims = file.map_or(Ok(claims.unwrap_or_default()), |it| files::read_text(&it))?;
+            let claims =
+                file.map_or(Ok(claims.unwrap_or_default()), |path| files::read_text(&path))?;
             let request = SignJwtRequest { key, claims, ttl_seconds: ttl.unwrap_or(0) };
-            let signed = reply(client.signing.sign_jwt(request).await)?;
+            let signed = client.call(request).await?;
             output.print(&signed, &signed.token)?;
         }
         Command::Verify { file, key, issuer, audience, leeway } => {
-            // A token in the file's place must not be repeated in an error.
+            // If the argument is the token itself, the error must not repeat it.
             anyhow::ensure!(
                 file.exists() || !file.to_string_lossy().starts_with("eyJ"),
                 "give the token in a file or on standard input: other users can read arguments"
             );
-            // A token has no white space, and one this long is often wrapped.
+            // A token contains no white space, and one this long often gets wrapped over several
+            // lines.
             let token = files::read_text(&file)?.split_whitespace().collect();
             let leeway_seconds = leeway.unwrap_or(0);
             let request = VerifyJwtRequest { key, token, issuer, audience, leeway_seconds };
-            let verdict = reply(client.signing.verify_jwt(request).await)?;
+            let verdict = client.call(request).await?;
             let invalid = format!("INVALID: {}", explain(&verdict.reason));
             output.print(&verdict, if verdict.valid { &verdict.claims } else { &invalid })?;
             return Ok(verdict.valid);
         }
         Command::Keys { key } => {
             let request = GetJwksRequest { key: key.unwrap_or_default() };
-            let set = reply(client.keys.get_jwks(request).await)?;
+            let set = client.call(request).await?;
             output.print(&set, &serde_json::to_string(&set)?)?;
         }
     }

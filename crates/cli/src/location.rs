@@ -35,6 +35,6 @@ impl Location {
 }
 
 pub(crate) fn data_dir(chosen: Option<PathBuf>) -> Result<PathBuf> {
-    let usual = || Some(dirs::data_dir()?.join("lattisign"));
-    chosen.or_else(usual).context("this user has no home directory; pass --data-dir")
+    let default = || Some(dirs::data_dir()?.join("lattisign"));
+    chosen.or_else(default).context("this user has no home directory; pass --data-dir")
 }

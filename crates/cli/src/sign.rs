@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use lattisign_core::Randomness;
-use lattisign_proto::v1::SignRequest;
+use lattisign_proto::v1::SignResponse;
 use same_file::Handle;
 use serde_json::json;
 
-use crate::client::Connection;
-use crate::output::{self, Output};
-use crate::{client, files, hashing};
+use crate::connection::Connection;
+use crate::output::{self, Output, OutputKind};
+use crate::{content, files};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -50,28 +49,15 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Args { key, context, output, deterministic, .. } = &args;
     let destinations = destinations(&args)?;
-    let mut client = args.connection.open().await?;
-    // Mu belongs to one version, which therefore signs even if the key rotates meanwhile.
-    let current = client.version(key, 0).await?;
-    let (public_key, version) = (client::decode_public_key(&current)?, current.version);
-    let algorithm = public_key.algorithm();
-    hashing::check(algorithm, context)?;
-    if *deterministic {
-        algorithm.check_randomness(Randomness::Deterministic)?;
-    }
-    let kind = files::Kind::Signature(algorithm);
+    let signer = args.connection.open().await?.signer(key).await?.deterministic(*deterministic);
+    let algorithm = signer.public_key().algorithm();
+    let kind = OutputKind::Signature(algorithm);
     destinations.iter().try_for_each(|out| kind.check(out))?;
 
     for (file, out) in args.files.iter().zip(destinations) {
-        let reduced = hashing::reduce(file, &[&public_key], context)?;
-        let request = SignRequest {
-            key: key.clone(),
-            version,
-            deterministic: *deterministic,
-            ..reduced[0].request(context)
-        };
-        let signature =
-            client::file_reply(client.signing.sign(request).await, algorithm)?.signature;
+        let signed = signer.sign(content::open(file, context)).await;
+        let SignResponse { signature, version, .. } =
+            signed.map_err(|error| content::explain(error, file, algorithm))?;
         let in_base64 = base64_simd::STANDARD.encode_to_string(&signature);
 
         let mut result = json!({
@@ -86,7 +72,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             continue;
         }
         let line = in_base64 + "\n";
-        files::write(&out, kind, if args.base64 { line.as_bytes() } else { &signature })?;
+        output::write_file(&out, kind, if args.base64 { line.as_bytes() } else { &signature })?;
         if !files::is_standard(&out) {
             result["signature_file"] = out.to_string_lossy().into();
             let (file, out) = (files::name(file), files::name(&out));
@@ -99,14 +85,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Where each signature goes. Nothing is signed unless every file exists and none would be replaced.
+/// Returns where each signature goes. It fails if a file is missing or would be overwritten, so
+/// that nothing is signed then.
 fn destinations(args: &Args) -> Result<Vec<PathBuf>> {
     let single = args.files.len() == 1;
     ensure!(single || args.out.is_none(), "--out takes one signature; several go to FILE.sig each");
     let mut inputs = HashSet::new();
     for file in args.files.iter().filter(|file| !files::is_standard(file)) {
         file.metadata().with_context(|| files::cannot_read(file))?;
-        // A pipe has no such name.
+        // A pipe has no canonical path, and is left out.
         inputs.extend(file.canonicalize());
     }
     let destination = |file: &PathBuf| {
@@ -130,11 +117,13 @@ fn destinations(args: &Args) -> Result<Vec<PathBuf>> {
 }
 
 fn is_same_file(input: &Path, out: &Path) -> bool {
-    let input = match files::is_standard(input) {
-        true => Handle::stdin(),
-        // The comparison opens both, which a pipe would not survive.
-        false if !input.is_file() => return false,
-        false => Handle::from_path(input),
+    let input = if files::is_standard(input) {
+        Handle::stdin()
+    } else if input.is_file() {
+        Handle::from_path(input)
+    } else {
+        // The comparison opens and closes both paths, which would end a pipe's input.
+        return false;
     };
     matches!((input, Handle::from_path(out)), (Ok(input), Ok(out)) if input == out)
 }

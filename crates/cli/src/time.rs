@@ -1,10 +1,10 @@
-//! Lengths and points of time, as people write and read them.
+//! Durations and timestamps, as people write and read them.
 
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-/// A number of seconds, or a length with units such as `90d` or `1h30m`.
+/// Parses a number of seconds, or a duration with units such as `90d` or `1h30m`.
 pub(crate) fn seconds(text: &str) -> Result<u32> {
     let length = match text.parse() {
         Ok(seconds) => Duration::from_secs(seconds),
@@ -12,7 +12,7 @@ pub(crate) fn seconds(text: &str) -> Result<u32> {
             .ok()
             .context("write a number of seconds, or a length such as 30m, 12h or 90d")?,
     };
-    // Cut down to 0, it would mean "never".
+    // A fraction is not rounded down, because 0 would mean "never".
     ensure!(length.subsec_nanos() == 0, "it must be whole seconds");
     length.as_secs().try_into().ok().context("it is over 136 years")
 }
@@ -21,7 +21,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
     seconds(text).map(|seconds| Duration::from_secs(seconds.into()))
 }
 
-/// A time of the API, where 0 is never.
+/// Formats a timestamp of the API, in which 0 means never.
 pub(crate) fn show(unix_seconds: i64) -> String {
     const YEAR_10000: u64 = 253_402_300_800;
     match u64::try_from(unix_seconds) {
@@ -32,7 +32,7 @@ pub(crate) fn show(unix_seconds: i64) -> String {
     }
 }
 
-/// A period of the API, where 0 is none, in the largest unit that [`seconds`] reads back exactly.
+/// Formats a period of the API, in which 0 means none. It uses the largest unit that divides it.
 pub(crate) fn show_period(seconds: u32) -> String {
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
     match units.into_iter().find(|&(length, _)| seconds.is_multiple_of(length)) {

@@ -6,9 +6,8 @@ use anyhow::Result;
 use lattisign_proto::v1;
 use zeroize::Zeroizing;
 
-use crate::client::{Connection, reply};
-use crate::files::SecretFile;
-use crate::output::{Output, table};
+use crate::connection::Connection;
+use crate::output::{Output, SecretFile, table};
 use crate::time;
 
 #[derive(clap::Args)]
@@ -52,7 +51,7 @@ enum Command {
     },
     /// List the tokens
     List,
-    /// End a token for good
+    /// Revoke a token for good
     Revoke {
         /// The token's name
         name: String,
@@ -60,7 +59,7 @@ enum Command {
 }
 
 pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<()> {
-    let mut access = connection.open().await?.access;
+    let client = connection.open().await?;
     match command {
         Command::Create { name, grants, ttl, rate, san, out } => {
             anyhow::ensure!(
@@ -75,12 +74,12 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<()
                 rate: rate.unwrap_or(0),
                 san: san.unwrap_or_default(),
             };
-            let mut created = reply(access.create_token(request).await)?;
+            let mut created = client.call(request).await?;
             if let Some(file) = file {
                 let token = Zeroizing::new(std::mem::take(&mut created.token));
                 file.fill(&[token.as_bytes(), b"\n"])?;
             }
-            // The token alone, so that the shell can take it.
+            // Only the token is printed, so that a shell can capture it.
             match created.token.as_str() {
                 "" => output.print(&created, &format!("Created the token {}", created.name)),
                 token => output.print(&created, token),
@@ -91,7 +90,7 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<()
             loop {
                 let page_token = all.next_page_token;
                 let request = v1::ListTokensRequest { page_size: 100, page_token };
-                let page = reply(access.list_tokens(request).await)?;
+                let page = client.call(request).await?;
                 all.tokens.extend(page.tokens);
                 all.next_page_token = page.next_page_token;
                 if all.next_page_token.is_empty() {
@@ -100,7 +99,7 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<()
             }
         }
         Command::Revoke { name } => {
-            let token = reply(access.revoke_token(v1::RevokeTokenRequest { name }).await)?;
+            let token = client.call(v1::RevokeTokenRequest { name }).await?;
             output.print(&token, &format!("Revoked the token {}", token.name))
         }
     }

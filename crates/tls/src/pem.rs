@@ -7,33 +7,34 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{RootCertStore, sign::CertifiedKey};
 use zeroize::Zeroizing;
 
-use crate::{Error, provider};
+use crate::error::Error;
+use crate::provider::provider;
 
-/// Several times a system's whole bundle of CAs.
-const LONGEST_FILE: u64 = 1 << 20;
+/// This is several times the size of a system's whole CA bundle.
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// A file's contents at one moment.
+/// A snapshot of a PEM file's contents.
 #[derive(PartialEq, Eq)]
 pub struct PemFile {
-    /// The flag and the path, for messages.
+    /// The setting's name and the path, for error messages.
     name: String,
     text: Zeroizing<Vec<u8>>,
 }
 
 impl PemFile {
-    /// Reads the file that was given with `flag`.
-    pub fn read(flag: &str, path: &Path) -> Result<Self, Error> {
-        let name = format!("{flag} {}", path.display());
-        // Room for a key from the start: growing would leave copies of it behind.
+    /// Reads the file at `path`. Errors call it by `setting`, such as `--ca-cert`.
+    pub fn read(setting: &str, path: &Path) -> Result<Self, Error> {
+        let name = format!("{setting} {}", path.display());
+        // The buffer starts large enough for a key, because growing it would leave copies behind.
         let mut raw = Zeroizing::new(Vec::with_capacity(32 << 10));
         File::open(path)
-            .and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut raw))
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut raw))
             .map_err(|error| Error(format!("cannot read {name}: {error}")))?;
-        if raw.len() as u64 > LONGEST_FILE {
+        if raw.len() as u64 > MAX_FILE_BYTES {
             return Err(Error(format!("{name}: the file is larger than 1 MiB")));
         }
-        // The parser passes over a block that is indented or follows a byte-order mark, and files
-        // that were joined have such marks in their middle.
+        // The parser skips a block that is indented or follows a byte-order mark. Concatenated
+        // files can have such a mark on any line.
         let mut text = Zeroizing::new(Vec::with_capacity(raw.len() + 1));
         for line in raw.split(|&byte| byte == b'\n') {
             text.extend(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii());
@@ -42,7 +43,7 @@ impl PemFile {
         Ok(Self { name, text })
     }
 
-    /// The file's certificates, as authorities to trust.
+    /// Returns the file's certificates as trust anchors.
     pub fn roots(&self) -> Result<RootCertStore, Error> {
         let mut roots = RootCertStore::empty();
         for (number, certificate) in (1..).zip(self.certificates()?) {
@@ -53,7 +54,7 @@ impl PemFile {
         Ok(roots)
     }
 
-    /// The file's chain of certificates, with the private key of the first from `key`.
+    /// Returns the file's certificate chain, paired with the leaf's private key from `key`.
     pub fn certified_by(&self, key: &Self) -> Result<CertifiedKey, Error> {
         let chain = self.certificates()?;
         let signer =
@@ -76,7 +77,7 @@ impl PemFile {
         }
     }
 
-    /// An error about this file.
+    /// Makes an error that names this file.
     pub fn error(&self, cause: impl Display) -> Error {
         Error(format!("{}: {cause}", self.name))
     }

@@ -9,7 +9,7 @@ use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use lattisign_proto::v1;
 
-use super::Failure;
+use super::failure::Failure;
 use crate::target::Target;
 
 pub(crate) struct Connection {
@@ -21,12 +21,12 @@ pub(crate) struct Connection {
 impl Connection {
     pub(super) async fn open(target: &Target) -> Result<Self> {
         let (sender, connection) =
-            handshake(TokioIo::new(target.connect(http::Version::HTTP_11).await?)).await?;
+            handshake(TokioIo::new(target.endpoint.connect(http::Version::HTTP_11).await?)).await?;
         tokio::spawn(connection);
         let mut headers = HeaderMap::new();
-        headers.insert(HOST, target.authority.as_str().parse()?);
+        headers.insert(HOST, target.endpoint.authority().as_str().parse()?);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.extend(target.authorization.clone().map(|value| (AUTHORIZATION, value)));
+        headers.extend(target.credentials.authorization().map(|value| (AUTHORIZATION, value)));
         Ok(Self { target: target.clone(), headers, sender })
     }
 
@@ -51,7 +51,7 @@ impl Connection {
         }
         Err(match serde_json::from_slice(&body) {
             Ok(ErrorBody { error }) => Failure { code: error.code, message: error.message },
-            Err(_) => Failure::status(status, &body),
+            Err(_) => Failure::http(status.as_u16(), &body),
         })
     }
 }

@@ -2,16 +2,14 @@
 
 use std::collections::VecDeque;
 
-use anyhow::anyhow;
 use bytes::{Bytes, BytesMut};
 use h2::{SendStream, client::ResponseFuture};
 use http::uri::PathAndQuery;
+use lattisign_client::Error;
+use lattisign_client::internal::{Channel, Replies, connection_lost};
 use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::Failure;
-use super::grpc::{Channel, Replies};
-
-type Waiter = oneshot::Sender<Result<Bytes, Failure>>;
+type Waiter = oneshot::Sender<Result<Bytes, Error>>;
 type Item = (Bytes, Waiter);
 
 pub(crate) struct Streams {
@@ -24,7 +22,7 @@ impl Streams {
         Self { channel, open: Mutex::default() }
     }
 
-    pub(super) async fn call(&self, path: &PathAndQuery, body: Bytes) -> Result<Bytes, Failure> {
+    pub(super) async fn call(&self, path: &PathAndQuery, body: Bytes) -> Result<Bytes, Error> {
         let (waiter, reply) = oneshot::channel();
         let mut open = self.open.lock().await;
         open.retain(|(_, items)| !items.is_closed());
@@ -32,8 +30,7 @@ impl Streams {
         if let Some((_, items)) = open.iter().find(|(method, _)| method == path) {
             let _ = items.send((body, waiter));
         } else {
-            let (response, sending) =
-                self.channel.begin(path).await.map_err(Failure::before_reply)?;
+            let (response, sending) = self.channel.begin(path, None).await?;
             let (items, unsent) = mpsc::unbounded_channel();
             let _ = items.send((body, waiter));
             tokio::spawn(drive(unsent, sending, response));
@@ -67,9 +64,9 @@ async fn drive(
         std::future::pending().await
     };
     let receive = async {
-        let mut replies = Replies::of(response).await?;
+        let mut replies = Replies::receive(response).await?;
         while let Some(reply) = replies.next().await? {
-            let unasked = || Failure::connection(anyhow!("the stream had a reply too many"));
+            let unasked = || connection_lost("the stream had a reply too many");
             let _ = waiters().pop_front().ok_or_else(unasked)?.send(Ok(reply));
         }
         Ok(())
@@ -83,6 +80,6 @@ async fn drive(
     }
 }
 
-fn ended() -> Failure {
-    Failure::connection(anyhow!("the stream ended before its reply"))
+fn ended() -> Error {
+    connection_lost("the stream ended before its reply")
 }

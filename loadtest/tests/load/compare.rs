@@ -7,13 +7,13 @@ use crate::Ran;
 #[test]
 #[ignore = "needs vault on PATH, two CPUs, and the lattisign binary that a workspace test builds"]
 fn every_measurement_judges_its_targets() {
-    for (args, least_verdicts) in
+    for (args, min_verdicts) in
         [("vault", 2), ("overhead", 4), ("overload", 11), ("memory --keys 100 --budget-mib 1", 4)]
     {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lattisign-compare"));
         let ran = Ran::of(command.args(args.split(' ')).args(["--turns", "1", "--turn-ms", "200"]));
         let [met, missed] = ["| yes |", "| **no** |"].map(|cell| ran.stdout.matches(cell).count());
         assert_eq!(ran.status, i32::from(missed > 0), "{args}: {}", ran.stderr);
-        assert!(met + missed >= least_verdicts, "{args}: {}", ran.stdout);
+        assert!(met + missed >= min_verdicts, "{args}: {}", ran.stdout);
     }
 }

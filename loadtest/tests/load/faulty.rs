@@ -1,4 +1,4 @@
-//! Against a server that has a good public key and then misbehaves.
+//! Tests against a server that returns a good public key and then misbehaves.
 
 use std::convert::Infallible;
 
@@ -80,7 +80,7 @@ fn wrong_verdicts_fail_the_run() {
 fn wrong_shared_secrets_fail_the_run() {
     let report = run("--key kem --transport http --operation mix --calls 32").report(1);
     assert_eq!(report["wrong"]["a ciphertext does not decapsulate to its secret"], 16);
-    // The sixteenth was altered, and any other secret is right for that.
+    // One ciphertext in 16 was altered, and any other secret is correct for that one.
     assert_eq!(report["wrong"]["a decapsulated secret is wrong"], 15);
 }
 

@@ -1,4 +1,4 @@
-//! Runs the tools as their users do. The tests count, and never time.
+//! Runs the tools as their users do. The tests check counts, never timings.
 
 #[cfg(target_os = "linux")]
 mod compare;
@@ -9,7 +9,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// What a run of `lattisign-loadtest` left behind.
+/// The exit status and output of a run of `lattisign-loadtest`.
 struct Ran {
     status: i32,
     stdout: String,
@@ -32,7 +32,7 @@ impl Ran {
     }
 }
 
-/// The tool, blind to the settings and the token of whoever runs the tests.
+/// Prepares the tool so that it ignores the settings and the token of whoever runs the tests.
 fn loadtest(url: &str, data_dir: &std::path::Path, args: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lattisign-loadtest"));
     command.env_remove("LATTISIGN_TOKEN").env("LATTISIGN_SERVER", url);

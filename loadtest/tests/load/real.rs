@@ -1,4 +1,4 @@
-//! Against a real server.
+//! Tests against a real server.
 
 use std::{fs, process::Command};
 
@@ -84,7 +84,8 @@ fn every_transport_counts_what_the_server_counts() {
 fn a_call_that_a_goaway_turns_away_is_sent_again_and_served_once() {
     let age = std::time::Duration::from_millis(500);
     let server = Running::start(|config| config.max_connection_age = Some(age));
-    // More calls than a connection takes at once, so that some are waiting when it is retired.
+    // There are more calls than a connection allows at once, so some are waiting when it is
+    // retired.
     let args = "--json --duration 2 --drain 600 --connections 1 --concurrency 1200 --sample 1";
     let report = Ran::of(&mut loadtest(&server.url, server.dir.path(), args)).report(0);
     assert_eq!(report["failures"], serde_json::json!([]));
@@ -97,15 +98,20 @@ fn every_algorithm_works_over_grpc_and_http() {
     for algorithm in Algorithm::all() {
         let name = algorithm.name();
         server.http("/v1/keys", &format!(r#"{{"name": "{name}", "algorithm": "{name}"}}"#));
-        let (operations, sample) = match algorithm.is_kem() {
-            true => (["decapsulate", "encapsulate"], "encapsulations_checked"),
-            false => (["sign", "verify"], "signatures_checked"),
+        let (operations, sample) = if algorithm.is_kem() {
+            (["decapsulate", "encapsulate"], "encapsulations_checked")
+        } else {
+            (["sign", "verify"], "signatures_checked")
         };
         for transport in ["grpc", "http"] {
             let args = format!("--json --key {name} --transport {transport} --operation mix");
             let report = server.run(&format!("{args} --calls 12")).report(0);
             assert!(report["workload"].as_str().unwrap().starts_with(&format!("{name} 50% ")));
-            assert_eq!(operations.map(|it| &report[it]["count"]), [6, 6], "{name} {transport}");
+            assert_eq!(
+                operations.map(|operation| &report[operation]["count"]),
+                [6, 6],
+                "{name} {transport}"
+            );
             assert_eq!(report[sample], 6, "{name} {transport}");
         }
     }

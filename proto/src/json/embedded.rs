@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 pub(crate) fn serialize<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
     match serde_json::from_str::<&RawValue>(if text.is_empty() { "{}" } else { text }) {
         Ok(value) => value.serialize(serializer),
-        // Only a client can have put it there, and the server will say what is wrong.
+        // Only a client can have set invalid JSON. It is sent as a string, and the server then
+        // reports what is wrong.
         Err(_) => serializer.serialize_str(text),
     }
 }

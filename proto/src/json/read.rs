@@ -39,7 +39,7 @@ pub(crate) fn batch<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
             let mut items = Vec::new();
             while let Some(Object(item)) = list.next_element()? {
                 items.push(item);
-                if items.len() > crate::MAX_BATCH_ITEMS {
+                if items.len() > crate::limits::MAX_BATCH_ITEMS {
                     while list.next_element::<IgnoredAny>()?.is_some() {}
                     break;
                 }
@@ -65,9 +65,10 @@ impl<'de> Deserialize<'de> for Base64 {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Base64, E> {
-                let (standard, url_safe) = match text.ends_with('=') {
-                    true => (STANDARD, URL_SAFE),
-                    false => (STANDARD_NO_PAD, URL_SAFE_NO_PAD),
+                let (standard, url_safe) = if text.ends_with('=') {
+                    (STANDARD, URL_SAFE)
+                } else {
+                    (STANDARD_NO_PAD, URL_SAFE_NO_PAD)
                 };
                 let bytes = standard.decode_to_vec(text).or_else(|_| url_safe.decode_to_vec(text));
                 bytes.map(|bytes| Base64(bytes.into())).map_err(|_| E::custom("not valid base64"))
@@ -78,7 +79,7 @@ impl<'de> Deserialize<'de> for Base64 {
     }
 }
 
-/// A message that must be an object: serde alone would also take its fields from an array.
+/// A message that must be a JSON object. By itself, serde would also read the fields from an array.
 pub struct Object<T>(pub T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {

@@ -7,7 +7,7 @@ use crate::serve;
 
 const ONLY_TUNING: [&str; 2] = ["max-connections", "drain-timeout"];
 
-/// Blind to the variables of whoever runs the tests.
+/// Builds `serve` so that it ignores the environment of whoever runs the tests.
 fn command() -> Command {
     serve::Args::augment_args(Command::new("serve")).mut_args(|argument| argument.env(None))
 }
@@ -17,7 +17,7 @@ fn config(flags: &[&str]) -> Config {
     serve::Args::from_arg_matches(&matches).unwrap().into_config().unwrap()
 }
 
-/// Each value that the help calls a default, once giving it is seen to change nothing.
+/// Lists each default that the help states, after checking that passing it changes nothing.
 pub(super) fn facts() -> Vec<String> {
     let command = command();
     let stated = command.get_arguments().filter_map(|argument| {

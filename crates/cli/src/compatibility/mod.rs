@@ -11,13 +11,13 @@ use tracing::Level;
 
 #[test]
 fn commands_keep_their_flags_and_variables() {
-    let mut root = crate::Cli::command().disable_help_subcommand(true);
-    // Global flags reach the subcommands only now.
+    let mut root = crate::cli::Cli::command().disable_help_subcommand(true);
+    // Building the command copies the global flags into the subcommands.
     root.build();
     let mut facts = BTreeSet::new();
     list("lattisign", &root, &mut facts);
     // Secrets have no flag, so clap does not know their variables.
-    let secrets = [crate::client::TOKEN_VARIABLE, crate::password::VARIABLE];
+    let secrets = [lattisign_client::internal::TOKEN_VARIABLE, crate::password::VARIABLE];
     facts.extend(secrets.map(|variable| format!("lattisign: reads {variable}")));
     facts.extend(defaults::facts());
     facts.insert(format!(
@@ -28,11 +28,12 @@ fn commands_keep_their_flags_and_variables() {
 }
 
 fn list(name: &str, command: &Command, facts: &mut BTreeSet<String>) {
-    // One line for them all, so that a new one is a break.
-    let required = command.get_arguments().filter(|it| it.is_required_set()).map(spelling);
+    // All required arguments share one line, so that adding one counts as a break.
+    let required =
+        command.get_arguments().filter(|argument| argument.is_required_set()).map(spelling);
     let required = Vec::from_iter(required.collect::<BTreeSet<_>>());
     facts.insert(format!("{name}: needs [{}]", required.join(", ")));
-    for argument in command.get_arguments().filter(|it| it.get_id() != "help") {
+    for argument in command.get_arguments().filter(|argument| argument.get_id() != "help") {
         let spelling = spelling(argument);
         facts.extend(of_argument(argument).iter().map(|fact| format!("{name}: {spelling} {fact}")));
     }
@@ -69,7 +70,7 @@ fn of_argument(argument: &Arg) -> Vec<String> {
 fn parsed_names(argument: &Arg) -> Vec<&'static str> {
     let parsed = argument.get_value_parser().type_id();
     if parsed == TypeId::of::<Backend>() {
-        // One that this CPU lacks is another error.
+        // A back end that this CPU lacks gives a different error, so it still counts as known.
         let is_known =
             |name: &&str| !matches!(name.parse::<Backend>(), Err(Error::UnknownBackend(_)));
         ["auto", "portable", "avx2", "avx512"].into_iter().filter(is_known).collect()

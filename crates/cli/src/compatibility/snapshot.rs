@@ -8,7 +8,7 @@ pub(crate) const HOW_TO_RECORD: &str =
     "RECORD_ADDITIONS=1 cargo test --workspace compatibility -- --include-ignored";
 
 pub(crate) fn path(name: &str) -> PathBuf {
-    // A link in the repository, and a copy in the published crate.
+    // The directory is a symbolic link in the repository, and a copy in the published crate.
     Path::new(env!("CARGO_MANIFEST_DIR")).join("compatibility").join(name)
 }
 

@@ -7,33 +7,36 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use zeroize::Zeroizing;
 
-use super::{cannot_read, is_standard, name};
+use super::path::{cannot_read, is_standard, name};
 
-/// Far above any key, signature, token or configuration.
-const LONGEST_SMALL_FILE: usize = 1 << 20;
+/// This is far more than any key, signature, token or configuration needs.
+const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
 
-/// The file, cut one byte past [`LONGEST_SMALL_FILE`].
+/// Reads a file, but stops one byte past [`MAX_SMALL_FILE_BYTES`].
 pub(crate) fn read_small(path: &Path) -> Result<Vec<u8>> {
-    // Room for a key or a token from the start: growing would leave copies of it behind.
+    // The buffer starts large enough for a key or a token, because growing it would leave copies
+    // behind.
     let mut bytes = Vec::with_capacity(64 << 10);
-    let mut read =
-        |source: &mut dyn Read| source.take(LONGEST_SMALL_FILE as u64 + 1).read_to_end(&mut bytes);
-    match is_standard(path) {
-        true => read(&mut io::stdin()),
-        false => File::open(path).and_then(|mut file| read(&mut file)),
-    }
-    .with_context(|| cannot_read(path))?;
+    let mut read = |source: &mut dyn Read| {
+        source.take(MAX_SMALL_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)
+    };
+    let outcome = if is_standard(path) {
+        read(&mut io::stdin())
+    } else {
+        File::open(path).and_then(|mut file| read(&mut file))
+    };
+    outcome.with_context(|| cannot_read(path))?;
     Ok(bytes)
 }
 
-/// All of a small file, which may be a secret.
+/// Reads all of a small file, which may be a secret.
 pub(crate) fn read_bounded(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
     let bytes = Zeroizing::new(read_small(path)?);
-    ensure!(bytes.len() <= LONGEST_SMALL_FILE, "{} is larger than 1 MiB", name(path));
+    ensure!(bytes.len() <= MAX_SMALL_FILE_BYTES, "{} is larger than 1 MiB", name(path));
     Ok(bytes)
 }
 
-/// UTF-8 text, without its byte-order mark.
+/// Reads UTF-8 text, and removes its byte-order mark.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let bytes = read_bounded(path)?;
     let text = str::from_utf8(&bytes).ok();
@@ -41,11 +44,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// A signature, ciphertext or public key. Hundreds of their raw bytes are never valid UTF-8, so text
-/// is base64, of either alphabet. The error follows the file's name.
+/// Decodes a signature, ciphertext or public key. Hundreds of random bytes are never valid UTF-8,
+/// so text must be base64, of either alphabet. The error is worded to follow the file's name.
 pub(crate) fn raw_or_base64(saved: Vec<u8>) -> Result<Vec<u8>, &'static str> {
-    // It was cut, so its rest is unknown. As raw bytes it has the wrong length.
-    if saved.len() > LONGEST_SMALL_FILE {
+    // The file was only partly read, so it cannot be decoded. As raw bytes it has the wrong length.
+    if saved.len() > MAX_SMALL_FILE_BYTES {
         return Ok(saved);
     }
     let Ok(text) = str::from_utf8(&saved) else {
@@ -55,7 +58,7 @@ pub(crate) fn raw_or_base64(saved: Vec<u8>) -> Result<Vec<u8>, &'static str> {
     base64_simd::forgiving_decode_to_vec(text.as_bytes()).map_err(|_| "is text, but not base64")
 }
 
-/// ASCII as PowerShell's `>` writes it.
+/// Recognizes ASCII in UTF-16, as PowerShell's `>` writes it.
 fn is_utf16(saved: &[u8]) -> bool {
     let units = saved.strip_prefix(b"\xff\xfe").map(|text| text.chunks(2));
     units.is_some_and(|mut units| units.all(|unit| matches!(unit, [_, 0])))

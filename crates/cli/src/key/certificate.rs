@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use lattisign_client::Client;
 use lattisign_proto::v1::{CreateCertificateRequest, CreateCsrRequest};
 
-use crate::client::{Client, reply};
-use crate::files::Kind;
-use crate::output::Output;
+use crate::output::{Output, OutputKind};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,20 +37,26 @@ impl Args {
     }
 }
 
-pub(super) async fn request(args: Args, client: &mut Client, output: &Output) -> Result<()> {
+pub(super) async fn request(args: Args, client: &Client, output: &Output) -> Result<()> {
     let (request, out) = args.into_parts();
-    let made = reply(client.keys.create_csr(request).await)?;
-    output.deliver(&made, out.as_deref(), Kind::Request, || Ok(made.pem.clone().into()))
+    let reply = client.call(request).await?;
+    output.write_document(&reply, out.as_deref(), OutputKind::Request, || {
+        Ok(reply.pem.clone().into())
+    })
 }
 
 pub(super) async fn self_signed(
     args: Args,
     ttl_seconds: u32,
-    client: &mut Client,
+    client: &Client,
     output: &Output,
 ) -> Result<()> {
+    // The server would read 0 as its default.
+    ensure!(ttl_seconds > 0, "--ttl must be more than 0");
     let (CreateCsrRequest { key, version, subject, sans, ca }, out) = args.into_parts();
     let request = CreateCertificateRequest { key, version, subject, sans, ca, ttl_seconds };
-    let made = reply(client.keys.create_certificate(request).await)?;
-    output.deliver(&made, out.as_deref(), Kind::Certificate, || Ok(made.pem.clone().into()))
+    let reply = client.call(request).await?;
+    output.write_document(&reply, out.as_deref(), OutputKind::Certificate, || {
+        Ok(reply.pem.clone().into())
+    })
 }

@@ -1,9 +1,18 @@
-//! Keys as people read them.
+//! Formats keys for people to read.
 
+use anyhow::Result;
 use lattisign_proto::v1;
 
-use crate::output::table;
+use crate::output::{self, Output, table};
 use crate::time;
+
+/// Prints the key, and the server's warning about its algorithm if there is one.
+pub(super) fn print_with_warning(output: &Output, key: &v1::Key, for_people: &str) -> Result<()> {
+    if !key.warning.is_empty() {
+        output::warn(&key.warning);
+    }
+    output.print(key, for_people)
+}
 
 pub(crate) fn list(keys: &[v1::Key]) -> String {
     let rows = keys.iter().map(|key| {
@@ -33,20 +42,26 @@ pub(super) fn describe(key: &v1::Key) -> String {
         ("exportable", yes_or_no(key.exportable)),
     ];
     let facts: String = facts.iter().map(|(label, value)| format!("{label:17}{value}\n")).collect();
-    let versions = key.versions.iter().map(|each| {
-        let [created, signs_from] = [each.created_at, each.activates_at].map(time::show);
-        [each.version.to_string(), created, signs_from, state(&each.state, each.destroy_at)]
+    let versions = key.versions.iter().map(|version| {
+        let [created, signs_from] = [version.created_at, version.activates_at].map(time::show);
+        [
+            version.version.to_string(),
+            created,
+            signs_from,
+            state(&version.state, version.destroy_at),
+        ]
     });
     format!("{facts}\n{}", table(["VERSION", "CREATED", "SIGNS FROM", "STATE"], versions))
 }
 
 pub(super) fn new_state(key: &v1::Key, version: u32) -> String {
-    let Some(changed) = key.versions.iter().find(|each| each.version == version) else {
+    let Some(changed) = key.versions.iter().find(|entry| entry.version == version) else {
         return format!("The key {} is {}", key.name, state(&key.state, key.destroy_at));
     };
-    let advice = match version == key.current_version && changed.state != "enabled" {
-        true => "\nIt is the current version: rotate the key to sign again",
-        false => "",
+    let advice = if version == key.current_version && changed.state != "enabled" {
+        "\nIt is the current version: rotate the key to sign again"
+    } else {
+        ""
     };
     let state = state(&changed.state, changed.destroy_at);
     format!("Version {version} of {} is {state}{advice}", key.name)
@@ -59,6 +74,6 @@ fn state(name: &str, destroy_at: i64) -> String {
     }
 }
 
-fn yes_or_no(truth: bool) -> &'static str {
-    if truth { "yes" } else { "no" }
+fn yes_or_no(flag: bool) -> &'static str {
+    if flag { "yes" } else { "no" }
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use lattisign_client::Client;
 use lattisign_core::{Backend, PrivateKey};
 use lattisign_proto::v1::ExportKeyRequest;
 use serde_json::json;
 use zeroize::{Zeroize, Zeroizing};
 
-use crate::client::{Client, reply};
-use crate::files::{self, SecretFile};
-use crate::output::{self, Output};
+use crate::files;
+use crate::output::{self, Output, SecretFile};
 use crate::password::{self, Password};
 
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ enum Format {
     Seed,
 }
 
-pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Result<()> {
+pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
     let Args { name, version, format, out, .. } = args;
     let path = out.filter(|path| !files::is_standard(path));
     ensure!(path.is_some() || !output.is_json(), "--json describes the file, so it needs --out");
@@ -63,7 +63,7 @@ pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Res
     let file = path.as_deref().map(SecretFile::create).transpose()?;
 
     let request = ExportKeyRequest { key: name.clone(), version: version.unwrap_or(0) };
-    let mut exported = reply(client.keys.export_key(request).await)?;
+    let mut exported = client.call(request).await?;
     exported.private_key_pem.zeroize();
     let (algorithm, version) = (exported.algorithm.parse()?, exported.version);
     let key = match &exported.seed[..] {
@@ -71,9 +71,10 @@ pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Res
         seed => PrivateKey::from_seed(algorithm, seed)?,
     };
 
-    let format = format.unwrap_or_else(|| match algorithm.oid().is_some() || encrypt {
-        true => Format::Pem,
-        false => {
+    let format = format.unwrap_or_else(|| {
+        if algorithm.oid().is_some() || encrypt {
+            Format::Pem
+        } else {
             output::warn(format_args!("{algorithm} has no PEM, so this is the raw private key"));
             Format::Raw
         }
@@ -105,8 +106,10 @@ fn encode(key: &PrivateKey, format: Format, password: Option<&str>) -> Result<Ze
     Ok(Zeroizing::new(match (format, password) {
         (Format::Pem, None) => key.to_pem().with_context(no_pkcs8)?.to_vec(),
         (Format::Der, None) => der()?.to_vec(),
-        (Format::Pem, Some(word)) => password::to_pem(password::encrypt(&der()?, word)?).into(),
-        (Format::Der, Some(word)) => password::encrypt(&der()?, word)?,
+        (Format::Pem, Some(password)) => {
+            password::to_pem(password::encrypt(&der()?, password)?).into()
+        }
+        (Format::Der, Some(password)) => password::encrypt(&der()?, password)?,
         (Format::Raw, _) => key.to_bytes(Backend::detect()).to_vec(),
         (Format::Seed, _) => key.seed().context(no_seed)?.to_vec(),
     }))

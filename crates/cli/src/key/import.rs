@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use lattisign_client::Client;
 use lattisign_core::{Algorithm, Backend, PrivateKey};
 use lattisign_proto::v1::CreateKeyRequest;
 
-use super::NewKey;
+use super::create::NewKey;
+use super::describe::print_with_warning;
+use crate::output::Output;
 use crate::password::Password;
 use crate::{files, key_file};
 
@@ -38,16 +41,23 @@ pub(super) struct Args {
     password: Password,
 }
 
+pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
+    let key = client.call(args.into_request()?).await?;
+    print_with_warning(output, &key, &format!("Imported the {} key {}", key.algorithm, key.name))
+}
+
 impl Args {
-    /// Reads and checks the key, so that only a sound one is sent.
-    pub(super) fn into_request(self) -> Result<CreateKeyRequest> {
+    /// Reads and checks the key, so that only a valid one is sent.
+    fn into_request(self) -> Result<CreateKeyRequest> {
         let (asked, backend) = (self.key.algorithm, Backend::detect());
         let key = match (&self.file, &self.seed, &self.private_key) {
             (Some(path), ..) => key_file::private_key(path, asked, &self.password)?,
             (_, Some(path), _) => raw(path, asked, PrivateKey::from_seed)?,
-            (.., path) => raw(path.as_ref().expect("the group is required"), asked, |of, key| {
-                PrivateKey::from_bytes(of, key, backend)
-            })?,
+            (.., path) => {
+                raw(path.as_ref().expect("the group is required"), asked, |algorithm, key| {
+                    PrivateKey::from_bytes(algorithm, key, backend)
+                })?
+            }
         };
         // These buffers are wiped when the request is dropped.
         let seed = key.seed().map(|seed| Bytes::from_owner(zeroize::Zeroizing::new(seed.to_vec())));

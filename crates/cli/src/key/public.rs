@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use lattisign_client::Client;
+use lattisign_client::internal::{decode_public_key, enabled_versions};
 use lattisign_core::PublicKey;
-use lattisign_proto::v1::GetPublicKeyResponse;
+use lattisign_proto::v1::{GetKeyRequest, GetPublicKeyRequest, GetPublicKeyResponse};
 use serde::Serialize;
 
-use crate::client::{Client, decode_public_key};
-use crate::files::Kind;
-use crate::output::{self, Output};
+use crate::output::{self, Output, OutputKind};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -56,18 +56,27 @@ enum Fetched<'a> {
     All { versions: &'a [GetPublicKeyResponse] },
 }
 
-pub(super) async fn run(args: Args, client: &mut Client, output: &Output) -> Result<()> {
-    let versions = match args.all_versions {
-        true => client.enabled_versions(&args.name).await?,
-        false => vec![client.version(&args.name, args.version.unwrap_or(0)).await?],
+pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
+    let numbers = if args.all_versions {
+        enabled_versions(&client.call(GetKeyRequest { key: args.name.clone() }).await?)?
+    } else {
+        vec![args.version.unwrap_or(0)]
     };
-    let fetched = match args.all_versions {
-        true => Fetched::All { versions: &versions },
-        false => Fetched::One(&versions[0]),
+    let mut versions = Vec::new();
+    for version in numbers {
+        versions.push(client.call(GetPublicKeyRequest { key: args.name.clone(), version }).await?);
+    }
+    let fetched = if args.all_versions {
+        Fetched::All { versions: &versions }
+    } else {
+        Fetched::One(&versions[0])
     };
-    output.deliver(&fetched, args.out.as_deref(), Kind::PublicKey, || match args.all_versions {
-        true => bundle(&args, &versions).map(Into::into),
-        false => single(&decode_public_key(&versions[0])?, args.format),
+    output.write_document(&fetched, args.out.as_deref(), OutputKind::PublicKey, || {
+        if args.all_versions {
+            bundle(&args, &versions).map(Into::into)
+        } else {
+            single(&decode_public_key(&versions[0])?, args.format)
+        }
     })
 }
 
@@ -86,8 +95,8 @@ fn single(key: &PublicKey, format: Option<Format>) -> Result<Vec<u8>> {
 
 fn bundle(args: &Args, versions: &[GetPublicKeyResponse]) -> Result<String> {
     let entries = |entry: &dyn Fn(&PublicKey, u32) -> Result<String>| {
-        let each = versions.iter().map(|it| entry(&decode_public_key(it)?, it.version));
-        each.collect::<Result<Vec<_>>>()
+        let entries = versions.iter().map(|reply| entry(&decode_public_key(reply)?, reply.version));
+        entries.collect::<Result<Vec<_>>>()
     };
     match args.format.unwrap_or(Format::Pem) {
         Format::Pem => Ok(entries(&|key, version| {

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// Allow --listen beyond loopback, although nothing is encrypted
     #[arg(long, env = "LATTISIGN_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
     allow_plaintext: bool,
-    /// Serve TLS 1.3 with this PEM certificate and its chain. Changes to the file are taken up
+    /// Serve TLS 1.3 with this PEM certificate and its chain. A changed file is reloaded
     #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_CERT")]
     tls_cert: Option<PathBuf>,
     /// That certificate's PEM private key
@@ -114,7 +114,8 @@ pub(super) enum LogFormat {
 }
 
 fn address(text: &str) -> Result<SocketAddr> {
-    let found = text.to_socket_addrs().map_err(|why| anyhow!("{why}; write it as 127.0.0.1:7420"));
+    let found =
+        text.to_socket_addrs().map_err(|error| anyhow!("{error}; write it as 127.0.0.1:7420"));
     found?.next().context("the host has no address")
 }
 

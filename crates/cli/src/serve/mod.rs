@@ -22,11 +22,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let config = args.into_config()?;
     #[cfg(unix)]
     let config = process::prepare(config)?;
-    // The network costs less than the cryptography, and spare async threads only wake each other.
+    // Networking takes less CPU than the cryptography, and surplus async threads only wake each
+    // other.
     let async_threads = config.workers.get().div_ceil(2);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(async_threads)
-        // Two of them may be waiting for a file or a name server.
+        // Two blocking threads may be waiting for a file or a name server.
         .max_blocking_threads(async_threads + 3)
         .thread_name("network")
         .enable_all()
@@ -56,25 +57,26 @@ fn start_logging(level: Level, format: Option<LogFormat>) {
         Targets::new().with_target("lattisign", level).with_default(level.min(Level::WARN));
     let log = tracing_subscriber::registry().with(filter);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    let usual = if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
-    match format.unwrap_or(usual) {
+    let default_format = if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
+    match format.unwrap_or(default_format) {
         LogFormat::Text => log.with(lines).init(),
         LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
     }
 }
 
-/// Prints a command that works as it stands, but for a private CA, which the command then asks for.
+/// Prints a first command that can be pasted as it is. With a private CA, that command asks for
+/// `--ca-cert`.
 fn welcome(config: &Config, address: SocketAddr) {
-    let usual = location::data_dir(None).map(Config::new).ok();
+    let defaults = location::data_dir(None).map(Config::new).ok();
     let mut command = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into()];
     command.extend(["key", "list"].map(String::from));
     if config.tls_cert.is_some() {
         command.extend(["--server".into(), format!("https://{address}")]);
-    } else if usual.as_ref().is_none_or(|usual| usual.listen != address) {
+    } else if defaults.as_ref().is_none_or(|defaults| defaults.listen != address) {
         command.extend(["--server".into(), format!("http://{address}")]);
     }
     let token_file = config.admin_token_file.to_string_lossy();
-    if usual.is_none_or(|usual| usual.admin_token_file != config.admin_token_file) {
+    if defaults.is_none_or(|defaults| defaults.admin_token_file != config.admin_token_file) {
         command.extend(["--token-file".into(), token_file.to_string()]);
     }
     let command = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
@@ -87,9 +89,10 @@ fn welcome(config: &Config, address: SocketAddr) {
         config.master_key_files[0].display(),
     );
     // A closed standard output is no reason not to serve.
-    let _ = match config.audit_log.as_ref().is_some_and(|path| path == "-") {
-        true => io::stderr().write_all(text.as_bytes()),
-        false => io::stdout().write_all(text.as_bytes()),
+    let _ = if config.audit_log.as_ref().is_some_and(|path| path == "-") {
+        io::stderr().write_all(text.as_bytes())
+    } else {
+        io::stdout().write_all(text.as_bytes())
     };
 }
 

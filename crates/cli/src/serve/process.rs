@@ -1,4 +1,4 @@
-//! What the server asks of the operating system, before it reads a key.
+//! Sets the process's limits, before the server reads any key.
 
 use std::num::NonZeroUsize;
 
@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use lattisign_server::Config;
 use rustix::process::{self, Resource, Rlimit};
 
-/// For the store, the audit log, TLS files, `--ops-listen`, and connections that are being refused.
+/// These are kept for the store, the audit log, TLS files, `--ops-listen`, and connections that are
+/// being refused.
 const DESCRIPTORS_IN_RESERVE: u64 = 128;
 
 /// Turns core dumps off, and fits the number of connections to that of file descriptors.
@@ -30,7 +31,8 @@ fn forbid_core_dumps() -> rustix::io::Result<()> {
     process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
 }
 
-/// Returns the limit that then holds. The usual soft limit, 1,024, is only there for `select`.
+/// Raises the soft limit on open files, and returns the result. The usual 1,024 only protects
+/// programs that use `select`.
 fn raise_open_files(wanted: u64) -> u64 {
     let Rlimit { current, maximum } = process::getrlimit(Resource::Nofile);
     let current = current.unwrap_or(u64::MAX);

@@ -27,12 +27,13 @@ impl Authority {
         Self { certificate: write(directory.join(format!("{name}.crt")), &issuer.pem()), issuer }
     }
 
-    /// `NAME.crt` and `NAME.key` for `localhost`, `127.0.0.1` and `::1`.
+    /// Writes `NAME.crt` and `NAME.key` for `localhost`, `127.0.0.1` and `::1`.
     pub(crate) fn server(&self, name: &str) -> Issued {
         self.issue(name, ServerAuth, &["localhost", "127.0.0.1", "::1"])
     }
 
-    /// `NAME.crt` and `NAME.key` for URIs, e-mail addresses and DNS names, told apart by form.
+    /// Writes `NAME.crt` and `NAME.key` for these names. Each one's form tells whether it is a URI,
+    /// an e-mail address or a DNS name.
     pub(crate) fn client(&self, name: &str, sans: &[&str]) -> Issued {
         self.issue(name, ClientAuth, sans)
     }
@@ -68,7 +69,7 @@ fn san(name: &str) -> SanType {
     }
 }
 
-/// Owner-only, as PostgreSQL demands of a key.
+/// Writes an owner-only file, which PostgreSQL requires for a key.
 fn write(path: PathBuf, pem: &str) -> PathBuf {
     let mut options = OpenOptions::new();
     #[cfg(unix)]

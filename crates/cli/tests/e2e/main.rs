@@ -27,6 +27,7 @@ mod bench;
 mod callers;
 #[path = "../../src/tls/certificates.rs"]
 mod certificates;
+mod client_library;
 mod commands;
 mod compatibility;
 mod crashes;
@@ -59,6 +60,4 @@ mod tls;
 mod tokens;
 mod traces;
 mod transit;
-#[path = "../../src/unserved.rs"]
-mod unserved;
 mod x509;

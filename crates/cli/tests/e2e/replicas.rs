@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use lattisign_client::{Client, Credentials};
 use lattisign_proto::v1;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
@@ -13,7 +14,6 @@ use crate::api::{Rpc::*, Via::*, with};
 use crate::certificates::Authority;
 use crate::database::{Cluster, url_at};
 use crate::harness::{Server, assert_mentions, expect, until};
-use crate::unserved::was_never_served;
 
 /// Starts two replicas at the same time, on an empty database.
 fn pair(cluster: &Cluster, flags: &str) -> [Server; 2] {
@@ -187,6 +187,18 @@ async fn a_replica_that_is_cut_off_serves_for_a_time_and_catches_up_unaided() {
     direct.ok(Http, CreateKey, json!({"name": "new"})).await;
 }
 
+/// The manual's rule for users of tonic: the call was still queued when a GOAWAY came, or the GOAWAY
+/// says that the server did not accept it.
+fn was_never_served(error: &(dyn std::error::Error + 'static)) -> bool {
+    let is_graceful_goaway = |error: &h2::Error| {
+        error.is_go_away() && error.is_remote() && error.reason() == Some(h2::Reason::NO_ERROR)
+    };
+    std::iter::successors(Some(error), |error| (*error).source()).any(|cause| {
+        cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+            || cause.downcast_ref().is_some_and(is_graceful_goaway)
+    })
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
     let old = Server::start("--max-connection-age 1");
@@ -197,6 +209,9 @@ async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
     let port = |server: &Server| server.address.rsplit(':').next().unwrap().parse().ok();
     let (switch, target) = watch::channel(port(&old));
     let url = format!("http://127.0.0.1:{}", relay(target).await);
+    let ours =
+        Client::builder(&url).credentials(Credentials::token(old.token.as_ref().unwrap()).unwrap());
+    let ours = ours.max_retries(0).connect().await.unwrap();
     let channel = tonic::transport::Channel::from_shared(url).unwrap().connect_lazy();
     let client = v1::signing_service_client::SigningServiceClient::new(channel);
     let request: v1::SignRequest =
@@ -205,19 +220,32 @@ async fn an_old_connection_moves_to_a_new_server_and_no_call_is_lost() {
     // Replies are counted by the version that signed: 1 on the old server, and 2 on the new.
     let replies = [Cell::new(0.0), Cell::new(0.0)];
     let started = Instant::now();
-    join_all((0..32).map(async |_| {
-        while replies[1].get() == 0.0 {
+    let our_calls = join_all((0..8).map(async |_| {
+        let mut version = 1;
+        while version == 1 {
+            assert!(started.elapsed() < Duration::from_secs(120), "the calls did not move");
+            // Our own client resends by itself, so none of its calls may fail.
+            version = ours.call(request.clone()).await.unwrap().version as usize;
+            replies[version - 1].update(|n| n + 1.0);
+        }
+    }));
+    let tonic_calls = join_all((0..32).map(async |_| {
+        let mut moved = false;
+        while !moved {
             assert!(started.elapsed() < Duration::from_secs(120), "the calls did not move");
             match client.clone().sign(old.authorized(request.clone())).await {
-                Ok(reply) => replies[reply.get_ref().version as usize - 1].update(|n| n + 1.0),
+                Ok(reply) => {
+                    replies[reply.get_ref().version as usize - 1].update(|n| n + 1.0);
+                    moved = reply.get_ref().version == 2;
+                }
                 Err(status) => assert!(was_never_served(&status), "{status:?}"),
             }
             if replies[0].get() > 0.0 {
                 switch.send_replace(port(&new));
             }
         }
-    }))
-    .await;
+    }));
+    tokio::join!(our_calls, tonic_calls);
     // Equal counts show that no failed call was served, and that every served call got its reply.
     for (server, replies) in [old, new].iter().zip(replies) {
         assert_eq!(server.metric("lattisign_signatures_total", &[]).await, replies.get());

@@ -25,7 +25,8 @@ pub(crate) fn start() -> Result<(Process, Target)> {
 pub(crate) fn serve() -> Result<Infallible> {
     let algorithm = Algorithm::default();
     let signature: &[u8] = vec![7; algorithm.max_signature_len().unwrap_or(0)].leak();
-    // As many async threads as lattisign has. More would only wake each other, and flatter us.
+    // The server has as many async threads as lattisign. More would only wake each other, which
+    // would make lattisign look better.
     let threads = thread::available_parallelism()?.get().div_ceil(2);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(threads).enable_all().build()?.block_on(async {
@@ -37,7 +38,7 @@ pub(crate) fn serve() -> Result<Infallible> {
     })
 }
 
-/// What tonic's generated code does, for just these three methods.
+/// Does what tonic's generated code would do, for these three methods only.
 async fn respond(
     request: http::Request<Body>,
     algorithm: Algorithm,

@@ -1,6 +1,7 @@
 //! `lattisign-compare`: measures the service against its performance targets.
 
 mod bare;
+mod bench;
 mod memory;
 mod overhead;
 mod overload;
@@ -8,16 +9,17 @@ mod process;
 mod scorecard;
 mod vault;
 
-use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{env, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::RangedU64ValueParser as Ranged;
 use clap::{Parser, Subcommand};
-use lattisign_loadtest::{Load, Mix, Protocol, Report, Shape, Target, Workload};
 
+use bench::{Bench, block_on};
 use scorecard::Scorecard;
 
-/// The server's allocator, so that the core and the bare server are timed on equal terms.
+/// This is the server's allocator too, so that the core and the bare server are timed on equal
+/// terms.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -67,61 +69,6 @@ enum Command {
     /// The server that `overhead` compares with
     #[command(hide = true)]
     BareServer,
-}
-
-/// What every measurement is given.
-struct Bench {
-    lattisign: PathBuf,
-    turn: Duration,
-    turns: u32,
-}
-
-impl Bench {
-    /// A turn of a closed loop.
-    fn closed_loop(&self, concurrency: usize) -> Load {
-        Load { concurrency, duration: self.turn, sample: 100, ..Load::default() }
-    }
-}
-
-/// Signing 32-byte messages with the server's first key.
-fn signing(protocol: Protocol) -> Shape {
-    Shape {
-        key: "default".into(),
-        protocol,
-        batch: None,
-        message_bytes: None,
-        mix: Mix::Private,
-        calls: None,
-    }
-}
-
-async fn prepare(target: &Target, shape: Shape) -> Result<Arc<Workload>> {
-    Workload::prepare(target, &shape).await.map(Arc::new)
-}
-
-/// A run in which refusals are expected. No figure is worth having if a reply was wrong.
-async fn push(target: &Target, workload: &Arc<Workload>, load: &Load) -> Result<Report> {
-    let report = lattisign_loadtest::run(target, workload, load, |_, _| {}).await?;
-    let sound = report.wrong.is_empty() && report.unanswered == 0 && report.good.count > 0;
-    ensure!(sound, "{} good; {}", report.good.count, report.remarks().join("; "));
-    Ok(report)
-}
-
-/// A run in which every call must succeed.
-async fn measure(target: &Target, workload: &Arc<Workload>, load: &Load) -> Result<Report> {
-    let report = push(target, workload, load).await?;
-    ensure!(report.failed.count == 0, "{}: {}", report.workload, report.remarks().join("; "));
-    Ok(report)
-}
-
-fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
-    let mut figures: Vec<_> = figures.into_iter().collect();
-    figures.sort_by(f64::total_cmp);
-    (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
-}
-
-fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)
 }
 
 fn run(args: Args) -> Result<Scorecard> {

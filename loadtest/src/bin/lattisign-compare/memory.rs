@@ -8,8 +8,9 @@ use futures_util::future::try_join_all;
 use lattisign_loadtest::{Client, Protocol, Target, duration_text};
 use lattisign_proto::v1;
 
+use crate::bench::{Bench, median};
+use crate::process;
 use crate::scorecard::{Scorecard, mib};
-use crate::{Bench, median, process};
 
 const IDLE_BYTES: u64 = 25 << 20;
 const BYTES_PER_KEY: u64 = 1 << 10;
@@ -20,13 +21,14 @@ struct Figures {
     start_microseconds: f64,
     /// Resident bytes after a start.
     loaded: u64,
-    /// The same after every key has signed, and what the cache then holds.
+    /// Resident bytes after every key has signed, and the bytes that the cache then holds.
     used: u64,
     precomputed: u64,
 }
 
 pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Result<Scorecard> {
-    // Each new key is synced to disk, which is not what is measured here.
+    // The store is in memory if possible, because syncing each new key to disk is not what is
+    // measured.
     let shm = Path::new("/dev/shm");
     let data_dir = if shm.is_dir() { tempfile::tempdir_in(shm)? } else { tempfile::tempdir()? };
     let budget = format!("--precompute-budget={budget_mib}MiB");
@@ -42,7 +44,7 @@ pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Resu
     let (mut server, mut target) = start()?;
     precomputed_bytes(&target).await?;
     let idle = server.resident_bytes()?;
-    card.judge(
+    card.check_row(
         &["Resident when idle", &mib(idle), &format!("≤ {}", mib(IDLE_BYTES))],
         idle <= IDLE_BYTES,
     );
@@ -67,12 +69,15 @@ pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Resu
         stages.push(figures);
     }
     let (few, many) = (&stages[0], &stages[1]);
-    let most = keys as f64 / (keys / 10) as f64;
+    let limit = keys as f64 / (keys / 10) as f64;
     for (name, growth) in [
         ("Growth of start-up time", many.start_microseconds / few.start_microseconds),
         ("Growth of memory after a start", many.loaded as f64 / few.loaded as f64),
     ] {
-        card.judge(&[name, &format!("{growth:.1} times"), &format!("≤ {most:.0}")], growth <= most);
+        card.check_row(
+            &[name, &format!("{growth:.1} times"), &format!("≤ {limit:.0}")],
+            growth <= limit,
+        );
     }
     Ok(card)
 }
@@ -80,17 +85,13 @@ pub(crate) async fn compare(bench: &Bench, keys: usize, budget_mib: u64) -> Resu
 impl Figures {
     /// Only the full number of keys has a target, which allows for the `budget`.
     fn record(&self, card: &mut Scorecard, keys: usize, budget: Option<u64>) {
-        card.note(&[
-            &format!("{keys} keys: start-up"),
-            &duration_text(self.start_microseconds),
-            "",
-        ]);
-        card.note(&[&format!("{keys} keys: resident after a start"), &mib(self.loaded), ""]);
+        card.row(&[&format!("{keys} keys: start-up"), &duration_text(self.start_microseconds), ""]);
+        card.row(&[&format!("{keys} keys: resident after a start"), &mib(self.loaded), ""]);
         let name = format!("{keys} keys: resident after each has signed");
         let measured = format!("{}, with {} precomputed", mib(self.used), mib(self.precomputed));
-        let Some(budget) = budget else { return card.note(&[&name, &measured, ""]) };
-        let most = IDLE_BYTES + budget + keys as u64 * BYTES_PER_KEY;
-        card.judge(&[&name, &measured, &format!("≤ {}", mib(most))], self.used <= most);
+        let Some(budget) = budget else { return card.row(&[&name, &measured, ""]) };
+        let limit = IDLE_BYTES + budget + keys as u64 * BYTES_PER_KEY;
+        card.check_row(&[&name, &measured, &format!("≤ {}", mib(limit))], self.used <= limit);
     }
 }
 

@@ -7,9 +7,10 @@ use anyhow::Result;
 use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness, SignRequest, sign_batch};
 use lattisign_loadtest::{Load, Protocol, Shape, Target, Workload, random_messages};
 
+use crate::bare;
+use crate::bench::{Bench, measure, median, prepare, signing};
 use crate::process::{self, Process};
 use crate::scorecard::Scorecard;
-use crate::{Bench, bare, measure, median, prepare, signing};
 
 const BATCH: usize = 64;
 const BARE_SERVERS_ALLOWED: f64 = 1.3;
@@ -18,7 +19,7 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
     let data_dir = tempfile::tempdir()?;
     let ours = process::lattisign(&bench.lattisign, data_dir.path(), &[])?;
     let (bare, bare_target) = bare::start()?;
-    // The bare server ignores it, but must read as long a header.
+    // The bare server ignores the token, but has to read a header of the same length.
     let token = lattisign_loadtest::read_token(&data_dir.path().join("admin.token"))?;
     let bare = (bare, bare_target.with_token(&"x".repeat(token.trim().len()))?);
 
@@ -53,11 +54,11 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
         }
         let times = [0, 1, 2, 3].map(|column| median(turns.iter().map(|turn| turn[column])));
         let [held, batched, bare, ours] = times;
-        let most = if batch.is_some() { batched } else { held } + BARE_SERVERS_ALLOWED * bare;
+        let limit = if batch.is_some() { batched } else { held } + BARE_SERVERS_ALLOWED * bare;
         let [a, b, c, d] = times.map(|time| format!("{time:.1}"));
-        card.judge(
-            &[name, &concurrency.to_string(), &a, &b, &c, &d, &format!("≤ {most:.1}")],
-            ours <= most,
+        card.check_row(
+            &[name, &concurrency.to_string(), &a, &b, &c, &d, &format!("≤ {limit:.1}")],
+            ours <= limit,
         );
     }
     Ok(card)
@@ -73,7 +74,7 @@ async fn server_time(
     Ok((process.cpu_time()? - before).as_secs_f64() * 1e6 / signatures as f64)
 }
 
-/// Microseconds for a hedged signature with a held key, `width` at a time.
+/// Returns the microseconds for one hedged signature with a precomputed key, in batches of `width`.
 fn core_time(width: usize, duration: Duration) -> Result<f64> {
     let key = PrivateKey::generate(Algorithm::default())?.precompute(Backend::detect());
     let messages = random_messages(32)?;

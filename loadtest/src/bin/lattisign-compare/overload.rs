@@ -7,9 +7,10 @@ use lattisign_loadtest::{
     Latency, Load, Outcomes, Protocol, Shape, Target, Workload, duration_text,
 };
 
+use crate::bare;
+use crate::bench::{Bench, block_on, measure, measure_with_refusals, median, prepare, signing};
 use crate::process::{self, Process};
 use crate::scorecard::{Scorecard, mib, per_second};
-use crate::{Bench, bare, block_on, measure, median, prepare, push, signing};
 
 /// Twice the default queue, so that the generator need not wait for the server.
 const ITEMS_IN_FLIGHT_PER_CPU: usize = 4096;
@@ -38,7 +39,7 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
     among_heavy_calls(bench, card, &target, &singles).await?;
 
     drop(server);
-    let ((server, target), _apart) = process::apart(start)?;
+    let ((server, target), _affinity) = process::on_separate_cpus(start)?;
     let method = "Unary calls at twice their peak rate. To offer that many, the generator has half of \
                   the CPUs and the server the other half.";
     card.table(method, &HEADINGS);
@@ -62,7 +63,7 @@ async fn peak_rate(
         peak = peak.max(median(rates));
     }
     let name = format!("Peak, with {} or {} calls in flight", in_flight[0], in_flight[1]);
-    card.note(&[&name, &per_second(peak), ""]);
+    card.row(&[&name, &per_second(peak), ""]);
     Ok(peak)
 }
 
@@ -99,8 +100,8 @@ async fn half_the_peak(
         let p99 = median(turns.iter().map(|turn| turn.p99));
         (p99 / p50, format!("{} / {} = {:.1}", duration_text(p99), duration_text(p50), p99 / p50))
     });
-    card.judge(&["p99 over median", &ours.1, "≤ 5"], ours.0 <= 5.0);
-    card.note(&["The same for the bare server", &floor.1, ""]);
+    card.check_row(&["p99 over median", &ours.1, "≤ 5"], ours.0 <= 5.0);
+    card.row(&["The same for the bare server", &floor.1, ""]);
     Ok(())
 }
 
@@ -114,7 +115,7 @@ async fn twice_the_peak(
     let peak = peak_rate(bench, card, target, workload).await?;
     let mut load = open_loop(bench, 2.0 * peak, concurrency);
     load.connections = load.connections.max(concurrency / CALLS_PER_CONNECTION);
-    let mut running = pin!(push(target, workload, &load));
+    let mut running = pin!(measure_with_refusals(target, workload, &load));
     let (mut resident, mut ticks) = (Vec::new(), tokio::time::interval(load.duration / 40));
     let twice = loop {
         tokio::select! {
@@ -126,28 +127,28 @@ async fn twice_the_peak(
     let of_peak =
         |rate: f64| format!("{}, {:.0}% of the peak", per_second(rate), 100.0 * rate / peak);
     let (offered, good) = (twice.sent_per_second, twice.good.per_second);
-    card.judge(&["Really offered", &of_peak(offered), "≥ 195%"], offered >= 1.95 * peak);
-    card.judge(&["Good replies", &of_peak(good), "> 80%"], good > 0.8 * peak);
-    card.note(&["Their median, p99", &spread(&twice.good)?, ""]);
+    card.check_row(&["Really offered", &of_peak(offered), "≥ 195%"], offered >= 1.95 * peak);
+    card.check_row(&["Good replies", &of_peak(good), "> 80%"], good > 0.8 * peak);
+    card.row(&["Their median, p99", &spread(&twice.good)?, ""]);
     let refusals = twice.failures.iter().filter(|failure| failure.code == "UNAVAILABLE");
     let (refused, rest) =
         (refusals.map(|failure| failure.count).sum::<u64>(), twice.sent - twice.good.count);
     let share = format!("{refused} of {rest}");
-    card.judge(&["The rest, refused as `UNAVAILABLE`", &share, "all"], refused == rest);
+    card.check_row(&["The rest, refused as `UNAVAILABLE`", &share, "all"], refused == rest);
     if let Some(refusal) = twice.failed.latency_us {
-        // "At once" is without a wait in the queue, which is most of a good reply's time.
-        let most = latency(&twice.good)?.p50 / 10.0;
-        let target = format!("median ≤ {}, a tenth of a good reply's", duration_text(most));
-        card.judge(
+        // A prompt refusal skips the queue, where a good reply spends most of its time.
+        let limit = latency(&twice.good)?.p50 / 10.0;
+        let target = format!("median ≤ {}, a tenth of a good reply's", duration_text(limit));
+        card.check_row(
             &["Refusals' median, p99", &spread(&twice.failed)?, &target],
-            refusal.p50 <= most,
+            refusal.p50 <= limit,
         );
     }
     let (early, late) = resident.split_at(resident.len() / 2);
     let [early, late] = [early, late].map(|half| half.iter().copied().max().unwrap_or(0));
     let memory = format!("{}, {}", mib(early), mib(late));
     let name = "Most memory in the first half, the second";
-    card.judge(&[name, &memory, "flat, within 10%"], late <= early + early / 10);
+    card.check_row(&[name, &memory, "flat, within 10%"], late <= early + early / 10);
     Ok(())
 }
 
@@ -169,7 +170,7 @@ async fn among_heavy_calls(
         ..bench.closed_loop(256)
     };
     let trickle = Load { rate: Some(SINGLE_CALLS_PER_SECOND), ..steady.clone() };
-    card.note(&["None", &spread(&measure(target, singles, &trickle).await?.good)?, ""]);
+    card.row(&["None", &spread(&measure(target, singles, &trickle).await?.good)?, ""]);
     for (name, shape) in [
         ("Batches of 512", Shape { batch: Some(512), ..signing(Protocol::Grpc) }),
         ("4 MiB messages", Shape { message_bytes: Some(4 << 20), ..signing(Protocol::Grpc) }),
@@ -177,13 +178,14 @@ async fn among_heavy_calls(
         let heavy = prepare(target, shape).await?;
         let alone = latency(&measure(target, &heavy, &bench.closed_loop(1)).await?.good)?.p50;
         let pressure = Load { concurrency: HEAVY_CALLS_IN_FLIGHT, sample: 10, ..steady.clone() };
-        // On a thread of its own, or moving its megabytes would hold up the generator's own calls.
+        // The heavy load has its own thread. Otherwise copying its megabytes would delay the single
+        // calls.
         let heavy_target = target.clone();
         let pressing = thread::spawn(move || block_on(measure(&heavy_target, &heavy, &pressure)));
         let light = measure(target, singles, &trickle).await?.good;
         pressing.join().map_err(|_| anyhow!("the heavy load panicked"))??;
         let target = format!("< {}", duration_text(alone));
-        card.judge(&[name, &spread(&light)?, &target], latency(&light)?.p99 < alone);
+        card.check_row(&[name, &spread(&light)?, &target], latency(&light)?.p99 < alone);
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::{fs, path::Path, sync::mpsc, thread};
 use anyhow::{Context, Result, bail};
 use lattisign_loadtest::{Target, read_token};
 
-const LONGEST_START: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// The unit of times in /proc, which is fixed whatever the kernel's own tick.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -16,7 +16,8 @@ const TICK: Duration = Duration::from_millis(10);
 pub(crate) struct Process(Child);
 
 impl Process {
-    /// Starts a command, and waits for the line of its output that `ready` makes something of.
+    /// Starts a command, and waits for the first line of its output for which `ready` returns a
+    /// value.
     pub(crate) fn start<T>(
         command: &mut Command,
         ready: impl Fn(&str) -> Option<T>,
@@ -25,7 +26,8 @@ impl Process {
         let (output, writer) = std::io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let process = Self(command.spawn().with_context(|| format!("cannot start {name}"))?);
-        // Closes our copies of the pipe, so that its end shows that the child has gone.
+        // This closes our copies of the pipe, so that the end of the output means that the child
+        // has exited.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
@@ -34,7 +36,7 @@ impl Process {
                 .map_while(Result::ok)
                 .for_each(|line| _ = sender.send(line));
         });
-        let (deadline, mut last) = (Instant::now() + LONGEST_START, String::new());
+        let (deadline, mut last) = (Instant::now() + START_TIMEOUT, String::new());
         while let Ok(line) = lines.recv_timeout(deadline - Instant::now()) {
             match ready(&line) {
                 Some(found) => return Ok((process, found)),
@@ -72,7 +74,7 @@ impl Drop for Process {
     }
 }
 
-/// `lattisign serve` on a free port, with its default settings but for `flags`.
+/// Starts `lattisign serve` on a free port, with `flags` and otherwise its default settings.
 pub(crate) fn lattisign(
     binary: &Path,
     data_dir: &Path,
@@ -93,7 +95,7 @@ pub(crate) fn lattisign(
 /// Runs `start` on half of the CPUs, which the processes that it starts inherit, and then keeps
 /// this thread on the other half until the guard is dropped.
 #[cfg(target_os = "linux")]
-pub(crate) fn apart<T>(start: impl FnOnce() -> Result<T>) -> Result<(T, impl Drop)> {
+pub(crate) fn on_separate_cpus<T>(start: impl FnOnce() -> Result<T>) -> Result<(T, impl Drop)> {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
     struct Restore(CpuSet);
@@ -120,6 +122,6 @@ pub(crate) fn apart<T>(start: impl FnOnce() -> Result<T>) -> Result<(T, impl Dro
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn apart<T>(_: impl FnOnce() -> Result<T>) -> Result<(T, Box<()>)> {
+pub(crate) fn on_separate_cpus<T>(_: impl FnOnce() -> Result<T>) -> Result<(T, Box<()>)> {
     bail!("this measurement needs Linux")
 }

@@ -26,15 +26,15 @@ impl Scorecard {
         self.text += &format!("\n{method}\n\n| {} | Met |\n|{rule}\n", headings.join(" | "));
     }
 
-    /// A row that has a target.
-    pub(crate) fn judge(&mut self, cells: &[&str], met: bool) {
+    /// Adds a row that has a target, and records whether the target is met.
+    pub(crate) fn check_row(&mut self, cells: &[&str], met: bool) {
         self.missed |= !met;
         self.text +=
             &format!("| {} | {} |\n", cells.join(" | "), if met { "yes" } else { "**no**" });
     }
 
-    /// A row that has none.
-    pub(crate) fn note(&mut self, cells: &[&str]) {
+    /// Adds a row that has no target.
+    pub(crate) fn row(&mut self, cells: &[&str]) {
         self.text += &format!("| {} | |\n", cells.join(" | "));
     }
 }

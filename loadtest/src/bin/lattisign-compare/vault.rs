@@ -7,15 +7,15 @@ use base64_simd::{STANDARD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use lattisign_loadtest::{
-    Calls, Checked, Client, Judge, Kept, Mix, Operation, Protocol, Reading, Request, Shape, Target,
-    Workload, is_forged, random_messages,
+    Calls, Client, Mix, Operation, ParsedReply, Protocol, ReplyChecker, Request, SampleReport,
+    SampledResult, Shape, Target, Workload, is_forged, random_messages,
 };
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::bench::{Bench, measure, median, prepare, signing};
 use crate::process::{self, Process};
 use crate::scorecard::{Scorecard, per_second};
-use crate::{Bench, measure, median, prepare, signing};
 
 const CONNECTIONS: usize = 64;
 const SIGN: &str = "/v1/transit/sign/load";
@@ -39,7 +39,7 @@ pub(crate) async fn compare(bench: &Bench, vault: &Path) -> Result<Scorecard> {
         health["version"].as_str().context("Vault did not tell its version")?
     );
     card.table(&method, &["", "lattisign, ML-DSA-65", "Vault, Ed25519", "Ratio", "Target"]);
-    for (name, sign_percent, least) in [("Sign", 100, 3.0), ("Verify", 0, 5.0)] {
+    for (name, sign_percent, min_ratio) in [("Sign", 100, 3.0), ("Verify", 0, 5.0)] {
         let our_work = prepare(
             &ours,
             Shape { mix: Mix::SignPercent(sign_percent), ..signing(Protocol::Http) },
@@ -55,9 +55,9 @@ pub(crate) async fn compare(bench: &Bench, vault: &Path) -> Result<Scorecard> {
         }
         let rates = [0, 1].map(|side| median(turns.iter().map(|turn| turn[side].good.per_second)));
         let ([we, they], ratio) = (rates.map(per_second), rates[0] / rates[1]);
-        card.judge(
-            &[name, &we, &they, &format!("{ratio:.2}"), &format!("≥ {least}")],
-            ratio >= least,
+        card.check_row(
+            &[name, &we, &they, &format!("{ratio:.2}"), &format!("≥ {min_ratio}")],
+            ratio >= min_ratio,
         );
     }
     Ok(card)
@@ -73,19 +73,20 @@ fn start(vault: &Path, home: &Path) -> Result<(Process, Target)> {
     command.arg(format!("-dev-listen-address={address}")).current_dir(home);
     command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", home).env("VAULT_DEV_ROOT_TOKEN_ID", &token).envs([
-        // No update check, usage report, look-up of cloud metadata or desktop key ring.
+        // These turn off update checks, usage reports, cloud metadata look-ups and the desktop key
+        // ring.
         ("CHECKPOINT_DISABLE", "1"),
         ("OPTOUT_LICENSE_REPORTING", "true"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
         ("DBUS_SESSION_BUS_ADDRESS", "disabled:"),
     ]);
-    // The first line of the banner that follows the unsealing.
+    // This is the first line of the banner that Vault prints once it is unsealed.
     let unsealed = |line: &str| line.contains("dev mode is enabled").then_some(());
     let (process, ()) = Process::start(&mut command, unsealed)?;
     Ok((process, Target::new(&format!("http://{address}"))?.with_token(&token)?))
 }
 
-/// The same calls as ours, forgeries included.
+/// Builds the same calls as for lattisign, including the forged signatures.
 async fn workload(client: &mut Client, sign_percent: u8) -> Result<Workload> {
     let inputs: Vec<_> =
         random_messages(32)?.iter().map(|bytes| STANDARD.encode_to_string(bytes)).collect();
@@ -107,8 +108,8 @@ async fn workload(client: &mut Client, sign_percent: u8) -> Result<Workload> {
         let body = json!({"input": input, "signature": signature});
         verifies.push(request(Operation::Verify, VERIFY, item, body));
     }
-    let (description, judge) = ("Vault Transit".into(), Box::new(Transit { signatures }));
-    let calls = Calls { private: signs, public: verifies, judge };
+    let (description, checker) = ("Vault Transit".into(), Box::new(TransitChecker { signatures }));
+    let calls = Calls { private: signs, public: verifies, checker };
     Ok(Workload { description, protocol: Protocol::Http, private_percent: sign_percent, calls })
 }
 
@@ -124,23 +125,29 @@ struct Data {
 }
 
 /// Ed25519 is deterministic, so a signature must equal the first one made of its message.
-struct Transit {
+struct TransitChecker {
     signatures: Vec<String>,
 }
 
-impl Judge for Transit {
-    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<Reading> {
+impl ReplyChecker for TransitChecker {
+    fn read(&self, request: &Request, reply: Bytes, keep: Option<usize>) -> Result<ParsedReply> {
         if request.operation == Operation::Sign && keep.is_none() {
-            return Ok(Reading::default());
+            return Ok(ParsedReply::default());
         }
         let Data { signature, valid } = serde_json::from_slice::<Reply>(&reply)?.data;
         let verdict =
             (request.operation == Operation::Verify).then_some(!is_forged(request.items.start));
         ensure!(valid == verdict, "Vault's verdict is wrong");
-        Ok(Reading { kept: Some(signature.unwrap_or_default().into()), errors: Vec::new() })
+        Ok(ParsedReply { kept: Some(signature.unwrap_or_default().into()), errors: Vec::new() })
     }
 
-    fn check<'a>(&'a self, _: &'a Target, sample: &'a [Kept]) -> BoxFuture<'a, Checked> {
-        Checked::here(sample, |item, signature| self.signatures[item].as_bytes() == signature)
+    fn check<'a>(
+        &'a self,
+        _: &'a Target,
+        sample: &'a [SampledResult],
+    ) -> BoxFuture<'a, SampleReport> {
+        SampleReport::verify_locally(sample, |item, signature| {
+            self.signatures[item].as_bytes() == signature
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! Writing files without losing a secret: neither one that is there, nor one that is on its way.
+//! Writes output files. No secret is overwritten, and no new secret is fetched without a file for
+//! it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -6,20 +7,21 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Kind, is_standard, name};
-use crate::output;
+use super::console;
+use super::replace::OutputKind;
+use crate::files::{is_standard, name};
 
-/// Writes what is no secret, over nothing but an earlier result of its kind.
-pub(crate) fn write(path: &Path, kind: Kind, bytes: &[u8]) -> Result<()> {
+/// Writes public output. Overwrites only a file of the same kind.
+pub(crate) fn write_file(path: &Path, kind: OutputKind, bytes: &[u8]) -> Result<()> {
     if is_standard(path) {
-        return output::write(bytes);
+        return console::write(bytes);
     }
     kind.check(path)?;
     fs::write(path, bytes).with_context(|| format!("cannot write {}", name(path)))
 }
 
-/// A new owner-only file. It is made before its secret is fetched, so that the secret has a place,
-/// and removed again unless it is filled.
+/// A new owner-only file. It is created before the secret is fetched, so that a bad path cannot
+/// lose the secret. It is removed if it is dropped unfilled.
 pub(crate) struct SecretFile<'a> {
     path: &'a Path,
     file: File,

@@ -1,5 +1,6 @@
-//! What a command may write over. Secrets have too many forms to list, and some have no mark, so a
-//! file is replaced only if it holds what the command itself writes.
+//! Decides which files a command may overwrite. Secrets have too many formats to list, and some are
+//! just random bytes, so a file is overwritten only if it holds the kind of output that the command
+//! writes.
 
 use std::path::Path;
 
@@ -8,20 +9,21 @@ use lattisign_core::{Algorithm, PublicKey};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
-use super::{is_standard, name, raw_or_base64, read_small};
+use crate::files::{is_standard, name, raw_or_base64, read_small};
 use crate::key_file;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Kind {
+pub(crate) enum OutputKind {
     Signature(Algorithm),
     PublicKey,
     Request,
     Certificate,
-    /// It replaces none: an earlier one may be the only way to its secret.
+    /// An earlier ciphertext is never overwritten, because it may be the only way to recover its
+    /// secret.
     Ciphertext,
 }
 
-impl Kind {
+impl OutputKind {
     /// Fails if writing to `path` would lose anything but an earlier result of this kind.
     pub(crate) fn check(self, path: &Path) -> Result<()> {
         if is_standard(path) || !path.is_file() {
@@ -47,25 +49,33 @@ impl Kind {
 
 /// Only its length and its file's name tell a signature from other random bytes.
 fn is_signature(saved: &[u8], path: &Path, signer: Algorithm) -> bool {
-    let is_named = path.canonicalize().is_ok_and(|it| it.extension().is_some_and(|it| it == "sig"));
-    // Even a damaged one. Every secret that we write is owner-only.
-    if is_named && others_may_read(path) {
+    let has_sig_extension = path
+        .canonicalize()
+        .is_ok_and(|path| path.extension().is_some_and(|extension| extension == "sig"));
+    // Such a file counts even if it is damaged. It is none of our secrets, which are all
+    // owner-only.
+    if has_sig_extension && others_may_read(path) {
         return true;
     }
     let Ok(bytes) = raw_or_base64(saved.to_vec()).map(Zeroizing::new) else { return false };
     let has_its_length = |algorithm: Algorithm| {
-        let Some(longest) = algorithm.max_signature_len() else { return false };
-        let shortest = match algorithm.name() {
-            // So wide a range says little by itself.
-            name if name.starts_with("BLISS") && !is_named && algorithm != signer => return false,
-            name if name.starts_with("BLISS") => longest - longest / 5,
-            name if name.contains("ECDSA") => longest - 8,
-            _ => longest,
+        let Some(max_length) = algorithm.max_signature_len() else { return false };
+        let min_length = match algorithm.name() {
+            // BLISS signatures vary so much in length that the length alone is weak evidence.
+            name if name.starts_with("BLISS") && !has_sig_extension && algorithm != signer => {
+                return false;
+            }
+            name if name.starts_with("BLISS") => max_length - max_length / 5,
+            name if name.contains("ECDSA") => max_length - 8,
+            _ => max_length,
         };
-        (shortest..=longest).contains(&bytes.len())
+        (min_length..=max_length).contains(&bytes.len())
     };
-    let has_a_keys_length = Algorithm::all().any(|it| it.private_key_len() == bytes.len());
-    Algorithm::all().any(has_its_length) && is_unmarked(&bytes) && (is_named || !has_a_keys_length)
+    let has_a_keys_length =
+        Algorithm::all().any(|algorithm| algorithm.private_key_len() == bytes.len());
+    Algorithm::all().any(has_its_length)
+        && looks_random(&bytes)
+        && (has_sig_extension || !has_a_keys_length)
 }
 
 #[cfg(unix)]
@@ -79,8 +89,8 @@ fn others_may_read(_: &Path) -> bool {
     false
 }
 
-/// Text, DER and backups come in every length.
-fn is_unmarked(bytes: &[u8]) -> bool {
+/// Rules out text, DER and backups, which can have any length.
+fn looks_random(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_err()
         && !key_file::is_encoded(bytes)
         && !bytes.starts_with(b"lattisign backup ")
@@ -89,19 +99,22 @@ fn is_unmarked(bytes: &[u8]) -> bool {
 fn is_public_key(saved: &[u8]) -> bool {
     is_only_pem(saved, "PUBLIC KEY")
         || serde_json::from_slice(saved).is_ok_and(|json| is_public_jwk(&json))
-        // Not a certificate, which `from_der` reads too.
+        // The round trip rules out a certificate, which `from_der` accepts too.
         || PublicKey::from_der(saved).is_ok_and(|key| key.to_der().as_deref() == Some(saved))
         || is_raw_public_key(saved)
 }
 
 fn is_raw_public_key(saved: &[u8]) -> bool {
     let length = saved.len();
-    let fitting = Algorithm::all().filter(|it| it.public_key_len() == length);
-    let taken: Vec<_> = fitting.map(|it| PublicKey::from_bytes(it, saved).is_ok()).collect();
-    // Where a ciphertext or a private key is as long, the strictest algorithm decides.
-    let is_shared = Algorithm::all()
-        .any(|it| it.ciphertext_len() == Some(length) || it.private_key_len() == length);
-    is_unmarked(saved) && taken.contains(&true) && !(is_shared && taken.contains(&false))
+    let fitting = Algorithm::all().filter(|algorithm| algorithm.public_key_len() == length);
+    let accepted: Vec<_> =
+        fitting.map(|algorithm| PublicKey::from_bytes(algorithm, saved).is_ok()).collect();
+    // If a ciphertext or a private key can have this length too, every algorithm of that length
+    // must accept the key.
+    let is_shared = Algorithm::all().any(|algorithm| {
+        algorithm.ciphertext_len() == Some(length) || algorithm.private_key_len() == length
+    });
+    looks_random(saved) && accepted.contains(&true) && !(is_shared && accepted.contains(&false))
 }
 
 fn is_public_jwk(json: &Value) -> bool {
@@ -115,21 +128,20 @@ fn is_public_jwk(json: &Value) -> bool {
     }
 }
 
-/// Blocks with this label, and between them at most the `#` lines of a bundle.
+/// Whether the file holds only PEM blocks with this label, and the `#` lines of a bundle.
 fn is_only_pem(saved: &[u8], label: &str) -> bool {
     let Ok(text) = str::from_utf8(saved) else { return false };
     let [begin, end] = ["BEGIN", "END"].map(|edge| format!("-----{edge} {label}-----"));
     let mut inside = false;
     let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     text.contains(&end)
-        && lines.all(|line| match inside {
-            false => {
-                inside = line == begin;
-                inside || line.is_empty() || line.starts_with('#')
-            }
-            true => {
+        && lines.all(|line| {
+            if inside {
                 inside = line != end;
                 !inside || !line.contains('-')
+            } else {
+                inside = line == begin;
+                inside || line.is_empty() || line.starts_with('#')
             }
         })
 }

@@ -1,0 +1,55 @@
+//! The files that `sign` and `verify` read, with a progress bar.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::anyhow;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use lattisign_client::{Code, Content, Error};
+use lattisign_core::Algorithm;
+
+use crate::files;
+
+pub(crate) fn open(path: &Path, context: &str) -> Content {
+    let content =
+        if files::is_standard(path) { Content::reader(io::stdin()) } else { Content::file(path) };
+    let progress = progress_bar(path);
+    content.context(context.as_bytes()).on_progress(move |read| progress.set_position(read))
+}
+
+/// Adds the file's name to an error about its content.
+pub(crate) fn explain(error: Error, path: &Path, algorithm: Algorithm) -> anyhow::Error {
+    let name = files::name(path);
+    let takes_whole =
+        |algorithm| format!("{algorithm} has no external mu, so it takes a file whole");
+    match error {
+        Error::Read { kind: ErrorKind::OutOfMemory, .. } => {
+            anyhow!("too little memory to hold {name} whole")
+        }
+        Error::Read { message, .. } => anyhow!("{}: {message}", files::cannot_read(path)),
+        Error::TooLarge { algorithm, .. } => {
+            anyhow!("{}, and {name} is larger than 1 GiB", takes_whole(algorithm))
+        }
+        // Only a file that is sent whole can be too large for the server.
+        Error::Status { code: Code::OutOfRange, .. } => anyhow!(
+            "{}, and this one is over the server's --max-message-bytes",
+            takes_whole(algorithm)
+        ),
+        other => other.into(),
+    }
+}
+
+/// The bar is drawn only if standard error is a terminal, and is erased when it is dropped.
+fn progress_bar(path: &Path) -> ProgressBar {
+    let metadata = path.metadata().ok().filter(|_| !files::is_standard(path));
+    let (bar, template) = match metadata.filter(|metadata| metadata.is_file()) {
+        Some(metadata) => (
+            ProgressBar::new(metadata.len()),
+            "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}",
+        ),
+        None => (ProgressBar::no_length(), "{msg} {bytes} {bytes_per_sec}"),
+    };
+    bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+        .with_message(files::name(path))
+        .with_finish(ProgressFinish::AndClear)
+}

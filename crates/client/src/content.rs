@@ -1,0 +1,160 @@
+//! What is signed or verified, and the reading of it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::{fmt, mem, path::PathBuf};
+
+use bytes::Bytes;
+use lattisign_core::{Algorithm, Input, PreHash};
+
+use crate::error::Error;
+
+const READ_BUFFER_BYTES: usize = 128 << 10;
+/// A stream up to this long is kept in memory if it may be needed again.
+const MAX_BUFFERED_BYTES: u64 = 4 << 20;
+
+/// What a signature is over: some bytes, and a context.
+///
+/// For ML-DSA and the hybrids it is read in pieces and hashed locally, so its size does not matter.
+/// Algorithms from before the standard need it whole, up to 1 GiB and to the server's limit.
+/// Reading and hashing run on Tokio's threads for blocking work.
+#[must_use]
+pub struct Content {
+    source: Source,
+    pub(crate) context: Bytes,
+    pub(crate) pre_hash: Option<PreHash>,
+    progress: Option<Box<dyn FnMut(u64) + Send>>,
+}
+
+enum Source {
+    File(PathBuf),
+    Bytes(Bytes),
+    Stream(Box<dyn Read + Send>),
+}
+
+impl Content {
+    /// The bytes of a file, which is opened when they are needed.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::new(Source::File(path.into()))
+    }
+
+    /// Bytes in memory.
+    pub fn bytes(bytes: impl Into<Bytes>) -> Self {
+        Self::new(Source::Bytes(bytes.into()))
+    }
+
+    /// The bytes up to the end of a stream. To verify a long one, every enabled version of the key
+    /// has to hash it, so prefer [`Content::file`].
+    pub fn reader(reader: impl Read + Send + 'static) -> Self {
+        Self::new(Source::Stream(Box::new(reader)))
+    }
+
+    /// Binds the signature to at most 255 bytes, which verifying needs too. The default is none.
+    pub fn context(mut self, context: &[u8]) -> Self {
+        self.context = Bytes::copy_from_slice(context);
+        self
+    }
+
+    /// Signs or verifies the content's digest under `hash`. For an ML-DSA key that is HashML-DSA,
+    /// whose signatures do not verify as ordinary ones.
+    pub fn pre_hash(mut self, hash: PreHash) -> Self {
+        self.pre_hash = Some(hash);
+        self
+    }
+
+    /// Calls `report` with the number of bytes read so far. Verifying may read the content more than
+    /// once, and the count then starts again.
+    pub fn on_progress(mut self, report: impl FnMut(u64) + Send + 'static) -> Self {
+        self.progress = Some(Box::new(report));
+        self
+    }
+
+    fn new(source: Source) -> Self {
+        Self { source, context: Bytes::new(), pre_hash: None, progress: None }
+    }
+
+    /// Refuses a KEM, or a context or hash that the algorithm cannot take, before any hashing.
+    pub(crate) fn check(&self, algorithm: Algorithm) -> Result<(), Error> {
+        let context = &self.context[..];
+        let input = match self.pre_hash {
+            Some(hash) => Input::Digest { hash, digest: &[0; 64][..hash.digest_len()], context },
+            None => Input::Message { message: &[], context },
+        };
+        Ok(algorithm.check_input(input)?)
+    }
+
+    /// Returns whether the content can be read more than once. A short stream is buffered so that
+    /// it can.
+    pub(crate) fn make_rereadable(&mut self) -> Result<bool, Error> {
+        let (mut stream, size) = self.open().map_err(Error::read)?;
+        if size.is_some() {
+            return Ok(true);
+        }
+        let mut head = Vec::new();
+        (&mut stream).take(MAX_BUFFERED_BYTES).read_to_end(&mut head).map_err(Error::read)?;
+        let is_whole = (head.len() as u64) < MAX_BUFFERED_BYTES;
+        self.source = if is_whole {
+            Source::Bytes(head.into())
+        } else {
+            Source::Stream(Box::new(Cursor::new(head).chain(stream)))
+        };
+        Ok(is_whole)
+    }
+
+    /// Passes each piece to `consume`, with a lower bound on the content's whole length.
+    pub(crate) fn read(
+        &mut self,
+        mut consume: impl FnMut(&[u8], u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (source, size) = self.open().map_err(Error::read)?;
+        let (mut reader, mut position) = (BufReader::with_capacity(READ_BUFFER_BYTES, source), 0);
+        loop {
+            let piece = match reader.fill_buf() {
+                Ok([]) => return Ok(()),
+                Ok(piece) => piece,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(Error::read(error)),
+            };
+            let length = piece.len();
+            position += length as u64;
+            if let Some(report) = &mut self.progress {
+                report(position);
+            }
+            consume(piece, position.max(size.unwrap_or(0)))?;
+            reader.consume(length);
+        }
+    }
+
+    /// Returns a reader, and the length unless the source is a stream. This uses a stream up.
+    fn open(&mut self) -> io::Result<(Box<dyn Read + Send>, Option<u64>)> {
+        Ok(match &mut self.source {
+            Source::File(path) => {
+                let file = File::open(path)?;
+                let metadata = file.metadata()?;
+                (Box::new(file), metadata.is_file().then_some(metadata.len()))
+            }
+            Source::Bytes(bytes) => {
+                (Box::new(Cursor::new(bytes.clone())), Some(bytes.len() as u64))
+            }
+            Source::Stream(stream) => (mem::replace(stream, Box::new(io::empty())), None),
+        })
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Content").field("pre_hash", &self.pre_hash).finish_non_exhaustive()
+    }
+}
+
+/// Runs file I/O or hashing where it cannot stall the runtime's other tasks.
+pub(crate) async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(outcome) => outcome,
+        // The caller's reader or progress callback has panicked.
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(cancelled)) => Err(Error::read(cancelled.into())),
+    }
+}

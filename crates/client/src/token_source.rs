@@ -1,0 +1,44 @@
+//! Where lattisign's own programs look for their token.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use zeroize::Zeroizing;
+
+use crate::endpoint::Endpoint;
+use crate::error::Error;
+
+/// The environment variable that holds a token's text.
+pub const TOKEN_VARIABLE: &str = "LATTISIGN_TOKEN";
+
+/// The place that a program takes its token from.
+pub enum TokenSource {
+    /// The file that the user named.
+    File(PathBuf),
+    /// The text of [`TOKEN_VARIABLE`].
+    Variable(Zeroizing<String>),
+    /// The admin token's file in the local data directory.
+    DataDirectory(PathBuf),
+    /// There is no token.
+    None,
+}
+
+impl TokenSource {
+    /// Returns the first source that applies, in the order of the variants.
+    pub fn find(
+        token_file: Option<&Path>,
+        data_dir: Option<&Path>,
+        endpoint: &Endpoint,
+    ) -> Result<Self, Error> {
+        if let Some(path) = token_file {
+            return Ok(Self::File(path.into()));
+        }
+        if let Some(token) = env::var_os(TOKEN_VARIABLE).filter(|token| !token.is_empty()) {
+            return Ok(Self::Variable(Zeroizing::new(token.to_string_lossy().into())));
+        }
+        // The local admin token must not reach another machine, or override a client certificate.
+        let applies = endpoint.is_loopback() && !endpoint.has_client_certificate();
+        let path = data_dir.map(|directory| directory.join("admin.token"));
+        Ok(path.filter(|path| applies && path.exists()).map_or(Self::None, Self::DataDirectory))
+    }
+}
