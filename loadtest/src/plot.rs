@@ -1,133 +1,103 @@
-//! Latency against load, as SVG.
+//! Plots latency against load, as SVG.
 
-use std::fmt::Write;
+use plotters::prelude::*;
 
 use crate::report::{Latency, Report};
 
-const WIDTH: f64 = 760.0;
-const HEIGHT: f64 = 440.0;
-const LEFT: f64 = 76.0;
-const RIGHT: f64 = WIDTH - 32.0;
-const TOP: f64 = 76.0;
-const BOTTOM: f64 = HEIGHT - 56.0;
-
 /// A line's name, its percentile, and a colour that colour-blind readers can tell from the others.
-type Series = (&'static str, fn(&Latency) -> f64, &'static str);
+type Series = (&'static str, fn(&Latency) -> f64, RGBColor);
 const SERIES: [Series; 3] = [
-    ("median", |latency| latency.p50, "#0072b2"),
-    ("p90", |latency| latency.p90, "#009e73"),
-    ("p99", |latency| latency.p99, "#d55e00"),
+    ("median", |latency| latency.p50, RGBColor(0x00, 0x72, 0xb2)),
+    ("p90", |latency| latency.p90, RGBColor(0x00, 0x9e, 0x73)),
+    ("p99", |latency| latency.p99, RGBColor(0xd5, 0x5e, 0x00)),
 ];
+
+const SIZE: (u32, u32) = (760, 440);
 
 /// Draws the latency of good replies, on a logarithmic scale, against the rate asked for.
 /// It is `None` if no run had a good reply.
 pub fn latency_against_load(reports: &[Report]) -> Option<String> {
-    let mut points: Vec<_> =
+    let mut runs: Vec<_> =
         reports.iter().filter_map(|report| Some((report, report.good.latency_us?))).collect();
-    points.sort_by(|(a, _), (b, _)| a.load().total_cmp(&b.load()));
-    let highest_rate = points.last()?.0.load();
-    let step = round_step(highest_rate / 8.0);
-    let steps = (highest_rate / step - 0.01).ceil().max(1.0);
-    let fastest = points.iter().map(|(_, latency)| latency.p50).fold(f64::MAX, f64::min).max(1.0);
-    let slowest = points.iter().map(|(_, latency)| latency.p99).fold(fastest, f64::max);
-    let (low, high) = (fastest.log10().floor(), slowest.log10().floor() + 1.0);
-    let x = |rate: f64| LEFT + (RIGHT - LEFT) * rate / (step * steps);
-    let y = |time: f64| BOTTOM - (BOTTOM - TOP) * (time.max(1.0).log10() - low) / (high - low);
+    runs.sort_by(|(a, _), (b, _)| a.load().total_cmp(&b.load()));
+    (!runs.is_empty()).then(|| {
+        let mut svg = String::new();
+        draw(&runs, &mut svg).expect("drawing into a string cannot fail");
+        svg
+    })
+}
 
-    let mut svg = Svg::new(&points[0].0.workload);
-    for decade in low as i32..=high as i32 {
-        let time = 10f64.powi(decade);
-        for multiple in (2..10).filter(|_| decade < high as i32) {
-            let level = y(time * f64::from(multiple));
-            svg.line(&[(LEFT, level), (RIGHT, level)], "#f0f0f0", 1);
-        }
-        svg.line(&[(LEFT, y(time)), (RIGHT, y(time))], "#ccc", 1);
-        let unit = (decade / 3).min(2);
-        let label =
-            format!("{} {}", 10f64.powi(decade - 3 * unit), ["µs", "ms", "s"][unit as usize]);
-        svg.text((LEFT - 8.0, y(time) + 4.0), "end", &label);
-    }
-    for rate in (0..=steps as u32).map(|tick| f64::from(tick) * step) {
-        svg.line(&[(x(rate), TOP), (x(rate), BOTTOM + 4.0)], "#ccc", 1);
-        let label = if rate >= 1e3 { format!("{}k", rate / 1e3) } else { rate.to_string() };
-        svg.text((x(rate), BOTTOM + 20.0), "middle", &label);
-    }
-    svg.text(((LEFT + RIGHT) / 2.0, HEIGHT - 12.0), "middle", "operations offered a second");
-    svg.text((LEFT - 8.0, TOP - 20.0), "end", "latency");
+fn draw(runs: &[(&Report, Latency)], svg: &mut String) -> anyhow::Result<()> {
+    let max_rate = runs.iter().map(|(report, _)| report.load()).fold(1.0, f64::max);
+    let fastest = runs.iter().map(|(_, latency)| latency.p50).fold(f64::MAX, f64::min).max(1.0);
+    let slowest = runs.iter().map(|(_, latency)| latency.p99).fold(fastest, f64::max);
+    let decades = 10f64.powf(fastest.log10().floor())..10f64.powf(slowest.log10().floor() + 1.0);
 
-    let overloaded =
+    let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .caption(&runs[0].0.workload, ("sans-serif", 19))
+        .margin(16)
+        .x_label_area_size(44)
+        .y_label_area_size(76)
+        .build_cartesian_2d(0.0..max_rate * 1.05, decades.log_scale())?;
+    (chart.configure_mesh())
+        .label_style(("sans-serif", 16))
+        .x_max_light_lines(0)
+        .x_desc("operations offered a second")
+        .y_desc("latency")
+        .x_label_formatter(&|&rate| with_unit(rate, &["", "k"]))
+        .y_label_formatter(&|&time| with_unit(time, &[" µs", " ms", " s"]))
+        .draw()?;
+
+    let is_overloaded =
         |report: &Report| report.failed.count + report.unanswered > 0 || report.fell_behind();
-    let mut legend = LEFT + 24.0;
     for (name, percentile, colour) in SERIES {
-        let place = |(report, latency): &(&Report, _)| (x(report.load()), y(percentile(latency)));
-        svg.line(&points.iter().map(place).collect::<Vec<_>>(), colour, 2);
-        points.iter().for_each(|point| svg.dot(place(point), colour, overloaded(point.0)));
-        svg.dot((legend, TOP - 24.0), colour, false);
-        svg.text((legend + 10.0, TOP - 20.0), "start", name);
-        legend += 40.0 + 7.0 * name.len() as f64;
+        let point =
+            |(report, latency): &(&Report, _)| (report.load(), percentile(latency).max(1.0));
+        (chart.draw_series(LineSeries::new(runs.iter().map(point), colour.stroke_width(2)))?)
+            .label(name)
+            .legend(move |(x, y)| Circle::new((x + 10, y), 4, colour.filled()));
+        let hollow = runs.iter().filter(|(report, _)| is_overloaded(report));
+        chart.draw_series(runs.iter().map(|run| Circle::new(point(run), 5, colour.filled())))?;
+        chart.draw_series(hollow.map(|run| Circle::new(point(run), 3, WHITE.filled())))?;
     }
-    if points.iter().any(|(report, _)| overloaded(report)) {
-        svg.dot((legend, TOP - 24.0), "#555", true);
-        svg.text((legend + 10.0, TOP - 20.0), "start", "refusals, or the rate was not kept");
+    if runs.iter().any(|(report, _)| is_overloaded(report)) {
+        (chart.draw_series(LineSeries::new([], BLACK))?)
+            .label("refusals, or the rate was not kept")
+            .legend(|(x, y)| Circle::new((x + 10, y), 4, BLACK));
     }
-    Some(svg.0 + "</svg>\n")
+    (chart.configure_series_labels())
+        .label_font(("sans-serif", 16))
+        .position(SeriesLabelPosition::UpperLeft)
+        .draw()?;
+    Ok(area.present()?)
 }
 
-/// The least of 1, 2, 5, 10, 20, 50 and so on that is not below `least`.
-fn round_step(least: f64) -> f64 {
-    let decade = 10f64.powf(least.max(1.0).log10().floor());
-    [1.0, 2.0, 5.0]
-        .map(|m| m * decade)
-        .into_iter()
-        .find(|&step| step >= least)
-        .unwrap_or(10.0 * decade)
-}
-
-struct Svg(String);
-
-impl Svg {
-    fn new(title: &str) -> Self {
-        let title = title.replace('&', "&amp;").replace('<', "&lt;");
-        Self(format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13" fill="#222">
-<title>Latency against load: {title}</title>
-<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>
-<text x="20" y="28" font-size="15" font-weight="bold">{title}</text>
-"##
-        ))
-    }
-
-    fn line(&mut self, points: &[(f64, f64)], colour: &str, width: u8) {
-        let points: Vec<_> = points.iter().map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
-        let style = format!(r#"fill="none" stroke="{colour}" stroke-width="{width}""#);
-        let _ = writeln!(self.0, r#"<polyline points="{}" {style}/>"#, points.join(" "));
-    }
-
-    fn dot(&mut self, (x, y): (f64, f64), colour: &str, hollow: bool) {
-        let fill = if hollow { "#fff" } else { colour };
-        let style = format!(r#"fill="{fill}" stroke="{colour}" stroke-width="2""#);
-        let _ = writeln!(self.0, r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.5" {style}/>"#);
-    }
-
-    fn text(&mut self, (x, y): (f64, f64), anchor: &str, text: &str) {
-        let _ =
-            writeln!(self.0, r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{text}</text>"#);
+/// Formats `value` in the largest of `units` that it reaches. Each is 1,000 times the one before.
+fn with_unit(value: f64, units: &[&str]) -> String {
+    match units {
+        [_, larger @ ..] if value >= 999.5 && !larger.is_empty() => with_unit(value / 1e3, larger),
+        _ => format!("{}{}", value as f32, units[0]),
     }
 }
 
 #[test]
-fn every_point_lies_inside_the_axes() {
-    let report = |sent_per_second, p50: f64| {
+fn every_run_is_drawn_and_the_title_stays_text() {
+    let report = |sent_per_second, p50: f64, unanswered| {
         let latency = Latency { p50, p90: p50 * 2.0, p99: p50 * 10.0, p99_9: 1e9, max: 1e9 };
         let good = crate::Outcomes { latency_us: Some(latency), ..Default::default() };
-        Report { workload: "a <b>".into(), sent_per_second, good, ..Default::default() }
+        Report { workload: "a <b>".into(), sent_per_second, good, unanswered, ..Default::default() }
     };
     assert_eq!(latency_against_load(&[Report::default()]), None);
-    let svg = latency_against_load(&[report(40_000.0, 3e6), report(0.5, 100.0)]).unwrap();
-    assert!(!svg.contains("<b>"));
-    let coordinates =
-        |name| svg.split(name).skip(1).map(|rest| rest.split('"').next()?.parse().ok());
-    let places = coordinates("cx=\"").flatten().zip(coordinates("cy=\"").flatten());
-    let inside = |(x, y): &(f64, f64)| (LEFT..=RIGHT).contains(x) && (TOP..=BOTTOM).contains(y);
-    assert_eq!(places.filter(inside).count(), 2 * SERIES.len());
+    let svg = latency_against_load(&[report(40_000.0, 3e6, 1), report(0.5, 100.0, 0)]).unwrap();
+    assert!(svg.starts_with("<svg") && svg.contains("a &lt;b&gt;"));
+    for label in ["100 µs", "10 ms", "100 s", "40k", "refusals, or the rate was not kept"] {
+        assert!(svg.lines().any(|line| line == label), "{label}");
+    }
+    // A point outside the axes would be clamped to an edge, where two would coincide.
+    let circles = |radius| svg.lines().filter(move |line| line.contains(radius));
+    let centres = circles(r#" r="5""#).map(|line| line.split(" r=").next());
+    assert_eq!(centres.collect::<std::collections::HashSet<_>>().len(), 2 * SERIES.len());
+    assert_eq!(circles(r#" r="3""#).count(), SERIES.len());
 }

@@ -6,6 +6,7 @@
 mod measure;
 mod plot;
 mod published;
+mod row;
 #[path = "../turns/mod.rs"]
 mod turns;
 
@@ -14,19 +15,9 @@ use std::path::Path;
 
 use lattisign_core::{Algorithm, Backend};
 
-use measure::{Outputs, SIGNATURES, Times};
-use published::{FAMILIES, Family, Set};
-
-const ATTEMPTS_TOLERANCE: f64 = 0.05;
-const MEAN_SIZE_TOLERANCE: f64 = 0.005;
-
-struct Row {
-    algorithm: Algorithm,
-    family: &'static Family,
-    published: &'static Set,
-    times: Times,
-    outputs: Outputs,
-}
+use measure::SIGNATURES;
+use published::FAMILIES;
+use row::Row;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let file = match std::env::args().skip(1).find(|argument| !argument.starts_with("--")) {
@@ -40,7 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             sets.push((family.names.replace('*', set.label).parse::<Algorithm>()?, family, set));
         }
     }
-    if let Some(missing) = Algorithm::all().find(|&each| sets.iter().all(|set| set.0 != each)) {
+    if let Some(missing) =
+        Algorithm::all().find(|&algorithm| sets.iter().all(|set| set.0 != algorithm))
+    {
         return Err(format!("{missing} has no published figures: add them").into());
     }
 
@@ -58,7 +51,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (kems, signers): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.algorithm.is_kem());
     print_signers(&signers);
     print_kems(&kems);
-    std::fs::write(&file, plot::size_against_speed(&signers, &kems, backend))
+    std::fs::write(&file, plot::size_against_speed(&signers, &kems, backend)?)
         .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
     eprintln!("\nThe plot is in {}", file.canonicalize()?.display());
 
@@ -98,43 +91,5 @@ fn print_kems(rows: &[&Row]) {
     println!("|{}", "---|".repeat(5));
     for row in rows {
         println!("| {} | {} | {} |", row.algorithm, row.size_cells(), row.time_cells().join(" | "));
-    }
-}
-
-impl Row {
-    fn agrees(&self) -> bool {
-        let (ours, theirs) = (&self.outputs, self.published);
-        let near = |ours: f64, theirs: f64, tolerance| (ours / theirs - 1.0).abs() <= tolerance;
-        let output_agrees = match theirs.mean_bytes {
-            Some(mean) => near(ours.mean_bytes, mean as f64, MEAN_SIZE_TOLERANCE),
-            None => ours.mean_bytes == theirs.bytes[2] as f64,
-        };
-        let attempts_agree = match (ours.attempts, theirs.attempts) {
-            (Some(ours), Some(theirs)) => near(ours, theirs, ATTEMPTS_TOLERANCE),
-            (ours, theirs) => ours == theirs,
-        };
-        let keys_agree = ours.bytes[..2] == theirs.bytes[..2];
-        keys_agree && ours.bytes[2] <= theirs.bytes[2] && output_agrees && attempts_agree
-    }
-
-    fn size_cells(&self) -> String {
-        let ([public, private, _], mean) = (self.outputs.bytes, self.outputs.mean_bytes);
-        let varies = self.published.mean_bytes.is_some();
-        let ours = format!("{public} / {private} / {mean:.0$}", usize::from(varies));
-        let [public, private, output] = self.published.bytes;
-        match self.published.printed {
-            Some(printed) => format!("{ours} | {printed}"),
-            None if varies => format!("{ours} | {public} / {private} / ≤ {output}"),
-            None => format!("{ours} | {public} / {private} / {output}"),
-        }
-    }
-
-    fn time_cells(&self) -> [String; 2] {
-        let Times { keygen, cold, held } = self.times;
-        let cell = |times: &[f64]| {
-            let times = times.iter().map(|&time| format!("{time:.0$}", usize::from(time < 99.95)));
-            times.collect::<Vec<_>>().join(" / ")
-        };
-        [cell(&[keygen, cold[0], cold[1]]), cell(&held)]
     }
 }

@@ -1,4 +1,4 @@
-//! Our own figures for one algorithm.
+//! Measures the sizes, attempts and times of one algorithm.
 
 use std::time::Duration;
 
@@ -10,14 +10,15 @@ use crate::turns::{self, Call, call};
 pub(crate) const SIGNATURES: usize = 20_000;
 const INPUTS: usize = 16;
 
-/// In microseconds. The pairs are signing and verification, or encapsulation and decapsulation.
+/// Times in microseconds. Each pair is signing and verification, or encapsulation and
+/// decapsulation.
 pub(crate) struct Times {
     pub(crate) keygen: f64,
     pub(crate) cold: [f64; 2],
     pub(crate) held: [f64; 2],
 }
 
-/// The sizes of what the algorithm really made.
+/// The measured sizes of an algorithm's keys and outputs.
 pub(crate) struct Outputs {
     /// The public key, the private key, and the longest signature or the ciphertext.
     pub(crate) bytes: [usize; 3],
@@ -25,7 +26,7 @@ pub(crate) struct Outputs {
     pub(crate) attempts: Option<f64>,
 }
 
-/// The times of each of `algorithms`, which all take turns with each other.
+/// Times all of `algorithms`, interleaved with each other.
 pub(crate) fn times(algorithms: impl Iterator<Item = Algorithm>, backend: Backend) -> Vec<Times> {
     let workloads: Vec<_> = algorithms.map(|algorithm| Workload::new(algorithm, backend)).collect();
     let calls: Vec<_> = workloads.iter().flat_map(|workload| workload.calls(backend)).collect();
@@ -38,7 +39,7 @@ struct Workload {
     key: PrivateKey,
     held: PrecomputedPrivateKey,
     /// Ciphertexts, or the signatures of the first messages.
-    made: [Vec<u8>; INPUTS],
+    outputs: [Vec<u8>; INPUTS],
 }
 
 impl Workload {
@@ -46,28 +47,31 @@ impl Workload {
         let encoded = PrivateKey::generate(algorithm).unwrap().to_bytes(backend);
         let key = PrivateKey::from_bytes(algorithm, &encoded, backend).unwrap();
         let held = key.precompute(backend);
-        let made = std::array::from_fn(|number| match algorithm.is_kem() {
-            true => held.public().encapsulate().unwrap().ciphertext,
-            false => held.sign(Input::message(&message(number)), Hedged).unwrap().signature,
+        let outputs = std::array::from_fn(|number| {
+            if algorithm.is_kem() {
+                held.public().encapsulate().unwrap().ciphertext
+            } else {
+                held.sign(Input::message(&message(number)), Hedged).unwrap().signature
+            }
         });
-        Self { key, held, made }
+        Self { key, held, outputs }
     }
 
-    /// In the order of the fields of [`Times`].
+    /// Returns the operations, in the order of the fields of [`Times`].
     fn calls(&self, backend: Backend) -> [Call<'_>; 5] {
-        let Self { key, held, made } = self;
+        let Self { key, held, outputs } = self;
         let (algorithm, public) = (key.algorithm(), held.public().public_key());
         let keygen = call(move |_| PrivateKey::generate(algorithm).unwrap().public_key(backend));
         if algorithm.is_kem() {
             return [
                 keygen,
                 call(move |_| public.encapsulate(backend).unwrap()),
-                call(move |n| key.decapsulate(&made[n % INPUTS], backend).unwrap()),
+                call(move |n| key.decapsulate(&outputs[n % INPUTS], backend).unwrap()),
                 call(move |_| held.public().encapsulate().unwrap()),
-                call(move |n| held.decapsulate(&made[n % INPUTS]).unwrap()),
+                call(move |n| held.decapsulate(&outputs[n % INPUTS]).unwrap()),
             ];
         }
-        let signed = |n: usize| (message(n % INPUTS), &made[n % INPUTS]);
+        let signed = |n: usize| (message(n % INPUTS), &outputs[n % INPUTS]);
         [
             keygen,
             call(move |n| key.sign(Input::message(&message(n)), Hedged, backend).unwrap()),

@@ -1,12 +1,14 @@
-//! The figures in the standards and papers. They are written out here, not taken from the core,
-//! which they check.
+//! The figures in the standards and papers. They are written out here rather than taken from the
+//! core, because they are used to check the core.
+
+use plotters::style::RGBColor;
 
 /// A family of parameter sets, as one line of the plot.
 pub(crate) struct Family {
     pub(crate) title: &'static str,
     /// Its algorithms' names, with `*` for the set.
     pub(crate) names: &'static str,
-    pub(crate) colour: &'static str,
+    pub(crate) colour: RGBColor,
     /// Whether it is a variant of the family with the same colour.
     pub(crate) is_variant: bool,
     pub(crate) sets: &'static [Set],
@@ -17,29 +19,37 @@ pub(crate) struct Set {
     pub(crate) label: &'static str,
     /// The public key, the private key, and the longest signature or the ciphertext.
     pub(crate) bytes: [usize; 3],
-    /// Where signatures vary.
+    /// The mean length of a signature, if lengths vary.
     pub(crate) mean_bytes: Option<usize>,
-    /// The sizes in the paper, where they are not `bytes`.
+    /// The sizes as the paper prints them, if they differ from `bytes`.
     pub(crate) printed: Option<&'static str>,
     pub(crate) attempts: Option<f64>,
-    /// Key generation, signing and verification on the authors' machine.
+    /// The times of key generation, signing and verification on the authors' machine.
     pub(crate) microseconds: [Option<f64>; 3],
 }
 
-/// The colours are ones that colour-blind readers can tell apart.
+// Colour-blind readers can tell these colours apart.
+const BLUE: RGBColor = RGBColor(0x00, 0x72, 0xb2);
+const BLACK: RGBColor = RGBColor(0x00, 0x00, 0x00);
+const SKY_BLUE: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
+const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
+const PURPLE: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
+const VERMILION: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
+const ORANGE: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
+
 pub(crate) const FAMILIES: [Family; 12] = [
-    family("ML-DSA", "ML-DSA-*", "#0072b2", &ML_DSA),
-    family("hybrids", "MLDSA*-SHA512", "#000000", &HYBRIDS),
-    family("Dilithium 3.1", "Dilithium*", "#56b4e9", &ROUND_3_TIMED),
-    variant("with AES", "Dilithium*-AES", "#56b4e9", &ROUND_3),
-    family("Dilithium round 2", "Dilithium-R2-*", "#009e73", &ROUND_2),
-    variant("with AES", "Dilithium-R2-*-AES", "#009e73", &ROUND_2),
-    family("GCKSign", "GCKSign-*", "#cc79a7", &GCKSIGN),
-    family("BLISS", "BLISS-*", "#d55e00", &BLISS),
-    variant("BLISS-B", "BLISS-B-*", "#d55e00", &BLISS_B),
-    family("ML-KEM", "ML-KEM-*", "#0072b2", &KEM),
-    family("Kyber", "Kyber*", "#e69f00", &KEM),
-    variant("90s", "Kyber*-90s", "#e69f00", &KEM),
+    family("ML-DSA", "ML-DSA-*", BLUE, &ML_DSA),
+    family("hybrids", "MLDSA*-SHA512", BLACK, &HYBRIDS),
+    family("Dilithium 3.1", "Dilithium*", SKY_BLUE, &ROUND_3_TIMED),
+    variant("with AES", "Dilithium*-AES", SKY_BLUE, &ROUND_3),
+    family("Dilithium round 2", "Dilithium-R2-*", GREEN, &ROUND_2),
+    variant("with AES", "Dilithium-R2-*-AES", GREEN, &ROUND_2),
+    family("GCKSign", "GCKSign-*", PURPLE, &GCKSIGN),
+    family("BLISS", "BLISS-*", VERMILION, &BLISS),
+    variant("BLISS-B", "BLISS-B-*", VERMILION, &BLISS_B),
+    family("ML-KEM", "ML-KEM-*", BLUE, &KEM),
+    family("Kyber", "Kyber*", ORANGE, &KEM),
+    variant("90s", "Kyber*-90s", ORANGE, &KEM),
 ];
 
 /// FIPS 204, with the attempts from NIST's list of potential updates to it.
@@ -64,7 +74,7 @@ const ROUND_3: [Set; 3] = [
     signer("5", [2592, 4864, 4595], 3.85),
 ];
 
-/// With the times that the GCKSign paper gives for Dilithium.
+/// Round 3, with the times that the GCKSign paper gives for Dilithium.
 const ROUND_3_TIMED: [Set; 3] = [
     ROUND_3[0].kilocycles([272.0, 1323.0, 298.0]),
     ROUND_3[1].kilocycles([495.0, 2155.0, 520.0]),
@@ -78,7 +88,7 @@ const ROUND_2: [Set; 4] = [
     signer("IV", [1760, 3856, 3366], 4.3),
 ];
 
-/// The paper's private key for set V has a gap of 128 bytes: its own formula gives 416.
+/// The paper's private key for set V is 128 bytes larger than its own formula gives, which is 416.
 const GCKSIGN: [Set; 3] = [
     signer("II", [1760, 288, 1952], 3.08).kilocycles([184.0, 1062.0, 237.0]),
     signer("III", [1952, 288, 2080], 2.97).kilocycles([202.0, 1240.0, 253.0]),
@@ -113,11 +123,11 @@ const KEM: [Set; 3] = [
 
 type Text = &'static str;
 
-const fn family(title: Text, names: Text, colour: Text, sets: &'static [Set]) -> Family {
+const fn family(title: Text, names: Text, colour: RGBColor, sets: &'static [Set]) -> Family {
     Family { title, names, colour, is_variant: false, sets }
 }
 
-const fn variant(title: Text, names: Text, colour: Text, sets: &'static [Set]) -> Family {
+const fn variant(title: Text, names: Text, colour: RGBColor, sets: &'static [Set]) -> Family {
     Family { is_variant: true, ..family(title, names, colour, sets) }
 }
 
@@ -135,7 +145,7 @@ const fn bliss(label: Text, bytes: [usize; 3], mean: usize, printed: Text, verif
 }
 
 impl Set {
-    /// Thousands of cycles at 3.7 GHz.
+    /// Sets the times from thousands of cycles at 3.7 GHz.
     const fn kilocycles(self, [keygen, sign, verify]: [f64; 3]) -> Self {
         Self { microseconds: [Some(keygen / 3.7), Some(sign / 3.7), Some(verify / 3.7)], ..self }
     }
