@@ -1,4 +1,4 @@
-//! The library's evidence, one module for each kind.
+//! The library's integration tests, with one module for each kind of check.
 
 mod aws_lc;
 mod batches;
@@ -12,6 +12,7 @@ mod kem_vectors;
 mod key_formats;
 mod nist_drbg;
 mod nist_vectors;
+mod peer_digests;
 mod research;
 mod signing;
 #[cfg(target_os = "linux")]
@@ -40,12 +41,12 @@ fn random_key(rng: &mut ChaCha8Rng, algorithm: Algorithm) -> PrivateKey {
     }
 }
 
-/// What verifying returns for a signature that is `valid` or not.
+/// Returns the result that verification gives for a signature that is `valid` or not.
 fn verdict(valid: bool) -> Result<(), Error> {
     valid.then_some(()).ok_or(Error::InvalidSignature)
 }
 
-/// Panics if the signature could not be judged.
+/// Returns whether verification succeeded. Panics on any error but an invalid signature.
 fn is_valid(outcome: Result<(), Error>) -> bool {
     assert_eq!(outcome, verdict(outcome.is_ok()));
     outcome.is_ok()
@@ -60,8 +61,8 @@ fn combinations() -> impl Iterator<Item = (Algorithm, Backend)> {
     ml_dsa().flat_map(|algorithm| backends().into_iter().map(move |b| (algorithm, b)))
 }
 
-/// Every back end that this processor can run. Says which ones go untested, past the test
-/// harness's capture of output.
+/// Returns every back end that this processor can run. The first call names the others on stderr,
+/// bypassing the test harness's output capture.
 fn backends() -> Vec<Backend> {
     static NOTICE: std::sync::Once = std::sync::Once::new();
     NOTICE.call_once(|| {
