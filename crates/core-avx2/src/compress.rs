@@ -1,4 +1,4 @@
-//! Keeping some lanes of a vector and dropping the rest, by table.
+//! Compacts selected lanes of a vector to its front, with a table of shuffles.
 
 use core::arch::x86_64::*;
 
@@ -34,7 +34,7 @@ pub(crate) fn nibbles_below(bytes: &[u8], limit: u8, out: &mut [u8]) -> usize {
         let nibbles =
             _mm_and_si128(_mm_or_si128(words, _mm_slli_epi16::<4>(words)), _mm_set1_epi8(15));
         let keep = _mm_movemask_epi8(_mm_cmplt_epi8(nibbles, _mm_set1_epi8(limit as i8)));
-        // Public: which candidates are dropped. That says nothing of those that are kept.
+        // Which candidates are rejected is public, as it reveals nothing about the accepted ones.
         let keep = declassify::public(keep);
         for (half, keep) in
             [(nibbles, keep as u8), (_mm_srli_si128::<8>(nibbles), (keep >> 8) as u8)]

@@ -1,9 +1,10 @@
-//! Eight bit fields to eight lanes and back, by byte shuffles within each 128-bit half.
+//! Unpacks eight bit fields into eight lanes and packs them again, with byte shuffles within each
+//! 128-bit half.
 
 use core::arch::x86_64::*;
 use core::mem::transmute;
 
-/// Makes a byte shuffle write zero.
+/// A shuffle index that produces a zero byte.
 const ZERO: u8 = 0x80;
 
 #[inline]
@@ -13,7 +14,8 @@ pub(crate) fn read<const BITS: usize>(bytes: &[u8], at: usize) -> __m256i {
     let (mut low, mut high) = (at, at + BITS / 2);
     let last = bytes.len() - 16;
     if high > last {
-        // Near the end, load the last 16 bytes instead, and look further into them.
+        // A load here would pass the end of the slice, so this loads the last 16 bytes and offsets
+        // the shuffle indices instead.
         let (low_excess, high_excess) = (low.saturating_sub(last), high - last);
         let excess =
             _mm256_setr_m128i(_mm_set1_epi8(low_excess as i8), _mm_set1_epi8(high_excess as i8));
@@ -26,7 +28,8 @@ pub(crate) fn read<const BITS: usize>(bytes: &[u8], at: usize) -> __m256i {
     _mm256_srlv_epi32(_mm256_shuffle_epi8(halves, shuffle), shifts)
 }
 
-/// For each lane, the four bytes from the one where its field begins, and the bits to drop.
+/// Returns a shuffle that gives each lane the four bytes where its field begins, and the shift that
+/// then aligns the field.
 const fn read_tables(bits: usize) -> [__m256i; 2] {
     let (mut shuffle, mut shifts) = ([0; 32], [0; 32]);
     let mut byte = 0;
@@ -59,7 +62,8 @@ pub(crate) fn write<const BITS: usize>(fields: __m256i, out: &mut [u8]) {
     }
 }
 
-/// Up to 16 bytes of output are laid out in both halves and merged. More are cut in the middle.
+/// Returns the output byte at which the upper half starts. An output of up to 16 bytes is laid out
+/// in both halves, which are then merged. A longer one is split in the middle.
 const fn second_half_start(bits: usize) -> usize {
     assert!(bits <= 16 || bits.is_multiple_of(2));
     if bits <= 16 { 0 } else { bits / 2 }
@@ -93,7 +97,8 @@ fn bytes(vector: __m128i) -> [u8; 16] {
     unsafe { transmute(vector) }
 }
 
-/// Narrowing works within each half of a vector, so the halves are interleaved at the end.
+/// Packs the low nibble of each lane. The narrowing instructions work within each half of a vector,
+/// so the halves are interleaved at the end.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(crate) fn write_nibbles([a, b, c, d]: [__m256i; 4], out: &mut [u8]) {

@@ -1,25 +1,25 @@
-//! The Keccak kernels, written once over the interleaving of four states or of eight.
+//! The Keccak kernels, generic over four or eight interleaved states.
 
 use lattisign_core_simd::keccak::{BLOCK_WORDS, Block, Blocks, State, Word, permute};
 
-/// A token whose vectors hold one word of each of `LANES` states.
+/// A CPU feature token whose vectors hold one word of each of `LANES` states.
 pub trait Interleave<const LANES: usize>: Copy {
-    /// The vector.
+    /// The vector that holds the same word of every state.
     type Word: Word;
 
     /// Reads 17 or 25 words of each lane.
     ///
     /// # Safety
-    /// That many words, which need not be aligned, must be readable behind each pointer.
+    /// Each pointer must be valid for reading that many words. It need not be aligned.
     unsafe fn load<const WORDS: usize>(self, lanes: [*mut i64; LANES]) -> [Self::Word; WORDS];
 
     /// Writes 17 or 25 words of each lane.
     ///
     /// # Safety
-    /// That many words, which need not be aligned, must be writable behind each pointer.
+    /// Each pointer must be valid for writing that many words. It need not be aligned.
     unsafe fn store(self, words: &[Self::Word], lanes: [*mut i64; LANES]);
 
-    /// [`Kernels::permute`](lattisign_core_simd::Kernels::permute).
+    /// Implements [`Kernels::permute`](lattisign_core_simd::Kernels::permute).
     #[inline(always)]
     fn permute_states(self, states: &mut [&mut State]) {
         let lanes = pointers(states, |state| &mut state.0);
@@ -31,7 +31,7 @@ pub trait Interleave<const LANES: usize>: Copy {
         }
     }
 
-    /// [`Kernels::squeeze`](lattisign_core_simd::Kernels::squeeze).
+    /// Implements [`Kernels::squeeze`](lattisign_core_simd::Kernels::squeeze).
     #[inline(always)]
     fn squeeze_states(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
         let lanes = pointers(states, |state| &mut state.0);
@@ -45,7 +45,7 @@ pub trait Interleave<const LANES: usize>: Copy {
         }
     }
 
-    /// [`Kernels::absorb`](lattisign_core_simd::Kernels::absorb).
+    /// Implements [`Kernels::absorb`](lattisign_core_simd::Kernels::absorb).
     #[inline(always)]
     fn absorb_into_states(self, states: &mut [&mut State], inputs: &[&[Block]]) {
         let lanes = pointers(states, |state| &mut state.0);
@@ -69,8 +69,8 @@ pub trait Interleave<const LANES: usize>: Copy {
     }
 }
 
-/// A pointer to the `words` of each lane's item. Spare lanes repeat the last item: they compute its
-/// result again and store the same bytes, so kernels need no case for them.
+/// Returns a pointer to the `words` of each lane's item. Unused lanes repeat the last item. They
+/// compute its result again and store the same bytes, so the kernels need no special case for them.
 #[inline(always)]
 fn pointers<const LANES: usize, T>(
     items: &mut [&mut T],

@@ -5,11 +5,12 @@ use core::ops::BitXor;
 
 use lattisign_core_simd::keccak::Word;
 
+use crate::interleaved::Interleave;
 use crate::macros::intrinsics;
-use crate::{Avx2, Interleave, binary, operators};
+use crate::{Avx2, binary, operators};
 
-/// Inlined into AVX-512 code, these kernels gain that set's rotations, three-input logic and 32
-/// registers.
+/// When these kernels are inlined into AVX-512 code, the compiler uses that instruction set's
+/// rotations, three-input logic and 32 registers.
 impl Interleave<4> for Avx2 {
     type Word = U64x4;
 
@@ -56,7 +57,7 @@ impl Interleave<4> for Avx2 {
     }
 }
 
-/// One word of four states. Made only where the token is held.
+/// The same word of four states. Only code that holds an [`Avx2`] token creates one.
 #[derive(Clone, Copy)]
 pub struct U64x4(__m256i);
 

@@ -1,7 +1,7 @@
-//! Shorthands for wrapping intrinsics. The exported ones call their user's own `intrinsics!`, so
-//! that no other crate gets `unsafe` from here.
+//! Macros that wrap intrinsics. The exported ones expand to the calling crate's own `intrinsics!`,
+//! so they do not let another crate run `unsafe` code.
 
-/// Runs intrinsics that touch no memory, where a token or a vector of their set is in hand.
+/// Runs intrinsics that touch no memory. The caller must hold a token or a vector.
 macro_rules! intrinsics {
     ($($code:tt)*) => {
         // SAFETY: a token or a vector proves that the processor has AVX2.
@@ -10,7 +10,7 @@ macro_rules! intrinsics {
 }
 pub(crate) use intrinsics;
 
-/// Defines methods of a vector that are one two-operand instruction.
+/// Defines vector methods that each consist of one two-operand instruction.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! binary {
@@ -22,7 +22,7 @@ macro_rules! binary {
     )*};
 }
 
-/// As `binary!`, for operators.
+/// Implements operator traits with `binary!`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! operators {

@@ -8,7 +8,7 @@ use lattisign_core_simd::Vector;
 use crate::macros::intrinsics;
 use crate::{Avx2, binary, compress, fields, operators};
 
-/// Eight `i32` lanes. Holding one proves AVX2.
+/// Eight `i32` lanes. A value of this type proves that the processor has AVX2.
 #[derive(Clone, Copy)]
 pub struct I32x8(__m256i);
 

@@ -1,4 +1,4 @@
-//! Sixteen bit fields to sixteen lanes and back, by byte permutations.
+//! Unpacks sixteen bit fields into sixteen lanes and packs them again, with byte permutations.
 
 use core::arch::x86_64::*;
 
@@ -13,7 +13,8 @@ pub(crate) fn read<const BITS: usize>(bytes: &[u8], at: usize) -> __m512i {
     _mm512_srlv_epi32(_mm512_permutexvar_epi8(permutation, loaded), shifts)
 }
 
-/// For each lane, the four bytes from the one where its field begins, and the bits to drop.
+/// Returns a permutation that gives each lane the four bytes where its field begins, and the shift
+/// that then aligns the field.
 const fn read_tables(bits: usize) -> [__m512i; 2] {
     let (mut permutation, mut shifts) = ([0; 64], [0; 64]);
     let mut byte = 0;
@@ -43,7 +44,7 @@ pub(crate) fn write<const BITS: usize>(fields: __m512i, out: &mut [u8]) {
 }
 
 const fn write_tables(bits: usize) -> [__m512i; 3] {
-    // A shifted pair has at most 47 bits, so its top byte is a source of zeros.
+    // A shifted pair has at most 47 bits, so index 7, its top byte, always selects a zero.
     let (mut permutations, mut shifts) = ([[7; 64]; 2], [0; 64]);
     let mut pair = 0;
     while pair < 8 {
@@ -59,7 +60,8 @@ const fn write_tables(bits: usize) -> [__m512i; 3] {
     [vector(permutations[0]), vector(permutations[1]), vector(shifts)]
 }
 
-/// Narrowing works within each quarter of a vector, so the bytes are put in order at the end.
+/// Packs the low nibble of each lane. The narrowing instructions work within each quarter of a
+/// vector, so the bytes are put in order at the end.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 pub(crate) fn write_nibbles([a, b, c, d]: [__m512i; 4], out: &mut [u8]) {

@@ -71,7 +71,7 @@ fn transpose_halves([a, b, c, d]: [U64x8; 4]) -> [U64x8; 4] {
     }
 }
 
-/// One word of eight states. Made only where the token is held.
+/// The same word of eight states. Only code that holds an [`Avx512`] token creates one.
 #[derive(Clone, Copy)]
 pub struct U64x8(__m512i);
 

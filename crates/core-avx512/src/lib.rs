@@ -1,18 +1,19 @@
 //! The AVX-512 back end: sixteen 32-bit lanes, and eight Keccak states at once.
 //!
-//! It needs VBMI2, so it runs from Intel's Ice Lake and AMD's Zen 4 on. Earlier processors with
-//! AVX-512 lower their clock for it, and use the AVX2 back end.
+//! This back end needs VBMI2, so it runs from Intel's Ice Lake and AMD's Zen 4 on. Earlier
+//! processors with AVX-512 lower their clock speed when they run it, so they get the AVX2 back end.
 //!
 //! This crate is an internal part of `lattisign-core`, and its API may change in any release.
 //!
 //! # Safety
-//! An intrinsic is sound where the processor has the instructions. Only [`Avx512::detect`] makes
-//! the token, and only the token makes a vector, so holding either is the proof.
+//! An intrinsic is sound if the processor has its instruction. Only [`Avx512::detect`] creates the
+//! token, and a vector can only be created from a token. So a value of either type proves that the
+//! instructions are present.
 
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
-/// Runs intrinsics that touch no memory, where a token or a vector is in hand.
+/// Runs intrinsics that touch no memory. The caller must hold a token or a vector.
 macro_rules! intrinsics {
     ($($code:tt)*) => {
         // SAFETY: a token or a vector proves that the processor has AVX-512.
@@ -33,7 +34,7 @@ use lattisign_core_simd::keccak::{Block, Blocks, State};
 pub struct Avx512(Avx2);
 
 impl Avx512 {
-    /// The token, if this processor has the instructions.
+    /// Returns the token, if this processor has the instructions.
     pub fn detect() -> Option<&'static Self> {
         let present = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")

@@ -8,7 +8,7 @@ use lattisign_core_simd::Vector;
 
 use crate::{Avx512, fields};
 
-/// Sixteen `i32` lanes. Holding one proves AVX-512.
+/// Sixteen `i32` lanes. A value of this type proves that the processor has AVX-512.
 #[derive(Clone, Copy)]
 pub struct I32x16(__m512i);
 
@@ -87,7 +87,8 @@ impl Vector for I32x16 {
 
     #[inline(always)]
     fn compress(self, keep: u32) -> Self {
-        // Merging into `self`: the zeroing form waits for its destination on Zen 4 and 5.
+        // This uses the merging form of the instruction, because the zeroing form has a false
+        // dependency on its destination register on Zen 4 and 5.
         Self(intrinsics!(_mm512_mask_compress_epi32(self.0, keep as u16, self.0)))
     }
 

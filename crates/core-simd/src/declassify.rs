@@ -1,8 +1,8 @@
-//! Marks for the places where a value that comes from a secret becomes public.
+//! Markers for the places where a value derived from a secret becomes public.
 //!
-//! They do nothing in an ordinary build. With `--cfg lattisign_memcheck` they tell Valgrind's
-//! memcheck, which treats secrets as undefined memory and so reports every branch and address that
-//! depends on one. Each use says why the value may be known.
+//! The markers do nothing in an ordinary build. With `--cfg lattisign_memcheck` they talk to
+//! Valgrind's memcheck, which treats secrets as undefined memory and so reports every branch and
+//! address that depends on one. A comment at each use says why the value may be public.
 
 /// Returns `value`, which may from now on decide a branch or an address.
 #[inline(always)]
@@ -12,14 +12,14 @@ pub fn public<T: Copy>(value: T) -> T {
     value[0]
 }
 
-/// As [`public`], in place.
+/// Declassifies `values` in place, as [`public`] does for one value.
 #[inline(always)]
 pub fn public_bytes<T>(values: &mut [T]) {
     const MAKE_MEM_DEFINED: usize = 2;
     tell_memcheck(MAKE_MEM_DEFINED, values);
 }
 
-/// The opposite of [`public_bytes`], for where a secret comes from.
+/// Marks `values` as secret. Call it where a secret is created.
 #[inline(always)]
 pub fn secret_bytes<T>(values: &mut [T]) {
     const MAKE_MEM_UNDEFINED: usize = 1;

@@ -7,8 +7,8 @@ pub const Q: i32 = 8_380_417;
 pub const Q_INVERSE: i32 = 58_728_449;
 const _: () = assert!(Q.wrapping_mul(Q_INVERSE) == 1);
 
-/// The bound on what a forward transform returns: q on entry, and each of the eight layers adds a
-/// product below 1.01·q.
+/// The bound on the output of a forward transform. The input is below q, and each of the eight
+/// layers adds a product below 1.01·q.
 pub const NTT_BOUND: i32 = 10 * Q;
 
 /// How far a row product may lie outside \[0, q). It is less than any γ₂, so Decompose needs no
@@ -18,14 +18,15 @@ pub const NTT_BOUND: i32 = 10 * Q;
 /// worst 1.04·q, doubled three times. By [`Factor::times`], scaling it errs by under 0.009·q.
 pub const SLACK: i32 = Q / 100;
 
-/// The entries at the start of each half of a row product that were last multiplied earlier than
-/// that. They are reduced to \[0, q).
+/// The number of entries at the start of each half of a row product that [`SLACK`]'s argument does
+/// not cover, because they were last multiplied in an earlier layer. They are reduced to \[0, q).
 pub const UNBOUNDED_ENTRIES: usize = 16;
 
 /// The root of unity ζ, of order 512.
 const ZETA: i64 = 1753;
 
-/// A constant factor, with the quotient that multiplies by it without a division (Shoup's method).
+/// A constant factor with its precomputed quotient, for modular multiplication without a division
+/// (Shoup's method).
 #[derive(Clone, Copy)]
 pub struct Factor {
     /// The factor, in (−q/2, q/2).
@@ -41,7 +42,8 @@ impl Factor {
         Self { value: value as i32, quotient: ((value << 32) + q / 2).div_euclid(q) as i32 }
     }
 
-    /// The product with any `a`, in (−e, q + e) for e = |a|·q/2³³ + 1: at worst (−q/4, 5q/4).
+    /// Returns the product with any `a`. It lies in (−e, q + e) for e = |a|·q/2³³ + 1, which is
+    /// (−q/4, 5q/4) at worst.
     #[inline(always)]
     pub const fn times(self, a: i32) -> i32 {
         let estimate = ((a as i64 * self.quotient as i64) >> 32) as i32;
@@ -55,8 +57,8 @@ pub const FORWARD: [Factor; 256] = layer_factors(ZETA);
 /// The inverses of [`FORWARD`].
 pub const INVERSE: [Factor; 256] = layer_factors(power(ZETA, 511));
 
-/// What the last inverse layer multiplies its sums and its differences by. Both include 2³²/256,
-/// which undoes the Montgomery reduction before the transform and the doublings within it.
+/// The factors for the sums and for the differences of the last inverse layer. Both include
+/// 2³²/256, which undoes the Montgomery reduction before the transform and the doublings within it.
 pub const INVERSE_LAST: [Factor; 2] =
     [Factor::new(1 << 24), Factor::new((INVERSE[1].value as i64) << 24)];
 

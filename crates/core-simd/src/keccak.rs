@@ -1,11 +1,11 @@
-//! The Keccak-f\[1600\] permutation, written once for words of any number of lanes.
+//! The Keccak-f\[1600\] permutation, generic over scalar and vector words.
 
 use core::ops::BitXor;
 
 /// One state, as the bytes that a sponge reads and writes. Kernels interleave states as they load
 /// them, so any states can share a call.
 ///
-/// It is aligned no further than `malloc` aligns: more would cost key generation a fiftieth.
+/// The alignment is no more than `malloc` gives, because a larger one slows key generation by 2%.
 #[derive(Clone)]
 #[repr(align(16))]
 pub struct State(pub [u8; 200]);
@@ -15,10 +15,10 @@ impl State {
     pub const ZERO: Self = Self([0; 200]);
 }
 
-/// The words that SHAKE256 takes or gives between permutations.
+/// The rate of SHAKE256: the number of words that it absorbs or squeezes between permutations.
 pub const BLOCK_WORDS: usize = 17;
 
-/// Those words as bytes.
+/// One block of SHAKE256, as bytes.
 pub type Block = [u8; 8 * BLOCK_WORDS];
 
 /// Enough output for one polynomial of a signing mask.
@@ -29,7 +29,7 @@ pub trait Word: Copy + BitXor<Output = Self> {
     /// Rotates each lane left by less than 64 bits.
     fn rotate(self, bits: u32) -> Self;
 
-    /// `!self & other`.
+    /// Computes `!self & other`.
     fn and_not(self, other: Self) -> Self;
 
     /// Adds the same constant to each lane.
@@ -67,7 +67,7 @@ pub fn permute_one(state: &mut State) {
     }
 }
 
-/// The 24 rounds. Word x + 5y is lane (x, y) of FIPS 202.
+/// Applies the 24 rounds. Word x + 5y is lane (x, y) of FIPS 202.
 #[cfg_attr(not(unoptimized), inline(always))]
 pub fn permute<W: Word>(words: &mut [W; 25]) {
     let mut other = *words;
@@ -87,7 +87,7 @@ fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
     for x in 0..5 {
         theta[x] = parity[(x + 4) % 5] ^ parity[(x + 1) % 5].rotate(1);
     }
-    // One output plane at a time keeps few values live.
+    // Computing one output plane at a time keeps few values live in registers.
     plane::<W, 0>(from, &theta, to);
     plane::<W, 1>(from, &theta, to);
     plane::<W, 2>(from, &theta, to);
@@ -96,7 +96,7 @@ fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
     to[0] = to[0].xor_constant(constant);
 }
 
-/// θ, ρ, π and χ for the output words (0..5, Y).
+/// Applies θ, ρ, π and χ for the output words (0..5, Y).
 #[cfg_attr(not(unoptimized), inline(always))]
 fn plane<W: Word, const Y: usize>(from: &[W; 25], theta: &[W; 5], to: &mut [W; 25]) {
     let mut moved = *theta;

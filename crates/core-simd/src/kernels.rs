@@ -19,27 +19,31 @@ pub trait Kernels: Sync {
     /// Applies Keccak-f\[1600\] to each of one to [`Self::lanes`] states.
     fn permute(&self, states: &mut [&mut State]);
 
-    /// For each block of its input in turn, permutes a state and then adds the block to it, without
-    /// leaving the registers in between. Takes [`Self::lanes`] states, and inputs of one length.
+    /// Absorbs each input block by block: it permutes the state and then XORs the block into it.
+    /// The states stay in registers throughout. Takes [`Self::lanes`] states, and inputs of equal
+    /// length.
     fn absorb(&self, states: &mut [&mut State], inputs: &[&[Block]]);
 
-    /// Fills each output with the blocks that five permutations of its state give, without leaving
-    /// the registers in between. Takes [`Self::lanes`] states, and leaves them arbitrary.
+    /// Squeezes five blocks from each state, with one permutation before each. The states stay in
+    /// registers throughout. Takes [`Self::lanes`] states, and leaves their contents unspecified.
     fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
 
-    /// The forward transform. Takes (−q, q), and returns less than
+    /// Computes the forward transform. Takes (−q, q), and returns less than
     /// [`NTT_BOUND`](crate::field::NTT_BOUND) in magnitude.
     fn ntt(&self, poly: &Poly, out: &mut NttPoly);
 
-    /// One row of a matrix product, transformed back: NTT⁻¹(Σ `row[j]` ∘ `column[j]`). Its entries
-    /// are *nearly reduced*: in \[0, q), or less than [`SLACK`](crate::field::SLACK) outside it.
+    /// Computes one row of a matrix product, transformed back: NTT⁻¹(Σ `row[j]` ∘ `column[j]`). Its
+    /// entries are *nearly reduced*: in \[0, q), or less than [`SLACK`](crate::field::SLACK)
+    /// outside it.
     ///
-    /// At each entry the products' magnitudes must sum to less than 255·q². Seven sampled entries
-    /// and one transformed entry, each times a transformed one, come to 170·q².
+    /// At each entry the products' magnitudes must sum to less than 255·q². The largest row has
+    /// seven sampled entries and one transformed entry. Each is multiplied by a transformed entry,
+    /// so the sum is at most 170·q².
     fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly);
 
-    /// Adds c·s to `sum` over the integers, and returns what [`Self::reaches`] then would. `eta` is
-    /// the one that `s` was set with. Addresses depend on c.
+    /// Adds c·s to `sum` over the integers, and returns [`Self::norm_at_least`] of the result and
+    /// `bound`. `eta` must be the value that was passed to [`SmallPoly::set`]. Memory addresses
+    /// depend on c.
     fn add_sparse_product(
         &self,
         c: &Challenge,
@@ -53,14 +57,14 @@ pub trait Kernels: Sync {
     fn center(&self, poly: &mut Poly);
 
     /// Whether any coefficient's magnitude is `bound` or more. Takes (−q, q), with no reduction.
-    fn reaches(&self, poly: &Poly, bound: i32) -> bool;
+    fn norm_at_least(&self, poly: &Poly, bound: i32) -> bool;
 
-    /// Power2Round of `low` + `addend`, for a nearly reduced `low` and `addend` in (−q/2, q/2). The
-    /// low part replaces `low`.
+    /// Computes power2Round of `low` + `addend`, for a nearly reduced `low` and `addend` in (−q/2,
+    /// q/2). The low part replaces `low`.
     fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly);
 
-    /// Decompose of `low`, which is nearly reduced. The low part replaces it, and the high part is
-    /// packed in [`Rounding::encoding`].
+    /// Computes decompose of `low`, which is nearly reduced. The low part replaces it, and the high
+    /// part is packed in [`Rounding::encoding`].
     fn decompose(&self, rounding: &Rounding, low: &mut Poly, high: &mut [u8]);
 
     /// Marks where adding `shift` to the low part `low` would change the high part `high`. Both
@@ -78,7 +82,7 @@ pub trait Kernels: Sync {
     /// a multiple of 24 long. Timing shows which candidates were dropped.
     fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize;
 
-    /// As [`Self::sample_uniform`], for four-bit candidates that give coefficients in \[−η, η\].
-    /// `bytes` is a multiple of 8 long, and 168 at most.
+    /// Samples as [`Self::sample_uniform`] does, from four-bit candidates that give coefficients in
+    /// \[−η, η\]. The length of `bytes` is a multiple of 8, and at most 168.
     fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize;
 }

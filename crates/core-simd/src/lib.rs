@@ -1,8 +1,8 @@
 //! The contract between lattisign's schemes and its back ends, and the vector kernels that the
 //! SIMD back ends share.
 //!
-//! A scheme sees only [`Kernels`]. An instruction set implements [`Simd`] and [`Vector`], and gets
-//! `Kernels` in return.
+//! A scheme sees only [`Kernels`]. An instruction set implements [`Simd`] and [`Vector`], and a
+//! blanket implementation then provides `Kernels`.
 //!
 //! This crate is an internal part of `lattisign-core`, and its API may change in any release.
 

@@ -2,7 +2,7 @@
 
 use crate::field::Q;
 
-/// Coefficients in a polynomial.
+/// The number of coefficients in a polynomial.
 pub const N: usize = 256;
 
 /// A polynomial in Z_q\[X\]/(X²⁵⁶ + 1). Each kernel states the range that it takes and returns.
@@ -25,9 +25,9 @@ impl NttPoly {
     pub const ZERO: Self = Self([0; N]);
 }
 
-/// A polynomial s with coefficients in \[−η, η\], for η ≤ 7, laid out so that each product X⁻ᵉ·s
-/// is a window of 128 bytes: byte i has coefficient i in its low four bits and coefficient i + 128
-/// in its high four, each raised by η.
+/// A polynomial s with coefficients in \[−η, η\], for η ≤ 7, laid out so that each product X⁻ᵉ·s is
+/// a window of 128 bytes: byte i has coefficient i in its low four bits and coefficient i + 128 in
+/// its high four, each with a bias of η added.
 #[derive(Clone)]
 #[repr(align(64))]
 pub struct SmallPoly([u8; 2 * N + N / 2]);
@@ -36,36 +36,36 @@ impl SmallPoly {
     /// A value to be overwritten by [`Self::set`].
     pub const ZERO: Self = Self([0; _]);
 
-    /// Becomes `sign`·`poly`.
+    /// Stores `sign`·`poly`.
     pub fn set(&mut self, eta: i32, sign: i8, poly: &Poly) {
-        // Quarters of s ‖ −s, which repeats.
-        let mut raised = [[0; N / 2]; 4];
-        let (plus, minus) = raised.as_flattened_mut().split_at_mut(N);
+        // These are the four quarters of the periodic sequence s ‖ −s, with the bias added.
+        let mut biased = [[0; N / 2]; 4];
+        let (plus, minus) = biased.as_flattened_mut().split_at_mut(N);
         for ((plus, minus), &coefficient) in plus.iter_mut().zip(minus).zip(&poly.0) {
             let value = (coefficient as i8).wrapping_mul(sign) as u8;
             (*plus, *minus) = ((eta as u8).wrapping_add(value), (eta as u8).wrapping_sub(value));
         }
         for (n, bytes) in self.0.as_chunks_mut::<{ N / 2 }>().0.iter_mut().enumerate() {
             for (i, byte) in bytes.iter_mut().enumerate() {
-                *byte = raised[n % 4][i] | raised[(n + 1) % 4][i] << 4;
+                *byte = biased[n % 4][i] | biased[(n + 1) % 4][i] << 4;
             }
         }
     }
 
-    /// The product with one of [`Challenge::terms`].
+    /// Returns the product with one of [`Challenge::terms`].
     #[inline(always)]
     pub fn times(&self, term: u16) -> &[u8] {
         &self.0[usize::from(term) % (2 * N)..][..N / 2]
     }
 
-    /// How many products can be summed before a raised coefficient overflows a byte.
+    /// Returns how many products can be summed before a biased coefficient overflows a byte.
     #[inline(always)]
     pub fn terms_per_byte(eta: i32) -> usize {
         usize::from([255u8, 127, 63, 42, 31, 25, 21, 18][eta as usize])
     }
 }
 
-/// The challenge c: a few terms ±Xᵖ. It is not secret, so it may choose addresses.
+/// The challenge c: a few terms ±Xᵖ. It is not secret, so memory addresses may depend on it.
 #[derive(Clone)]
 pub struct Challenge {
     terms: [u16; Self::MAX_TERMS],
@@ -85,13 +85,14 @@ impl Challenge {
         Self { terms, len: positions.len() }
     }
 
-    /// Exponents e < 512, each standing for X⁻ᵉ. As X²⁵⁶ = −1, they carry the signs too.
+    /// Returns the terms as exponents e < 512, each standing for X⁻ᵉ. Since X²⁵⁶ = −1, the
+    /// exponents also encode the signs.
     #[inline(always)]
     pub fn terms(&self) -> &[u16] {
         &self.terms[..self.len]
     }
 
-    /// Writes c·`scale` out in full.
+    /// Writes c·`scale` as a dense polynomial.
     pub fn expand(&self, scale: i32, out: &mut Poly) {
         *out = Poly::ZERO;
         for &term in self.terms() {
@@ -108,7 +109,8 @@ pub type Hints = [u64; N / 64];
 #[derive(Clone, Copy)]
 pub struct Encoding {
     bits: u32,
-    /// Zero where a field is the coefficient itself.
+    /// The value that each coefficient is subtracted from, or zero if a field is the coefficient
+    /// itself.
     top: i32,
 }
 
@@ -131,7 +133,7 @@ impl Encoding {
         self.bits as usize
     }
 
-    /// The bytes that one polynomial takes.
+    /// The length of one encoded polynomial in bytes.
     pub const fn bytes(self) -> usize {
         self.bits() * N / 8
     }
@@ -161,7 +163,7 @@ pub struct Rounding {
 }
 
 impl Rounding {
-    /// `steps` is 16 or 44.
+    /// Computes the constants for m = `steps`, which is 16 or 44.
     pub const fn new(steps: i32) -> Self {
         let gamma2 = (Q - 1) / (2 * steps);
         Self { gamma2, steps, reciprocal: (1 << 25) / ((2 * gamma2) >> 9) + 1 }
@@ -172,11 +174,11 @@ impl Rounding {
         Encoding::unsigned((self.steps - 1).ilog2() as usize + 1)
     }
 
-    /// The high and the low part of `r` mod q, for `r` in (−γ₂, q + γ₂ − 1).
+    /// Returns the high and the low part of `r` mod q, for `r` in (−γ₂, q + γ₂ − 1).
     #[inline(always)]
     pub const fn decompose(&self, r: i32) -> (i32, i32) {
         let r1 = (((r + self.gamma2 - 1) >> 9) * self.reciprocal) >> 25;
-        // −1 where r rounds up to q − 1, which counts as high part 0.
+        // `wraps` is −1 if r rounds up to q − 1, which counts as high part 0.
         let wraps = (self.steps - 1 - r1) >> 31;
         (r1 & !wraps, r - r1 * 2 * self.gamma2 + wraps)
     }

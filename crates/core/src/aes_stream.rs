@@ -1,4 +1,4 @@
-//! AES-256 in counter mode, which stands in for SHAKE in Dilithium-AES and Kyber-90s.
+//! AES-256 in counter mode, which replaces SHAKE in Dilithium-AES and Kyber-90s.
 
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use aes::{Aes256Enc, Block};

@@ -1,4 +1,4 @@
-//! Many requests in one call, so that they share the Keccak lanes.
+//! Signs or verifies many requests in one call, so that they share the Keccak lanes.
 
 use std::any::Any;
 
@@ -15,7 +15,7 @@ pub struct SignRequest<'a> {
     pub key: &'a PrecomputedPrivateKey,
     /// What to sign.
     pub input: Input<'a>,
-    /// Hedged or deterministic.
+    /// The source of the signature's randomness.
     pub randomness: Randomness,
 }
 
@@ -30,10 +30,11 @@ pub struct VerifyRequest<'a> {
     pub signature: &'a [u8],
 }
 
-/// Returns what signing each request alone would, in order, but sooner.
+/// Signs every request. The results are in order and equal those of single calls, but take less
+/// time.
 ///
-/// Keys and algorithms may be mixed. ML-DSA and Dilithium share the lanes, and the others take
-/// turns. All run on the back end of the first key.
+/// Keys and algorithms may be mixed. ML-DSA and Dilithium requests share SIMD lanes, and the others
+/// run one after another. All run on the back end of the first key.
 ///
 /// ```
 /// use lattisign_core::*;
@@ -51,14 +52,12 @@ pub struct VerifyRequest<'a> {
 /// ```
 pub fn sign_batch(requests: &[SignRequest<'_>]) -> Vec<Result<Signed, Error>> {
     let Some(first) = requests.first() else { return Vec::new() };
-    let mut rnds = Secret::blank(32 * requests.len());
+    let mut rnds = Secret::zeroed(32 * requests.len());
     let (rnds, _) = rnds.as_chunks_mut();
     // One system call serves the whole batch.
     let is_hedged = |request: &SignRequest| matches!(request.randomness, Randomness::Hedged);
-    let drawn = match requests.iter().any(is_hedged) {
-        true => random::fill(rnds.as_flattened_mut()),
-        false => Ok(()),
-    };
+    let drawn =
+        if requests.iter().any(is_hedged) { random::fill(rnds.as_flattened_mut()) } else { Ok(()) };
 
     let backend = first.key.public().backend;
     let mut results = Vec::with_capacity(requests.len());
@@ -66,39 +65,42 @@ pub fn sign_batch(requests: &[SignRequest<'_>]) -> Vec<Result<Signed, Error>> {
     wiping_stack(|| {
         for (&SignRequest { key, input, randomness }, rnd) in requests.iter().zip(rnds) {
             let checked = key.algorithm().check_signing(input, randomness);
-            let rnd = checked.and_then(|()| randomness.resolve(rnd, |_| drawn.clone()));
-            let shares_lanes = (&*key.held as &dyn Any).downcast_ref::<dilithium::Private>();
-            let result = rnd.and_then(|rnd| match shares_lanes {
+            let rnd = checked.and_then(|()| Ok(randomness.resolve(rnd, |_| drawn.clone())?));
+            let dilithium_key = (&*key.inner as &dyn Any).downcast_ref::<dilithium::Private>();
+            let result = rnd.and_then(|rnd| match dilithium_key {
                 Some(key) => {
                     tasks.push(SignTask { key: key.signing_key(), input, rnd });
                     positions.push(results.len());
-                    // A placeholder, until the task reports.
+                    // This placeholder is overwritten when the task reports its result.
                     Err(Error::TooManyAttempts)
                 }
-                None => key.held.sign(backend, input, rnd),
+                None => Ok(key.inner.sign(backend, input, rnd)?),
             });
             results.push(result);
         }
-        dilithium::sign(backend.kernels(), &tasks, |i, result| results[positions[i]] = result);
+        dilithium::sign(backend.kernels(), &tasks, |i, result| {
+            results[positions[i]] = result.map_err(Error::from);
+        });
     });
     results
 }
 
-/// Returns what verifying each request alone would, in order, but sooner. See [`sign_batch`].
+/// Verifies every request. The results are in order and equal those of single calls, but take less
+/// time. See [`sign_batch`].
 pub fn verify_batch(requests: &[VerifyRequest<'_>]) -> Vec<Result<(), Error>> {
     let Some(first) = requests.first() else { return Vec::new() };
     let backend = first.key.backend;
     let mut results = Vec::with_capacity(requests.len());
     let (mut tasks, mut positions) = (Vec::with_capacity(requests.len()), Vec::new());
     for &VerifyRequest { key, input, signature } in requests {
-        let shares_lanes = (&*key.held as &dyn Any).downcast_ref::<dilithium::Public>();
-        let result = key.algorithm().check_input(input).and_then(|()| match shares_lanes {
+        let dilithium_key = (&*key.inner as &dyn Any).downcast_ref::<dilithium::Public>();
+        let result = key.algorithm().check_input(input).and_then(|()| match dilithium_key {
             Some(key) => {
                 tasks.push(VerifyTask { key, input, signature });
                 positions.push(results.len());
                 Err(Error::InvalidSignature)
             }
-            None => Error::unless_valid(key.held.verify(backend, input, signature)),
+            None => Error::check_verified(key.inner.verify(backend, input, signature)),
         });
         results.push(result);
     }

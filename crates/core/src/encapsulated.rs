@@ -1,4 +1,4 @@
-//! What encapsulation returns.
+//! The result of encapsulation.
 
 use crate::SecretBytes;
 
@@ -6,8 +6,8 @@ use crate::SecretBytes;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Encapsulated {
-    /// To be sent to the holder of the private key.
+    /// The value to send to the holder of the private key.
     pub ciphertext: Vec<u8>,
-    /// 32 bytes.
+    /// The shared secret, which has 32 bytes.
     pub shared_secret: SecretBytes,
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::scheme_error::SchemeError;
 use crate::{Algorithm, PreHash};
 
 /// Why an operation failed.
@@ -10,7 +11,7 @@ use crate::{Algorithm, PreHash};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The signature is wrong in some way, which may be its length.
+    /// The signature is not valid. That includes a signature of the wrong length.
     #[error("the signature is invalid")]
     InvalidSignature,
 
@@ -30,13 +31,13 @@ pub enum Error {
     #[error("this processor cannot run the {0} back end")]
     UnsupportedBackend(&'static str),
 
-    /// A value of fixed size has another. It may be for another algorithm, or still in base64.
+    /// A value has the wrong length. It may be for another algorithm, or still be in base64.
     #[error("{what} must be {expected} bytes, not {actual}")]
     #[non_exhaustive]
     WrongLength {
-        /// The value, such as `seed`.
+        /// The name of the value, such as `seed`.
         what: &'static str,
-        /// Its size in bytes.
+        /// The required size in bytes.
         expected: usize,
         /// The size that was given.
         actual: usize,
@@ -52,13 +53,13 @@ pub enum Error {
         what: &'static str,
     },
 
-    /// A key is of another algorithm than its type stands for.
+    /// A key's algorithm is not the one that the key type requires.
     #[error("the key is {actual}, not {expected}")]
     #[non_exhaustive]
     WrongAlgorithm {
-        /// The type's algorithm.
+        /// The algorithm that the type requires.
         expected: Algorithm,
-        /// The key's.
+        /// The key's algorithm.
         actual: Algorithm,
     },
 
@@ -82,13 +83,14 @@ pub enum Error {
     #[error("the system's random number generator failed")]
     Random,
 
-    /// Signing gave up. By chance this is rarer than one in 2²⁰⁰, so suspect faulty hardware.
+    /// Signing reached its limit of attempts. The probability of that is below 2⁻²⁰⁰, so suspect
+    /// faulty hardware.
     #[error("signing found no acceptable signature, which points to a hardware fault")]
     TooManyAttempts,
 }
 
 impl Error {
-    pub(crate) fn unless_valid(valid: bool) -> Result<(), Self> {
+    pub(crate) fn check_verified(valid: bool) -> Result<(), Self> {
         valid.then_some(()).ok_or(Self::InvalidSignature)
     }
 
@@ -108,7 +110,18 @@ impl Error {
     }
 }
 
-/// A caller's text, escaped and cut short, so that it can stand in a log line.
+impl From<SchemeError> for Error {
+    fn from(error: SchemeError) -> Self {
+        match error {
+            SchemeError::InconsistentKey => Self::InconsistentKey,
+            SchemeError::MalformedKey(reason) => Self::MalformedKey(reason),
+            SchemeError::Random => Self::Random,
+            SchemeError::TooManyAttempts => Self::TooManyAttempts,
+        }
+    }
+}
+
+/// Escapes and truncates a caller's text, so that it is safe in a log line.
 pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", text.chars().take(64).collect::<String>())
 }

@@ -1,7 +1,7 @@
 //! ML-DSA (FIPS 204), ML-KEM (FIPS 203) and their relatives in constant time, with precomputed
 //! keys, batches, and SIMD kernels that are chosen at run time.
 //!
-//! There are two ways in. [`ml_dsa`] has a key type for each parameter set, with the RustCrypto
+//! The crate has two APIs. [`ml_dsa`] has a key type for each parameter set, with the RustCrypto
 //! [`signature`] traits:
 //!
 //! ```
@@ -21,12 +21,12 @@
 //! use lattisign_core::{Backend, Input, PrivateKey, Randomness};
 //!
 //! let key = PrivateKey::generate("ml-dsa-44".parse()?)?; // 32 bytes
-//! let held = key.precompute(Backend::detect()); // tens of kilobytes, and much faster
+//! let precomputed = key.precompute(Backend::detect()); // tens of kilobytes, and much faster
 //!
 //! let input = Input::Message { message: b"release 1.4", context: b"releases" };
-//! let signed = held.sign(input, Randomness::Hedged)?;
-//! held.public().verify(input, &signed.signature)?;
-//! assert!(held.public().verify(Input::message(b"release 1.4"), &signed.signature).is_err());
+//! let signed = precomputed.sign(input, Randomness::Hedged)?;
+//! precomputed.public().verify(input, &signed.signature)?;
+//! assert!(precomputed.public().verify(Input::message(b"release 1.4"), &signed.signature).is_err());
 //! # Ok::<(), lattisign_core::Error>(())
 //! ```
 //!
@@ -39,6 +39,7 @@ mod aes_stream;
 mod algorithm;
 mod backend;
 mod batch;
+mod checks;
 #[cfg(feature = "hybrid")]
 mod composite;
 mod dilithium;
@@ -49,10 +50,12 @@ mod keys;
 mod kyber;
 pub mod ml_dsa;
 mod mu_hasher;
+mod names;
 mod prehash;
 mod random;
 mod research;
 mod scheme;
+mod scheme_error;
 mod scratch;
 mod secret;
 mod shake;
@@ -71,7 +74,7 @@ pub use keys::{PrecomputedPrivateKey, PrecomputedPublicKey, PrivateKey, PublicKe
 pub use mu_hasher::MuHasher;
 pub use prehash::PreHash;
 pub use random::Randomness;
-/// For the fuzzers of this repository. It may change or go in any release.
+/// Internals for the fuzzers of this repository. They may change or be removed in any release.
 #[cfg(feature = "unstable-fuzzing")]
 #[doc(hidden)]
 pub use research::bliss::fuzzing;

@@ -1,7 +1,7 @@
 //! ML-DSA keys whose parameter set is part of their type, with the RustCrypto [`signature`] traits.
 //!
-//! They are always precomputed, on the fastest back end. The traits sign with the empty context,
-//! hedged. For anything else, use the precomputed key inside:
+//! These keys are always precomputed, on the fastest back end. The traits sign with the empty
+//! context, hedged. For anything else, use the precomputed key inside:
 //!
 //! ```
 //! use lattisign_core::ml_dsa::{MlDsa44, Signature, SigningKey, VerifyingKey};
@@ -41,7 +41,7 @@ use crate::{
 
 /// One of [`MlDsa44`], [`MlDsa65`] and [`MlDsa87`].
 pub trait ParameterSet: sealed::Sealed + Copy + Debug + Eq + Send + Sync + 'static {
-    /// The same choice as a value.
+    /// The parameter set as a run-time value.
     const ALGORITHM: Algorithm;
 }
 
@@ -92,7 +92,7 @@ impl<P: ParameterSet> SigningKey<P> {
         Self::new(PrivateKey::from_seed(P::ALGORITHM, seed).expect("every set takes 32 bytes"))
     }
 
-    /// The compact key, for its seed or its PKCS#8.
+    /// The compact key, which gives the seed and the PKCS#8 encoding.
     pub fn private_key(&self) -> &PrivateKey {
         &self.compact
     }
@@ -102,7 +102,8 @@ impl<P: ParameterSet> SigningKey<P> {
         self.precomputed.public().public_key()
     }
 
-    /// The key for contexts, external μ, digests, deterministic signing and batches.
+    /// The precomputed key, which supports contexts, external μ, digests, deterministic signing and
+    /// batches.
     pub fn precomputed(&self) -> &PrecomputedPrivateKey {
         &self.precomputed
     }
@@ -166,7 +167,7 @@ impl<P: ParameterSet> VerifyingKey<P> {
     /// Takes the standard's raw bytes.
     ///
     /// # Errors
-    /// If their length is not the parameter set's.
+    /// If the length is wrong for the parameter set.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         PublicKey::from_bytes(P::ALGORITHM, bytes)?.try_into()
     }
@@ -176,7 +177,7 @@ impl<P: ParameterSet> VerifyingKey<P> {
         self.precomputed.public_key()
     }
 
-    /// The key for contexts, external μ, digests and batches.
+    /// The precomputed key, which supports contexts, external μ, digests and batches.
     pub fn precomputed(&self) -> &PrecomputedPublicKey {
         &self.precomputed
     }
@@ -206,7 +207,7 @@ impl<P: ParameterSet> Verifier<Signature<P>> for VerifyingKey<P> {
     }
 }
 
-/// Bytes that have the length of a signature.
+/// An encoded signature. Only its length has been checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature<P> {
     bytes: Vec<u8>,

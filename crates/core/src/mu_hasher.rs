@@ -1,9 +1,9 @@
-//! μ for a message that is too large to hold.
+//! Computes μ incrementally, for a message that is too large to hold in memory.
 
 use std::fmt;
 
-use crate::dilithium::MU_BYTES;
-use crate::input::check_context;
+use crate::checks::check_context;
+use crate::input::MU_BYTES;
 use crate::shake::Shake256;
 use crate::{Backend, Error, Input, PublicKey};
 
@@ -30,7 +30,7 @@ pub struct MuHasher {
 }
 
 impl MuHasher {
-    /// Starts a message for `key`. The μ is of no use with any other key.
+    /// Starts a message for `key`. The resulting μ is valid for that key only.
     ///
     /// # Errors
     /// If `key` is not plain ML-DSA, or `context` has more than 255 bytes.
@@ -50,7 +50,7 @@ impl MuHasher {
         self.sponge.absorb(self.backend.kernels(), bytes);
     }
 
-    /// The value for [`Input::Mu`].
+    /// Returns the value for [`Input::Mu`].
     pub fn finish(mut self) -> [u8; 64] {
         self.sponge.finish(self.backend.kernels());
         *self.sponge.output()

@@ -1,9 +1,6 @@
 //! The hash functions of HashML-DSA.
 
 use std::fmt;
-use std::str::FromStr;
-
-use crate::Error;
 
 /// The function that made the digest of an [`Input::Digest`](crate::Input::Digest).
 ///
@@ -39,7 +36,7 @@ const fn row(hash: PreHash, name: &'static str, digest_len: usize, arc: u8) -> R
     Row { hash, name, digest_len, oid: [6, 9, 0x60, 0x86, 0x48, 1, 0x65, 3, 4, 2, arc] }
 }
 
-/// In the order of the variants.
+/// One row for each variant of [`PreHash`], in the same order.
 static TABLE: [Row; 12] = [
     row(PreHash::Sha256, "SHA2-256", 32, 1),
     row(PreHash::Sha384, "SHA2-384", 48, 2),
@@ -56,7 +53,7 @@ static TABLE: [Row; 12] = [
 ];
 
 impl PreHash {
-    /// The bytes of a digest.
+    /// The length of a digest in bytes.
     pub fn digest_len(self) -> usize {
         TABLE[self as usize].digest_len
     }
@@ -65,32 +62,19 @@ impl PreHash {
         TABLE.iter().map(|row| row.hash)
     }
 
+    /// NIST's name, such as `SHA2-256`.
+    pub(crate) fn name(self) -> &'static str {
+        TABLE[self as usize].name
+    }
+
     /// The object identifier in DER, with its tag and length.
     pub(crate) fn oid(self) -> &'static [u8] {
         &TABLE[self as usize].oid
     }
 }
 
-impl FromStr for PreHash {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        fn letters(name: &str) -> impl Iterator<Item = u8> {
-            name.bytes().filter(|byte| !b"-_/".contains(byte)).map(|byte| byte.to_ascii_uppercase())
-        }
-        let is_named = |row: &&Row| {
-            let without_2 = row.name.strip_prefix("SHA2-");
-            letters(row.name).eq(letters(name))
-                || without_2
-                    .is_some_and(|size| letters("SHA").chain(letters(size)).eq(letters(name)))
-        };
-        let row = TABLE.iter().find(is_named);
-        row.map(|row| row.hash).ok_or_else(|| Error::UnknownHash(name.to_owned()))
-    }
-}
-
 impl fmt::Display for PreHash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(TABLE[*self as usize].name)
+        f.pad(self.name())
     }
 }

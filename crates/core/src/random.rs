@@ -1,8 +1,9 @@
-//! The one place where randomness enters.
+//! The crate's only source of randomness.
 
 use std::fmt;
 
-use crate::{Error, declassify};
+use crate::declassify;
+use crate::scheme_error::SchemeError;
 
 /// Where a signature's randomness comes from. Verification is the same for all.
 #[derive(Clone, Copy, Default)]
@@ -12,19 +13,19 @@ pub enum Randomness {
     /// against fault and side-channel attacks.
     #[default]
     Hedged,
-    /// None: one key and one input always give one signature.
+    /// No randomness is used: the same key and input always give the same signature.
     Deterministic,
-    /// Hedged, with the caller's bytes.
+    /// The signature is hedged with the caller's bytes in place of the operating system's.
     Provided([u8; 32]),
 }
 
 impl Randomness {
-    /// The bytes for a scheme to mix in, if any. `draw` fills `buffer` for hedged signing.
+    /// Returns the bytes for a scheme to mix in, if any. `draw` fills `buffer` for hedged signing.
     pub(crate) fn resolve(
         self,
         buffer: &mut [u8; 32],
-        draw: impl FnOnce(&mut [u8]) -> Result<(), Error>,
-    ) -> Result<Option<&[u8; 32]>, Error> {
+        draw: impl FnOnce(&mut [u8]) -> Result<(), SchemeError>,
+    ) -> Result<Option<&[u8; 32]>, SchemeError> {
         match self {
             Self::Hedged => draw(buffer)?,
             Self::Deterministic => return Ok(None),
@@ -45,8 +46,8 @@ impl fmt::Debug for Randomness {
 }
 
 /// Fills `secret` from the operating system. There is no fallback.
-pub(crate) fn fill(secret: &mut [u8]) -> Result<(), Error> {
-    getrandom::fill(secret).map_err(|_| Error::Random)?;
+pub(crate) fn fill(secret: &mut [u8]) -> Result<(), SchemeError> {
+    getrandom::fill(secret).map_err(|_| SchemeError::Random)?;
     declassify::secret_bytes(secret);
     Ok(())
 }

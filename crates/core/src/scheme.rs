@@ -1,4 +1,4 @@
-//! What a scheme implements to become a row in the table of algorithms.
+//! The traits that a scheme implements to become a row in the table of algorithms.
 //!
 //! The key types check lengths, inputs and the kind of algorithm first, draw the randomness and
 //! wipe the stack afterwards, so a scheme does none of that.
@@ -6,8 +6,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Encapsulated, Error, Input, Randomness, Rejection, Signed, StandIn};
+use crate::{Backend, Encapsulated, Input, Randomness, Rejection, Signed, StandIn};
 
 /// One parameter set of a scheme.
 pub(crate) trait Scheme: Sync {
@@ -17,53 +18,57 @@ pub(crate) trait Scheme: Sync {
         &[]
     }
 
-    /// What is wrong with signing `input`, to follow "the algorithm cannot".
+    /// Returns the reason why the scheme cannot sign `input`, if there is one. The text completes
+    /// the sentence "the algorithm cannot …".
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
-        input.beyond_a_plain_message()
+        input.extension_used()
     }
 
     fn stand_in(&self) -> Option<StandIn> {
         None
     }
 
-    /// As [`Self::refuses_input`].
+    /// Returns the reason why the scheme cannot use this randomness, worded as for
+    /// [`Self::refuses_input`].
     fn refuses_randomness(&self, _: Randomness) -> Option<&'static str> {
         None
     }
 
     /// Checks an encoded public key of the right length.
-    fn check_public(&self, _key: &[u8]) -> Result<(), Error> {
+    fn check_public(&self, _key: &[u8]) -> Result<(), SchemeError> {
         Ok(())
     }
 
     /// Checks that the parts of an encoded private key of the right length belong together.
-    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), Error>;
+    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), SchemeError>;
 
-    /// A new encoded private key, for a scheme that has no seed.
-    fn generate_without_seed(&self) -> Result<Secret<u8>, Error> {
+    /// Generates a new encoded private key, for a scheme that has no seed.
+    fn generate_without_seed(&self) -> Result<Secret<u8>, SchemeError> {
         unreachable!("the scheme has a seed")
     }
 
-    /// The encoded private key that `seed` stands for.
+    /// Returns the encoded private key that `seed` expands to.
     fn expand_seed(&'static self, backend: Backend, seed: &[u8]) -> Secret<u8>;
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed;
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed;
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic>;
+    fn precompute_public(&'static self, backend: Backend, key: &[u8])
+    -> Arc<dyn PrecomputedPublic>;
 
-    // The cold operations. A scheme overrides those that need less than a whole precomputed key.
+    // The remaining methods work on a key that is not precomputed. A scheme overrides those that it
+    // can do without precomputing the whole key.
 
-    fn public_key(&'static self, backend: Backend, key: Material) -> Box<[u8]> {
+    fn public_key(&'static self, backend: Backend, key: KeyMaterial) -> Box<[u8]> {
         self.precompute(backend, key).public_key
     }
 
     fn sign(
         &'static self,
         backend: Backend,
-        key: Material,
+        key: KeyMaterial,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
+    ) -> Result<Signed, SchemeError> {
         self.precompute(backend, key).private.sign(backend, input, rnd)
     }
 
@@ -78,7 +83,7 @@ pub(crate) trait Scheme: Sync {
     fn decapsulate(
         &'static self,
         backend: Backend,
-        key: Material,
+        key: KeyMaterial,
         ciphertext: &[u8],
     ) -> Secret<u8> {
         self.precompute(backend, key).private.decapsulate(backend, ciphertext)
@@ -90,31 +95,31 @@ pub(crate) struct Sizes {
     pub(crate) seed: Option<usize>,
     pub(crate) public_key: usize,
     pub(crate) private_key: usize,
-    /// The longest.
+    /// The maximum length of a signature.
     pub(crate) signature: Option<usize>,
     pub(crate) ciphertext: Option<usize>,
 }
 
 /// A private key that has been checked.
 #[derive(Clone, Copy)]
-pub(crate) enum Material<'a> {
+pub(crate) enum KeyMaterial<'a> {
     Seed(&'a [u8]),
     Expanded(&'a [u8]),
 }
 
 pub(crate) struct Precomputed {
-    /// It may hold on to `public`.
-    pub(crate) private: Box<dyn HeldPrivate>,
-    pub(crate) public: Arc<dyn HeldPublic>,
+    /// The private half, which may keep a reference to `public`.
+    pub(crate) private: Box<dyn PrecomputedPrivate>,
+    pub(crate) public: Arc<dyn PrecomputedPublic>,
     pub(crate) public_key: Box<[u8]>,
 }
 
 /// A precomputed public key.
-pub(crate) trait HeldPublic: Any + Send + Sync {
-    /// The memory behind its pointers.
+pub(crate) trait PrecomputedPublic: Any + Send + Sync {
+    /// The number of bytes that the key owns on the heap.
     fn heap_bytes(&self) -> usize;
 
-    /// `signature` may have any length.
+    /// Returns whether `signature` is valid. It may have any length.
     fn verify(&self, _: Backend, _: Input, _signature: &[u8]) -> bool {
         unreachable!("a KEM refuses every input")
     }
@@ -125,16 +130,16 @@ pub(crate) trait HeldPublic: Any + Send + Sync {
 }
 
 /// A precomputed private key, which wipes its secrets when it is dropped.
-pub(crate) trait HeldPrivate: Any + Send + Sync {
-    /// The memory behind its pointers, without the public half.
+pub(crate) trait PrecomputedPrivate: Any + Send + Sync {
+    /// The number of bytes that the key owns on the heap, without the public half.
     fn heap_bytes(&self) -> usize;
 
-    /// `rnd` is `None` for a deterministic signature.
-    fn sign(&self, _: Backend, _: Input, _rnd: Option<&[u8; 32]>) -> Result<Signed, Error> {
+    /// Signs the input. `rnd` is `None` for a deterministic signature.
+    fn sign(&self, _: Backend, _: Input, _rnd: Option<&[u8; 32]>) -> Result<Signed, SchemeError> {
         unreachable!("a KEM refuses every input")
     }
 
-    /// The shared secret.
+    /// Returns the shared secret.
     fn decapsulate(&self, _: Backend, _ciphertext: &[u8]) -> Secret<u8> {
         unreachable!("the scheme has no ciphertexts")
     }

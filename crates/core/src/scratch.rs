@@ -1,7 +1,7 @@
 //! Working memory for secrets, which each thread keeps between calls.
 //!
-//! It is wiped after use, so it is blank when it is next taken: one pass over it instead of two, and
-//! no allocation. A thread that signs batches holds about 250 KiB.
+//! A buffer is wiped after use, so it is already zeroed when it is next taken. That saves an
+//! allocation and a second pass over the memory. A thread that signs batches holds about 250 KiB.
 
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
@@ -9,11 +9,11 @@ use std::thread::LocalKey;
 
 use lattisign_core_simd::{NttPoly, Poly};
 
-use crate::secret::{Blank, wipe};
+use crate::secret::{Zeroable, wipe};
 use crate::shake::{Shake128, Shake256};
 
-/// A type whose blank buffers each thread keeps.
-pub(crate) trait Reusable: Blank + 'static {
+/// A type for which each thread keeps a pool of zeroed buffers.
+pub(crate) trait Reusable: Zeroable + 'static {
     fn idle() -> &'static LocalKey<RefCell<Vec<Vec<Self>>>>;
 }
 
@@ -32,7 +32,7 @@ pub(crate) use reusable;
 
 reusable!(Poly, NttPoly, Shake128, Shake256);
 
-/// Blank values that never move, and are wiped when dropped.
+/// A buffer from the thread's pool. It starts zeroed, never moves, and is wiped when dropped.
 pub(crate) struct Scratch<T: Reusable> {
     buffer: Vec<T>,
     len: usize,
@@ -40,11 +40,12 @@ pub(crate) struct Scratch<T: Reusable> {
 
 impl<T: Reusable> Scratch<T> {
     pub(crate) fn take(len: usize) -> Self {
-        // Thread-local storage is gone only while the thread ends. Then buffers are not kept.
+        // Thread-local storage is unavailable only while the thread exits. Buffers are then not
+        // pooled.
         let idle = T::idle().try_with(|idle| idle.borrow_mut().pop());
         let mut buffer = idle.ok().flatten().unwrap_or_default();
         if buffer.len() < len {
-            buffer = (0..len).map(|_| T::BLANK).collect();
+            buffer = (0..len).map(|_| T::ZEROED).collect();
         }
         Self { buffer, len }
     }

@@ -1,4 +1,4 @@
-//! Erasing secrets from the heap and the stack.
+//! Erases secrets from the heap and the stack.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -7,52 +7,52 @@ use lattisign_core_simd::{NttPoly, Poly, SmallPoly, UNOPTIMIZED};
 use subtle::ConstantTimeEq;
 use zeroize::ZeroizeOnDrop;
 
-/// A type with a value that holds nothing.
-pub(crate) trait Blank: Sized {
-    const BLANK: Self;
+/// A type with an all-zero value, which wiping writes over it.
+pub(crate) trait Zeroable: Sized {
+    const ZEROED: Self;
 }
 
-impl Blank for u8 {
-    const BLANK: Self = 0;
+impl Zeroable for u8 {
+    const ZEROED: Self = 0;
 }
 
-impl Blank for i16 {
-    const BLANK: Self = 0;
+impl Zeroable for i16 {
+    const ZEROED: Self = 0;
 }
 
-impl Blank for i32 {
-    const BLANK: Self = 0;
+impl Zeroable for i32 {
+    const ZEROED: Self = 0;
 }
 
-impl Blank for i64 {
-    const BLANK: Self = 0;
+impl Zeroable for i64 {
+    const ZEROED: Self = 0;
 }
 
-impl Blank for Poly {
-    const BLANK: Self = Self::ZERO;
+impl Zeroable for Poly {
+    const ZEROED: Self = Self::ZERO;
 }
 
-impl Blank for NttPoly {
-    const BLANK: Self = Self::ZERO;
+impl Zeroable for NttPoly {
+    const ZEROED: Self = Self::ZERO;
 }
 
-impl Blank for SmallPoly {
-    const BLANK: Self = Self::ZERO;
+impl Zeroable for SmallPoly {
+    const ZEROED: Self = Self::ZERO;
 }
 
 /// Overwrites `values` in a way that the optimizer must keep. Unlike `Zeroize`, which writes one
 /// integer at a time, this runs at the speed of `memset`.
-pub(crate) fn wipe<T: Blank>(values: &mut [T]) {
-    values.fill_with(|| T::BLANK);
+pub(crate) fn wipe<T: Zeroable>(values: &mut [T]) {
+    values.fill_with(|| T::ZEROED);
     zeroize::optimization_barrier(values);
 }
 
 /// Values on the heap that never move, and are wiped when dropped.
-pub(crate) struct Secret<T: Blank>(Box<[T]>);
+pub(crate) struct Secret<T: Zeroable>(Box<[T]>);
 
-impl<T: Blank> Secret<T> {
-    pub(crate) fn blank(len: usize) -> Self {
-        Self((0..len).map(|_| T::BLANK).collect())
+impl<T: Zeroable> Secret<T> {
+    pub(crate) fn zeroed(len: usize) -> Self {
+        Self((0..len).map(|_| T::ZEROED).collect())
     }
 }
 
@@ -68,7 +68,7 @@ impl Clone for Secret<u8> {
     }
 }
 
-impl<T: Blank> Deref for Secret<T> {
+impl<T: Zeroable> Deref for Secret<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -76,13 +76,13 @@ impl<T: Blank> Deref for Secret<T> {
     }
 }
 
-impl<T: Blank> DerefMut for Secret<T> {
+impl<T: Zeroable> DerefMut for Secret<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.0
     }
 }
 
-impl<T: Blank> Drop for Secret<T> {
+impl<T: Zeroable> Drop for Secret<T> {
     fn drop(&mut self) {
         wipe(&mut self.0);
     }
@@ -106,7 +106,7 @@ impl AsRef<[u8]> for SecretBytes {
     }
 }
 
-/// In constant time.
+/// The comparison takes constant time.
 impl PartialEq for SecretBytes {
     fn eq(&self, other: &Self) -> bool {
         self.ct_eq(other).into()
@@ -128,13 +128,13 @@ pub(crate) fn wiping_stack<R>(work: impl FnOnce() -> R) -> R {
     wiping_stack_to::<{ if UNOPTIMIZED { 160 << 10 } else { 16 << 10 } }, R>(work)
 }
 
-/// As [`wiping_stack`], for work that goes as deep as `BYTES`.
+/// Works as [`wiping_stack`] does, for work that uses up to `BYTES` of stack.
 pub(crate) fn wiping_stack_to<const BYTES: usize, R>(work: impl FnOnce() -> R) -> R {
     #[inline(never)]
     fn in_own_frame<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
-    /// Wipes after a panic too, which a caller may catch.
+    /// A guard that wipes the stack even after a panic, which a caller may catch.
     struct Wipe<const BYTES: usize>;
     impl<const BYTES: usize> Drop for Wipe<BYTES> {
         fn drop(&mut self) {

@@ -1,16 +1,16 @@
-//! What signing returns.
+//! The result of signing.
 
 /// A signature, and how many attempts it took.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Signed {
-    /// The standard's own bytes.
+    /// The signature in the standard's encoding.
     pub signature: Vec<u8>,
     /// The attempts that rejection sampling needed.
     pub attempts: Attempts,
 }
 
-/// The attempts behind one signature.
+/// The number of attempts that one signature took, by reason for rejection.
 ///
 /// Timing reveals these counts anyway. Even so, publish them only as totals over many keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,13 +47,13 @@ pub enum Rejection {
     R0Norm,
     /// ‖c·t₀‖∞ ≥ γ₂.
     Ct0Norm,
-    /// More than ω hints.
+    /// The signature would have more than ω hints.
     HintCount,
     /// BLISS's test that makes a signature independent of the key.
     Bimodal,
     /// A BLISS signature is past the bound B₂ or B∞.
     SignatureNorm,
-    /// A BLISS signature compresses to more than the most bytes allowed.
+    /// A BLISS signature compresses to more than the maximum length.
     SignatureLength,
 }
 

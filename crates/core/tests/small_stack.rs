@@ -1,5 +1,5 @@
-//! The stack that operations take, and that they leave it blank. A test binary of its own, so that
-//! CI can build it again, cheaply, without optimization.
+//! Checks how much stack operations take, and that they leave it zeroed. This is a separate test
+//! binary, so that CI can cheaply build it again without optimization.
 
 #![cfg(target_os = "linux")]
 
@@ -10,14 +10,14 @@ use std::sync::Barrier;
 use lattisign_core::Randomness::Hedged;
 use lattisign_core::{Algorithm, Backend, Input, PrivateKey, SignRequest, sign_batch};
 
-/// What the manual says that an operation needs.
+/// The stack size that the manual says an operation needs.
 const STACK: usize = if lattisign_core_simd::UNOPTIMIZED { 192 << 10 } else { 64 << 10 };
 
-/// The frames above the wipe, which hold results and no working state.
+/// The size of the frames above the wiped region. They hold results, and no working state.
 const TOP: usize = 4 << 10;
 
 #[test]
-fn operations_on_secrets_leave_a_small_stack_blank() {
+fn operations_on_secrets_leave_a_small_stack_zeroed() {
     assert!(bytes_left_by(&|| _ = std::hint::black_box(&[1u8; 2 * TOP].clone())) > TOP / 2);
 
     let (input, mut dirty) = (Input::message(b""), Vec::new());
@@ -27,7 +27,7 @@ fn operations_on_secrets_leave_a_small_stack_blank() {
         let imported = PrivateKey::from_bytes(algorithm, &raw, backend).unwrap();
         let public = held.public().public_key();
         let mut check = |name, operation: &(dyn Fn() + Sync)| {
-            // The wipe's own call leaves a few addresses.
+            // The call that wipes the stack itself leaves a few addresses.
             if let left @ 256.. = bytes_left_by(operation) {
                 dirty.push(format!("{algorithm} on {backend}, {name}: {left} bytes"));
             }
@@ -37,11 +37,13 @@ fn operations_on_secrets_leave_a_small_stack_blank() {
         check("import", &|| _ = PrivateKey::from_bytes(algorithm, &raw, backend).unwrap());
         check("public_key", &|| _ = key.public_key(backend));
         check("precompute", &|| _ = key.precompute(backend));
-        if let Ok(made) = held.public().encapsulate() {
+        if let Ok(encapsulated) = held.public().encapsulate() {
             check("encapsulate", &|| _ = public.encapsulate(backend).unwrap());
             check("held encapsulate", &|| _ = held.public().encapsulate().unwrap());
-            check("decapsulate", &|| _ = key.decapsulate(&made.ciphertext, backend).unwrap());
-            check("held decapsulate", &|| _ = held.decapsulate(&made.ciphertext).unwrap());
+            check("decapsulate", &|| {
+                _ = key.decapsulate(&encapsulated.ciphertext, backend).unwrap()
+            });
+            check("held decapsulate", &|| _ = held.decapsulate(&encapsulated.ciphertext).unwrap());
             continue;
         }
         check("sign", &|| _ = imported.sign(input, Hedged, backend).unwrap());
@@ -68,7 +70,7 @@ fn largest_sets() -> impl Iterator<Item = (Algorithm, Backend)> {
     Algorithm::all().filter(is_largest).flat_map(on_each)
 }
 
-/// Runs `operation` on a small, blank stack, and counts the bytes that are not zero afterwards.
+/// Runs `operation` on a small, zeroed stack, and counts the bytes that are not zero afterwards.
 fn bytes_left_by(operation: &(dyn Fn() + Sync)) -> usize {
     let (address, receiver) = std::sync::mpsc::channel();
     let (done, read) = (Barrier::new(2), Barrier::new(2));
@@ -82,13 +84,13 @@ fn bytes_left_by(operation: &(dyn Fn() + Sync)) -> usize {
         outcome.unwrap();
     };
     std::thread::scope(|scope| {
-        // The thread's own start and its local storage take the rest.
+        // The extra 12 KiB are for the thread's start-up frames and its local storage.
         let thread = std::thread::Builder::new().stack_size(STACK + (12 << 10));
         thread.spawn_scoped(scope, work).unwrap();
         let (top, mut bytes) = (receiver.recv().unwrap(), vec![0; STACK - TOP]);
         done.wait();
         let memory = std::fs::File::open("/proc/self/mem");
-        let outcome = memory.and_then(|it| it.read_exact_at(&mut bytes, (top - STACK) as u64));
+        let outcome = memory.and_then(|file| file.read_exact_at(&mut bytes, (top - STACK) as u64));
         read.wait();
         outcome.unwrap();
         bytes.iter().filter(|&&byte| byte != 0).count()

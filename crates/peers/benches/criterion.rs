@@ -1,5 +1,5 @@
-//! Every library under criterion, named `ALGORITHM/OPERATION/LIBRARY/MODE`. Times are for one
-//! operation.
+//! Benchmarks every library with criterion, under the name `ALGORITHM/OPERATION/LIBRARY/MODE`.
+//! Times are for one operation.
 
 mod contenders;
 

@@ -13,7 +13,8 @@ use pqcrypto_traits::kem::{Ciphertext as _, PublicKey as _, SecretKey as _, Shar
 
 use turns::{Call, call};
 
-/// pqcrypto-mlkem is the first, as the held operations race it alone.
+/// pqcrypto-mlkem must come first, because operations on a precomputed key are compared with it
+/// alone.
 const PEERS: [&str; 3] = ["pqcrypto-mlkem", "aws-lc-rs", "libcrux-ml-kem"];
 const OPERATIONS: [&str; 5] =
     ["cold keygen", "cold encapsulate", "cold decapsulate", "held encapsulate", "held decapsulate"];
@@ -41,7 +42,7 @@ impl Workload {
         })
     }
 
-    /// A call that hands `decapsulate` a ciphertext and the secret that it must find.
+    /// Returns a call that passes `decapsulate` a ciphertext and the expected secret.
     fn decapsulation<'a>(&'a self, decapsulate: impl Fn(&[u8], &[u8]) -> bool + 'a) -> Call<'a> {
         call(move |number| {
             let sent = &self.sent[number % CIPHERTEXTS];
@@ -113,7 +114,8 @@ fn random<const LEN: usize>() -> [u8; LEN] {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut names: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with("--")).collect();
+    let mut names: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if names.is_empty() {
         names.push("ML-KEM-768".into());
     }
@@ -141,12 +143,13 @@ fn print_table(algorithm: Algorithm, times: &[f64]) {
     println!("\n| {algorithm}, µs | {} | {} |", PEERS.join(" | "), backends.join(" | "));
     println!("|---|{}", "---|".repeat(PEERS.len() + backends.len()));
     for (row, operation) in OPERATIONS.iter().enumerate() {
-        let (cold_row, rivals) = if row < COLD { (row, PEERS.len()) } else { (row - 2, 1) };
-        let rivals: Vec<_> = peers.chunks(COLD).take(rivals).map(|peer| peer[cold_row]).collect();
-        let fastest = rivals.iter().copied().fold(f64::MAX, f64::min);
+        let (cold_row, baselines) = if row < COLD { (row, PEERS.len()) } else { (row - 2, 1) };
+        let baselines: Vec<_> =
+            peers.chunks(COLD).take(baselines).map(|peer| peer[cold_row]).collect();
+        let fastest = baselines.iter().copied().fold(f64::MAX, f64::min);
         print!("| {operation} |");
-        rivals.iter().for_each(|time| print!(" {time:.1} |"));
-        print!("{}", " |".repeat(PEERS.len() - rivals.len()));
+        baselines.iter().for_each(|time| print!(" {time:.1} |"));
+        print!("{}", " |".repeat(PEERS.len() - baselines.len()));
         for times in ours.chunks(OPERATIONS.len()) {
             print!(" {:.1} ({:.2}×) |", times[row], fastest / times[row]);
         }

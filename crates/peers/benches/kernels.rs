@@ -1,5 +1,5 @@
-//! Prints the time of each SIMD kernel, at the sizes of ML-DSA-65, and the floor that Keccak sets
-//! for a signature.
+//! Prints the time of each SIMD kernel, at the sizes of ML-DSA-65, and the lower bound that Keccak
+//! sets on the time of a signature.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -7,7 +7,8 @@ use std::time::Instant;
 use lattisign_core_simd::keccak::State;
 use lattisign_core_simd::{Challenge, Encoding, Kernels, NttPoly, Poly, Rounding, SmallPoly};
 
-/// μ and ρ″, then for each of 5.14 attempts 25 for the mask, 7 for c̃ and 1 for c.
+/// A signature takes two permutations for μ and ρ″. Each of its 5.14 attempts takes 25 for the
+/// mask, 7 for c̃ and 1 for c.
 const PERMUTATIONS_PER_SIGNATURE: f64 = 2.0 + 5.14 * 33.0;
 
 fn main() {
@@ -38,7 +39,7 @@ fn report(backend: &str, kernels: &dyn Kernels) {
     time("NTT", || kernels.ntt(&poly, &mut ntt));
     time("row of 5, inverse NTT", || kernels.row_product(&row[..5], &row[5..], &mut poly));
     time("sparse product", || kernels.add_sparse_product(&c, &s, 4, &mut poly, 1));
-    time("norm", || kernels.reaches(&poly, 1));
+    time("norm", || kernels.norm_at_least(&poly, 1));
     time("decompose", || kernels.decompose(&rounding, &mut poly, &mut packed));
     time("pack z", || kernels.pack(z, &poly, &mut packed));
     time("unpack z", || kernels.unpack(z, &bytes, &mut poly));

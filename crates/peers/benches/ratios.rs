@@ -1,8 +1,9 @@
 //! Prints our speed as a multiple of the fastest peer's, as Markdown.
 //!
-//! The libraries take turns in short rounds, so that a drift in the machine's speed touches all
-//! alike. Arguments are the algorithms to run; the default is ML-DSA. With `--together` they all
-//! take turns in one race, and those that have no peer of their own are set against the first's.
+//! The libraries run in short alternating turns, so that a drift in the machine's speed affects all
+//! equally. Arguments are the algorithms to run; the default is ML-DSA. With `--together` all
+//! algorithms alternate in one run, and those that no peer implements are compared with the first
+//! algorithm's peers.
 
 mod contenders;
 
@@ -23,11 +24,11 @@ fn main() -> Result<(), lattisign_core::Error> {
         algorithms.extend(Algorithm::all().filter(|algorithm| algorithm.is_ml_dsa()));
     }
     let together = std::env::args().any(|argument| argument == "--together");
-    for race in algorithms.chunks(if together { algorithms.len() } else { 1 }) {
-        let mut contenders: Vec<_> = race.iter().copied().flat_map(contenders::all).collect();
+    for group in algorithms.chunks(if together { algorithms.len() } else { 1 }) {
+        let mut contenders: Vec<_> = group.iter().copied().flat_map(contenders::all).collect();
         let times = mean_microseconds(&mut contenders);
         let times: Vec<_> = contenders.iter().zip(times).collect();
-        race.iter().for_each(|&algorithm| print_table(algorithm, &times));
+        group.iter().for_each(|&algorithm| print_table(algorithm, &times));
     }
     Ok(())
 }
@@ -57,11 +58,11 @@ fn print_table(algorithm: Algorithm, times: &[(&Contender, f64)]) {
     let is_peer =
         |(contender, _): &&(&Contender, f64)| matches!(contender.library, Library::Peer(_));
     let peer = own().find(is_peer).or(times.iter().find(is_peer));
-    let rival = peer.expect("no peer has this algorithm: use --together").0.algorithm;
+    let baseline = peer.expect("no peer has this algorithm: use --together").0.algorithm;
 
     let rows = own().filter(|(ours, _)| ours.library == Library::Ours(Backend::portable()));
     for &(&Contender { operation, mode, .. }, _) in rows {
-        let (peer, peer_time) = fastest_peer(times, rival, operation, mode);
+        let (peer, peer_time) = fastest_peer(times, baseline, operation, mode);
         print!(
             "| {} | {peer_time:.1} ({peer}) |",
             format!("{mode:?} {operation:?}").to_lowercase()
@@ -76,7 +77,8 @@ fn print_table(algorithm: Algorithm, times: &[(&Contender, f64)]) {
     }
 }
 
-/// Cold races the peers that are cold too. The other modes race each peer at its best.
+/// Returns the fastest peer to compare with. A cold operation is compared with the peers' cold
+/// operations, and any other with each peer's fastest mode.
 fn fastest_peer(
     times: &[(&Contender, f64)],
     algorithm: Algorithm,

@@ -1,9 +1,9 @@
 //! Prints, as Markdown, BLISS-B's speed as a multiple of BLISS's, and GCKSign's times beside those
 //! of portable ML-DSA-44. Arguments are the back ends to run; the default is all.
 //!
-//! Both the attempts of a signature and the candidates of a BLISS key vary widely, so every time
-//! is a mean over the same seeds and messages. The contenders take turns in short rounds, so that a
-//! drift in the machine's speed touches all alike.
+//! Both the attempts of a signature and the candidates of a BLISS key vary widely, so every time is
+//! a mean over the same seeds and messages. The contenders take turns in short rounds, so that a
+//! drift in the machine's speed affects all equally.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -19,7 +19,7 @@ const SIGNATURES_IN_A_TURN: u32 = 5;
 const BLISS_SETS: [(&str, f64); 5] =
     [("0", 2.4), ("I", 1.2), ("II", 2.8), ("III", 1.6), ("IV", 2.5)];
 
-/// Means, in microseconds. Signing and verification use a held key.
+/// Mean times in microseconds, and mean attempts. Signing and verification use a precomputed key.
 #[derive(Clone, Copy, Default)]
 struct Means {
     keygen: f64,
@@ -46,7 +46,7 @@ fn print_bliss(backend: Backend) -> Result<(), Error> {
     println!("|---|---|---|---|---|---|");
     for (set, paper) in BLISS_SETS {
         let (bliss, bliss_b) = (format!("BLISS-{set}"), format!("BLISS-B-{set}"));
-        let [a, b] = race([(bliss.parse()?, backend), (bliss_b.parse()?, backend)])?;
+        let [a, b] = measure([(bliss.parse()?, backend), (bliss_b.parse()?, backend)])?;
         let both = |a: f64, b: f64| format!("{a:.0} / {b:.0} ({:.2}×)", a / b);
         let (keygen, sign) = (both(a.keygen, b.keygen), both(a.sign, b.sign));
         let attempts = format!("{:.2} / {:.2}", a.attempts, b.attempts);
@@ -62,7 +62,7 @@ fn print_gcksign(backend: Backend) -> Result<(), Error> {
         ("GCKSign-III".parse()?, backend),
         ("GCKSign-V".parse()?, backend),
     ];
-    let means = race(contenders)?;
+    let means = measure(contenders)?;
     println!("\n| µs | keygen | sign | verify |\n|---|---|---|---|");
     for ((algorithm, backend), Means { keygen, sign, verify, .. }) in contenders.iter().zip(means) {
         let sign = format!("{sign:.0} ({:.2}×)", means[0].sign / sign);
@@ -71,7 +71,7 @@ fn print_gcksign(backend: Backend) -> Result<(), Error> {
     Ok(())
 }
 
-fn race<const N: usize>(contenders: [(Algorithm, Backend); N]) -> Result<[Means; N], Error> {
+fn measure<const N: usize>(contenders: [(Algorithm, Backend); N]) -> Result<[Means; N], Error> {
     let mut means = [Means::default(); N];
     for turn in 0..TURNS {
         let mut seed = [0; 32];

@@ -24,9 +24,10 @@ fn main() -> Result<(), Error> {
         // The core marks all that it draws from the generator as secret.
         let key = PrivateKey::generate(algorithm)?;
         let imported = reimport(&key, backend)?;
-        match algorithm.is_kem() {
-            true => decapsulate([&key, &imported], backend)?,
-            false => sign([&key, &imported], backend)?,
+        if algorithm.is_kem() {
+            decapsulate([&key, &imported], backend)?
+        } else {
+            sign([&key, &imported], backend)?
         }
     }
     println!("{} algorithms on {backend}", algorithms.len());
@@ -50,7 +51,8 @@ fn sign([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<(), Error
     if key.algorithm().check_randomness(Deterministic).is_ok() {
         results.push(held.sign(input, Deterministic));
     }
-    // Verifying branches freely, so it finds any part of a signature that was not made public.
+    // Verification branches on the signature, so memcheck reports any part of it that was not
+    // declassified.
     for signed in results {
         held.public().verify(input, &signed?.signature)?;
     }
@@ -59,16 +61,18 @@ fn sign([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<(), Error
 
 fn decapsulate([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<(), Error> {
     let held = key.precompute(backend);
-    for made in [held.public().encapsulate()?, held.public().public_key().encapsulate(backend)?] {
-        let mut altered = made.ciphertext.clone();
+    for encapsulated in
+        [held.public().encapsulate()?, held.public().public_key().encapsulate(backend)?]
+    {
+        let mut altered = encapsulated.ciphertext.clone();
         altered[0] ^= 1;
-        for (ciphertext, honest) in [(&made.ciphertext, true), (&altered, false)] {
+        for (ciphertext, honest) in [(&encapsulated.ciphertext, true), (&altered, false)] {
             for secret in [
                 held.decapsulate(ciphertext)?,
                 key.decapsulate(ciphertext, backend)?,
                 imported.decapsulate(ciphertext, backend)?,
             ] {
-                assert_eq!(revealed(&secret) == revealed(&made.shared_secret), honest);
+                assert_eq!(revealed(&secret) == revealed(&encapsulated.shared_secret), honest);
             }
         }
     }
@@ -81,8 +85,8 @@ fn revealed(secret: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// Leaks a byte of t₀, which has come through SHAKE, the sampler and the transform. So a report also
-/// shows that secrets keep their mark on the way.
+/// Leaks a byte of t₀, which has passed through SHAKE, the sampler and the transform. A report
+/// therefore also shows that memcheck tracks secrets through those steps.
 fn plant(leak: &str) -> Result<(), Error> {
     let key = PrivateKey::generate(Algorithm::ML_DSA_44)?.to_bytes(Backend::detect());
     let secret = key[key.len() - 1];

@@ -1,15 +1,15 @@
-//! Fields of up to twelve bits. Eight of them fill `BITS` bytes, so each half of a vector is
-//! written and read on its own.
+//! Packs and unpacks fields of up to twelve bits. Eight fields fill exactly `BITS` bytes, so each
+//! half of a vector is written and read independently.
 
 use core::arch::x86_64::*;
 
 use lattisign_core_simd::kyber::field::Q;
 use lattisign_core_simd::kyber::{NttPoly, Poly};
 
-use super::lanes::{VECTORS, halves, load, load_half, store, twice};
+use super::lanes::{VECTORS, broadcast_half, halves, load, load_half, store};
 
-/// In a byte shuffle, this gives zero. So does any sum of it and an index.
-const NOTHING: u8 = 0x80;
+/// A shuffle index that produces a zero byte, even after an offset is added to it.
+const ZERO: u8 = 0x80;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn pack(poly: &NttPoly, out: &mut [u8; NttPoly::BYTES]) {
@@ -29,8 +29,8 @@ pub(super) fn compress<const BITS: usize>(poly: &Poly, out: &mut [u8]) {
     let ratio = _mm256_set1_epi16(const { ((1 << (BITS + 12)) / Q as i32) as i16 });
     for i in 0..VECTORS {
         let x = load(&poly.0, i);
-        // `ratio` is rounded down, which costs less than x/2¹² < 1. The remainder shows whether
-        // the estimate is one short.
+        // `ratio` is rounded down, which lowers the estimate by less than x/2¹² < 1. The remainder
+        // shows whether the estimate is one too small.
         let estimate = _mm256_mulhrs_epi16(shift_left(x, 3), ratio);
         let multiple = _mm256_mullo_epi16(estimate, _mm256_set1_epi16(Q));
         let remainder = _mm256_sub_epi16(shift_left(x, BITS), multiple);
@@ -51,26 +51,26 @@ pub(super) fn decompress<const BITS: usize>(bytes: &[u8], out: &mut Poly) {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn write_fields<const BITS: usize>(fields: __m256i, out: &mut [u8], index: usize) {
-    let twos = _mm256_madd_epi16(fields, _mm256_set1_epi32(1 | 1 << (16 + BITS)));
+    let pairs = _mm256_madd_epi16(fields, _mm256_set1_epi32(1 | 1 << (16 + BITS)));
     let gap = _mm256_set1_epi64x(32 - 2 * BITS as i64);
-    let fours = _mm256_srlv_epi64(_mm256_sllv_epi32(twos, gap), gap);
-    // With an odd width, the second four start in the middle of a byte.
+    let quads = _mm256_srlv_epi64(_mm256_sllv_epi32(pairs, gap), gap);
+    // With an odd width, the second group of four fields starts in the middle of a byte.
     let offset = 4 * (BITS as i64 % 2);
-    let fours = _mm256_sllv_epi64(fours, _mm256_setr_epi64x(0, offset, 0, offset));
-    let eights = _mm256_or_si256(
-        _mm256_shuffle_epi8(fours, twice(&const { word_moved(0, 0) })),
-        _mm256_shuffle_epi8(fours, twice(&const { word_moved(8, BITS / 2) })),
+    let quads = _mm256_sllv_epi64(quads, _mm256_setr_epi64x(0, offset, 0, offset));
+    let octets = _mm256_or_si256(
+        _mm256_shuffle_epi8(quads, broadcast_half(&const { move_word_shuffle(0, 0) })),
+        _mm256_shuffle_epi8(quads, broadcast_half(&const { move_word_shuffle(8, BITS / 2) })),
     );
-    for (half, eight) in halves(eights).into_iter().enumerate() {
+    for (half, eight) in halves(octets).into_iter().enumerate() {
         // SAFETY: any 16 bytes are valid as either type.
         let bytes = unsafe { core::mem::transmute::<__m128i, [u8; 16]>(eight) };
         out[(2 * index + half) * BITS..][..BITS].copy_from_slice(&bytes[..BITS]);
     }
 }
 
-/// The shuffle that moves eight bytes, and clears the rest.
-const fn word_moved(from: u8, to: usize) -> [u8; 16] {
-    let mut shuffle = [NOTHING; 16];
+/// Returns a shuffle that moves eight bytes from `from` to `to`, and clears the rest.
+const fn move_word_shuffle(from: u8, to: usize) -> [u8; 16] {
+    let mut shuffle = [ZERO; 16];
     let mut i = 0;
     while i < 8 {
         shuffle[to + i] = from + i as u8;
@@ -79,7 +79,7 @@ const fn word_moved(from: u8, to: usize) -> [u8; 16] {
     shuffle
 }
 
-/// Reads 256 fields, and stores what `convert` makes of them.
+/// Reads 256 fields, applies `convert` to them and stores the results.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn map_fields<const BITS: usize>(
@@ -89,14 +89,14 @@ pub(super) fn map_fields<const BITS: usize>(
 ) {
     let bytes = &bytes[..32 * BITS];
     let last_load = bytes.len() - 16;
-    let roomy = (last_load / BITS).div_ceil(2);
-    for i in 0..roomy {
+    let full_loads = (last_load / BITS).div_ceil(2);
+    for i in 0..full_loads {
         let (low, high) = (&bytes[2 * i * BITS..], &bytes[(2 * i + 1) * BITS..]);
         let both = _mm256_set_m128i(load_half(high), load_half(low));
         store(out, i, convert(read_fields::<BITS>(both, [0, 0])));
     }
-    // The last loads start early, so as to stay within the bytes.
-    for i in roomy..VECTORS {
+    // The last loads start at an earlier offset, so that they do not read past the end.
+    for i in full_loads..VECTORS {
         let (low, high) = (2 * i * BITS, (2 * i + 1) * BITS);
         let start = low.min(last_load);
         let both = _mm256_set_m128i(load_half(&bytes[last_load..]), load_half(&bytes[start..]));
@@ -104,37 +104,39 @@ pub(super) fn map_fields<const BITS: usize>(
     }
 }
 
-/// The eight fields in each half of `bytes`, which start after that half's `skipped` bytes.
+/// Unpacks eight fields from each half of `bytes`. They start after that half's `skipped` bytes.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn read_fields<const BITS: usize>(bytes: __m256i, skipped: [usize; 2]) -> __m256i {
     let layout = &const { Layout::new(BITS) };
     let skipped =
         _mm256_set_m128i(_mm_set1_epi8(skipped[1] as i8), _mm_set1_epi8(skipped[0] as i8));
-    let last_two = _mm256_shuffle_epi8(bytes, _mm256_add_epi8(twice(&layout.last_two), skipped));
+    let last_two =
+        _mm256_shuffle_epi8(bytes, _mm256_add_epi8(broadcast_half(&layout.last_two), skipped));
     let lift = load(&layout.lift, 0);
     let mut at_top = _mm256_mullo_epi16(last_two, lift);
     if layout.spans_three {
-        let third = _mm256_shuffle_epi8(bytes, _mm256_add_epi8(twice(&layout.third), skipped));
+        let third =
+            _mm256_shuffle_epi8(bytes, _mm256_add_epi8(broadcast_half(&layout.third), skipped));
         at_top = _mm256_or_si256(at_top, _mm256_mulhi_epu16(third, lift));
     }
     _mm256_srl_epi16(at_top, _mm_cvtsi32_si128(16 - BITS as i32))
 }
 
-/// Where eight fields lie in their bytes.
+/// The byte and bit positions of eight packed fields.
 struct Layout {
     /// The shuffle that gives each lane its field's last byte and the one before.
     last_two: [u8; 16],
-    /// The shuffle that puts the byte before those at the top of the lane.
+    /// The shuffle that puts a field's third-last byte at the top of its lane.
     third: [u8; 16],
-    /// The power of two that lifts the field's last bit to the top of the lane.
+    /// The power of two that shifts the field's last bit to the top of the lane.
     lift: [i16; 16],
     spans_three: bool,
 }
 
 impl Layout {
     const fn new(bits: usize) -> Self {
-        let blank = [NOTHING; 16];
+        let blank = [ZERO; 16];
         let mut layout = Self { last_two: blank, third: blank, lift: [0; 16], spans_three: false };
         let mut field = 0;
         while field < 8 {

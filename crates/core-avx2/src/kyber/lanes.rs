@@ -5,10 +5,10 @@ use core::arch::x86_64::*;
 use lattisign_core_simd::N;
 use lattisign_core_simd::kyber::field::{Factor, Q, RECIPROCAL};
 
-/// The vectors in a polynomial.
+/// The number of vectors in a polynomial.
 pub(super) const VECTORS: usize = N / 16;
 
-/// Vector number `index` of `values`.
+/// Loads vector number `index` of `values`.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn load(values: &[i16], index: usize) -> __m256i {
@@ -23,7 +23,7 @@ pub(super) fn store(values: &mut [i16], index: usize, vector: __m256i) {
     unsafe { _mm256_storeu_si256(values[16 * index..][..16].as_mut_ptr().cast(), vector) }
 }
 
-/// The first 16 of `bytes`.
+/// Loads the first 16 bytes.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn load_half(bytes: &[u8]) -> __m128i {
@@ -31,10 +31,10 @@ pub(super) fn load_half(bytes: &[u8]) -> __m128i {
     unsafe { _mm_loadu_si128(bytes[..16].as_ptr().cast()) }
 }
 
-/// The same 16 bytes in both halves.
+/// Loads the same 16 bytes into both halves of a vector.
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn twice(bytes: &[u8; 16]) -> __m256i {
+pub(super) fn broadcast_half(bytes: &[u8; 16]) -> __m256i {
     _mm256_broadcastsi128_si256(load_half(bytes))
 }
 
@@ -49,29 +49,33 @@ pub(super) fn halves(vector: __m256i) -> [__m128i; 2] {
 #[repr(align(64))]
 pub(super) struct Factors {
     values: [i16; 16],
-    twisted: [i16; 16],
+    value_times_q_inverse: [i16; 16],
 }
 
 impl Factors {
     pub(super) const fn splat(factor: Factor) -> Self {
-        Self { values: [factor.value; 16], twisted: [factor.twisted; 16] }
+        Self {
+            values: [factor.value; 16],
+            value_times_q_inverse: [factor.value_times_q_inverse; 16],
+        }
     }
 
     pub(super) const fn set(&mut self, lane: usize, factor: Factor) {
-        (self.values[lane], self.twisted[lane]) = (factor.value, factor.twisted);
+        (self.values[lane], self.value_times_q_inverse[lane]) =
+            (factor.value, factor.value_times_q_inverse);
     }
 
-    /// [`Factor::times`].
+    /// Computes [`Factor::times`] in each lane.
     #[inline]
     #[target_feature(enable = "avx2")]
     pub(super) fn times(&self, x: __m256i) -> __m256i {
-        let multiple = _mm256_mullo_epi16(x, load(&self.twisted, 0));
+        let multiple = _mm256_mullo_epi16(x, load(&self.value_times_q_inverse, 0));
         let high = _mm256_mulhi_epi16(x, load(&self.values, 0));
         _mm256_sub_epi16(high, _mm256_mulhi_epi16(multiple, _mm256_set1_epi16(Q)))
     }
 }
 
-/// Takes anything, and returns at most 0.66·q in magnitude.
+/// Reduces any value to at most 0.66·q in magnitude.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn reduce(x: __m256i) -> __m256i {
@@ -79,7 +83,7 @@ pub(super) fn reduce(x: __m256i) -> __m256i {
     _mm256_sub_epi16(x, _mm256_mullo_epi16(quotient, _mm256_set1_epi16(Q)))
 }
 
-/// Takes anything, and returns \[0, q).
+/// Reduces any value to \[0, q).
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn canonical(x: __m256i) -> __m256i {

@@ -18,7 +18,7 @@ macro_rules! enter {
     };
 }
 
-/// Calls the instance of a kernel for `$value`.
+/// Calls the kernel with `$value` as its const parameter.
 macro_rules! specialized {
     ($value:expr, [$($known:literal),*], $module:ident::$kernel:ident $arguments:tt) => {
         match $value {

@@ -13,15 +13,16 @@ use lattisign_core_simd::kyber::{Multiplier, NttPoly, Poly};
 
 use super::lanes::{Factors, VECTORS, canonical, load, reduce, store};
 
-/// Half a polynomial, which fits the registers.
+/// Half a polynomial, which is as much as fits in the registers.
 type Half = [__m256i; VECTORS / 2];
 
-/// Each layer adds less than 0.75·q, so nothing exceeds 6.25·q before the final reduction.
+/// Computes the forward transform. Each layer adds less than 0.75·q, so no value exceeds 6.25·q
+/// before the final reduction.
 #[target_feature(enable = "avx2")]
 pub(super) fn forward(poly: &Poly, out: &mut NttPoly) {
     let twiddles = &FORWARD_TWIDDLES;
     for i in 0..8 {
-        let (u, v) = spread(load(&poly.0, i), load(&poly.0, i + 8), &twiddles.outer[1]);
+        let (u, v) = forward_butterfly(load(&poly.0, i), load(&poly.0, i + 8), &twiddles.outer[1]);
         store(&mut out.0, i, u);
         store(&mut out.0, i + 8, v);
     }
@@ -61,7 +62,8 @@ pub(super) fn add_row_product(row: &[NttPoly], column: &[Multiplier], sum: &mut 
         let mut x: Half = [_mm256_setzero_si256(); _];
         x[..4].copy_from_slice(&products(row, column, 2 * half));
         x[4..].copy_from_slice(&products(row, column, 2 * half + 1));
-        // A layer at most doubles its sums: from 2,550 to 20,400 in three.
+        // Each layer at most doubles the sums, so three layers take their bound from 2,550 to
+        // 20,400.
         exchange_halves(&mut x);
         inner_layer::<6, false>(&mut x, half);
         inner_layer::<5, false>(&mut x, half);
@@ -70,8 +72,8 @@ pub(super) fn add_row_product(row: &[NttPoly], column: &[Multiplier], sum: &mut 
             *sums = reduce(*sums);
         }
         exchange_halves(&mut x);
-        // From 2,200 to 17,600 in the first vector. The others are multiplied on the way, and stay
-        // below 7,200.
+        // The next three layers take the first vector's bound from 2,200 to 17,600. The other
+        // vectors pass through a multiplication, and stay below 7,200.
         outer_layer::<3, false>(&mut x, half);
         outer_layer::<2, false>(&mut x, half);
         outer_layer::<1, false>(&mut x, half);
@@ -79,7 +81,7 @@ pub(super) fn add_row_product(row: &[NttPoly], column: &[Multiplier], sum: &mut 
         *out = x;
     }
     for (i, (&u, &v)) in halves[0].iter().zip(&halves[1]).enumerate() {
-        let (u, v) = gather(u, v, &INVERSE_TWIDDLES.outer[1]);
+        let (u, v) = inverse_butterfly(u, v, &INVERSE_TWIDDLES.outer[1]);
         accumulate(&mut sum.0, i, u);
         accumulate(&mut sum.0, i + 8, v);
     }
@@ -104,8 +106,8 @@ fn accumulate(sum: &mut [i16], index: usize, x: __m256i) {
     store(sum, index, canonical(_mm256_add_epi16(load(sum, index), x)));
 }
 
-/// A quarter of Σ `row[j]` ∘ `column[j]`, with one reduction for the whole sum. It is at most
-/// 8·4095·1769/2¹⁶ + 1665 < 2,550 in magnitude.
+/// Computes a quarter of Σ `row[j]` ∘ `column[j]`, with one reduction for the whole sum. The result
+/// is at most 8·4095·1769/2¹⁶ + 1665 < 2,550 in magnitude.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn products(row: &[NttPoly], column: &[Multiplier], quarter: usize) -> [__m256i; 4] {
@@ -127,7 +129,7 @@ fn products(row: &[NttPoly], column: &[Multiplier], quarter: usize) -> [__m256i;
     even
 }
 
-/// Layer 1, 2 or 3.
+/// Applies layer 1, 2 or 3.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn outer_layer<const LAYER: usize, const IS_FORWARD: bool>(x: &mut Half, half: usize) {
@@ -135,31 +137,33 @@ fn outer_layer<const LAYER: usize, const IS_FORWARD: bool>(x: &mut Half, half: u
     for n in 0..4 {
         let (block, i) = (n / distance, n / distance * distance + n);
         let index = ((2 + half) << (LAYER - 1)) + block;
-        (x[i], x[i + distance]) = match IS_FORWARD {
-            true => spread(x[i], x[i + distance], &FORWARD_TWIDDLES.outer[index]),
-            false => gather(x[i], x[i + distance], &INVERSE_TWIDDLES.outer[index]),
+        (x[i], x[i + distance]) = if IS_FORWARD {
+            forward_butterfly(x[i], x[i + distance], &FORWARD_TWIDDLES.outer[index])
+        } else {
+            inverse_butterfly(x[i], x[i + distance], &INVERSE_TWIDDLES.outer[index])
         };
     }
 }
 
-/// Layer 4, 5 or 6, with the interleaving that follows it in the forward direction.
+/// Applies layer 4, 5 or 6, with the interleaving that follows it in the forward direction.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn inner_layer<const LAYER: usize, const IS_FORWARD: bool>(x: &mut Half, half: usize) {
     for (n, [a, b]) in x.as_chunks_mut().0.iter_mut().enumerate() {
         (*a, *b) = if IS_FORWARD {
-            let (u, v) = spread(*a, *b, &FORWARD_TWIDDLES.inner[LAYER - 4][4 * half + n]);
+            let (u, v) =
+                forward_butterfly(*a, *b, &FORWARD_TWIDDLES.inner[LAYER - 4][4 * half + n]);
             (_mm256_unpacklo_epi32(u, v), _mm256_unpackhi_epi32(u, v))
         } else {
             let (a, b) = (_mm256_castsi256_ps(*a), _mm256_castsi256_ps(*b));
             let u = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(a, b));
             let v = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
-            gather(u, v, &INVERSE_TWIDDLES.inner[LAYER - 4][4 * half + n])
+            inverse_butterfly(u, v, &INVERSE_TWIDDLES.inner[LAYER - 4][4 * half + n])
         };
     }
 }
 
-/// Of each two vectors, the first gets both low halves and the second both high halves.
+/// Regroups each pair of vectors: the first gets both low halves, and the second both high halves.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn exchange_halves(x: &mut Half) {
@@ -169,25 +173,25 @@ fn exchange_halves(x: &mut Half) {
     }
 }
 
-/// The forward butterfly.
+/// Computes a Cooley–Tukey butterfly.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn spread(u: __m256i, v: __m256i, factors: &Factors) -> (__m256i, __m256i) {
+fn forward_butterfly(u: __m256i, v: __m256i, factors: &Factors) -> (__m256i, __m256i) {
     let product = factors.times(v);
     (_mm256_add_epi16(u, product), _mm256_sub_epi16(u, product))
 }
 
-/// The inverse butterfly.
+/// Computes a Gentleman–Sande butterfly.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn gather(u: __m256i, v: __m256i, factors: &Factors) -> (__m256i, __m256i) {
+fn inverse_butterfly(u: __m256i, v: __m256i, factors: &Factors) -> (__m256i, __m256i) {
     (_mm256_add_epi16(u, v), factors.times(_mm256_sub_epi16(u, v)))
 }
 
 struct Twiddles {
-    /// Layers 0 to 3, numbered as in [`FORWARD`].
+    /// The factors of layers 0 to 3, numbered as in [`FORWARD`].
     outer: [Factors; 16],
-    /// Layers 4 to 6, for each two vectors.
+    /// The factors of layers 4 to 6, for each pair of vectors.
     inner: [[Factors; VECTORS / 2]; 3],
 }
 
@@ -205,7 +209,8 @@ impl Twiddles {
         }
         n = 0;
         while n < 3 * 128 {
-            // Each eight lanes come from one vector, whose blocks take turns two lanes at a time.
+            // Each group of eight lanes comes from one vector, and cycles through that vector's
+            // blocks two lanes at a time.
             let (depth, vector, lane) = (n / 128, n % 128 / 8, n % 16);
             let block = (vector << depth) + lane / 2 % (1 << depth);
             twiddles.inner[depth][vector / 2].set(lane, factors[(16 << depth) + block]);
@@ -215,7 +220,7 @@ impl Twiddles {
     }
 }
 
-/// What turns the pairs (b₀, b₁) into [`Multiplier::even`].
+/// The factors that turn the pairs (b₀, b₁) into [`Multiplier::even`].
 static EVEN_FACTORS: [Factors; VECTORS] = {
     let mut factors = [Factors::splat(SCALE); VECTORS];
     let mut pair = 0;

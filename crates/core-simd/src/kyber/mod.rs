@@ -23,7 +23,7 @@ impl NttPoly {
     /// The zero polynomial.
     pub const ZERO: Self = Self([0; N]);
 
-    /// The bytes of its encoding.
+    /// The length of the encoding in bytes.
     pub const BYTES: usize = 12 * N / 8;
 }
 
@@ -55,17 +55,17 @@ pub const MAX_UNIFORM_BYTES: usize = 168;
 /// Every back end returns the same bits for the same input. No kernel branches on a coefficient,
 /// divides one or takes an address from one, except [`Self::sample_uniform`].
 pub trait Kernels: Sync {
-    /// The forward transform. Takes (−q, q), and returns \[0, q).
+    /// Computes the forward transform. Takes (−q, q), and returns \[0, q).
     fn ntt(&self, poly: &Poly, out: &mut NttPoly);
 
-    /// Lays `poly` out for products.
+    /// Rearranges `poly` into the form that the row products take.
     fn prepare(&self, poly: &NttPoly, out: &mut Multiplier);
 
     /// Adds NTT⁻¹(Σ `row[j]` ∘ `column[j]`) to `sum`, for at most [`MAX_RANK`] terms. Takes `sum`
     /// in (−q, q), and leaves it in \[0, q).
     fn add_row_product(&self, row: &[NttPoly], column: &[Multiplier], sum: &mut Poly);
 
-    /// As [`Self::add_row_product`], without the inverse transform.
+    /// Adds the same sum as [`Self::add_row_product`], but stays in the NTT domain.
     fn add_transformed_row_product(
         &self,
         row: &[NttPoly],
@@ -90,6 +90,6 @@ pub trait Kernels: Sync {
     /// a multiple of 24 long, and [`MAX_UNIFORM_BYTES`] at most. Timing shows what was dropped.
     fn sample_uniform(&self, bytes: &[u8], out: &mut NttPoly, filled: usize) -> usize;
 
-    /// The centred binomial sample in \[−η, η\] that 64·η `bytes` give, for η of 2 or 3.
+    /// Samples the centred binomial distribution on \[−η, η\] from 64·η `bytes`. η is 2 or 3.
     fn sample_noise(&self, eta: usize, bytes: &[u8], out: &mut Poly);
 }

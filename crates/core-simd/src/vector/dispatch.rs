@@ -1,4 +1,5 @@
-//! Makes every instruction set a back end, and checks the contract's ranges in debug builds.
+//! Implements [`Kernels`] for every instruction set, and checks the documented ranges in debug
+//! builds.
 
 use core::ops::Range;
 
@@ -71,9 +72,9 @@ impl<S: Simd> Kernels for S {
         enter!(self, rounding::center(poly));
     }
 
-    fn reaches(&self, poly: &Poly, bound: i32) -> bool {
+    fn norm_at_least(&self, poly: &Poly, bound: i32) -> bool {
         debug_assert!(within(&poly.0, 1 - Q..Q));
-        enter!(self, rounding::reaches(poly, bound))
+        enter!(self, rounding::norm_at_least(poly, bound))
     }
 
     fn power2round(&self, dropped_bits: u32, addend: &Poly, low: &mut Poly, high: &mut Poly) {

@@ -1,9 +1,9 @@
-//! Kernels written once over a vector type.
+//! Kernels that are generic over a vector type.
 //!
-//! Everything here is `#[inline(always)]`, and is entered through [`Simd::enter`]. A function or
-//! closure that is left out of line loses the instruction set, and calls each intrinsic slowly.
-//! Unoptimized builds do leave the large ones out of line, as they give every inlined temporary a
-//! stack slot of its own, and a transform would take a megabyte.
+//! Every function here is `#[inline(always)]`, and is called through [`Simd::enter`]. A function or
+//! closure that is not inlined is compiled without the instruction set, and makes a slow call for
+//! each intrinsic. Unoptimized builds do not inline the large functions, because they give every
+//! inlined temporary its own stack slot, and a transform would need a megabyte of stack.
 
 mod dispatch;
 mod ntt;
@@ -30,10 +30,10 @@ pub trait Simd: Copy + Sync {
     /// Permutes one or more states.
     fn keccak(self, states: &mut [&mut State]);
 
-    /// [`Kernels::absorb`](crate::Kernels::absorb).
+    /// Implements [`Kernels::absorb`](crate::Kernels::absorb).
     fn keccak_absorb(self, states: &mut [&mut State], inputs: &[&[Block]]);
 
-    /// [`Kernels::squeeze`](crate::Kernels::squeeze).
+    /// Implements [`Kernels::squeeze`](crate::Kernels::squeeze).
     fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
 }
 
@@ -54,7 +54,7 @@ pub trait Vector:
     /// The number of lanes.
     const LANES: usize;
 
-    /// The same value in every lane.
+    /// Puts the same value in every lane.
     fn splat(cpu: Self::Cpu, value: i32) -> Self;
     /// Loads `LANES` values.
     fn load(cpu: Self::Cpu, values: &[i32]) -> Self;
@@ -65,35 +65,36 @@ pub trait Vector:
     fn shift_right(self, bits: u32) -> Self;
     /// Shifts left.
     fn shift_left(self, bits: u32) -> Self;
-    /// The magnitude.
+    /// Returns the absolute value of each lane.
     fn abs(self) -> Self;
-    /// The smaller, read as unsigned.
+    /// Returns the smaller value in each lane, compared as unsigned.
     fn min_unsigned(self, other: Self) -> Self;
-    /// The larger.
+    /// Returns the larger value in each lane.
     fn max(self, other: Self) -> Self;
-    /// One bit for each lane, set where `self < other`.
+    /// Returns one bit for each lane, set where `self < other`.
     fn less_than(self, other: Self) -> u32;
-    /// Moves the lanes whose bit is set in `keep` to the front. `keep` may choose an address.
+    /// Moves the lanes whose bit is set in `keep` to the front. A memory address may depend on
+    /// `keep`.
     fn compress(self, keep: u32) -> Self;
     /// Writes the nibbles of `bytes` that are below `limit` to `out`, one to a byte, and counts
-    /// them. `bytes` is a multiple of 8 long, and `out` has 64 bytes of slack. Which nibbles are
-    /// dropped may choose addresses.
+    /// them. `bytes` is a multiple of 8 long, and `out` has 64 spare bytes. Memory addresses may
+    /// depend on which nibbles are dropped.
     fn nibbles_below(cpu: Self::Cpu, bytes: &[u8], limit: u8, out: &mut [u8]) -> usize;
 
-    /// The signed 64-bit products of the even lanes.
+    /// Returns the signed 64-bit products of the even lanes.
     fn mul_wide(self, other: Self) -> Self;
     /// Adds 64-bit lanes.
     fn add_wide(self, other: Self) -> Self;
     /// Copies each odd lane to the even lane below it.
     fn odd_lanes(self) -> Self;
-    /// The high halves of two vectors of 64-bit lanes, interleaved.
+    /// Returns the high halves of two vectors of 64-bit lanes, interleaved.
     fn high_halves(even: Self, odd: Self) -> Self;
-    /// The high halves of the 64-bit lanes of `a`, then those of `b`.
+    /// Returns the high halves of the 64-bit lanes of `a`, then those of `b`.
     fn all_high_halves(a: Self, b: Self) -> Self;
 
     /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
     fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
-    /// a₀ b₀ a₁ b₁ …, across two vectors.
+    /// Interleaves the lanes as a₀ b₀ a₁ b₁ …, across two vectors.
     fn zip(a: Self, b: Self) -> (Self, Self);
 
     /// Loads 4·`LANES` bytes as they are.
@@ -126,6 +127,6 @@ fn add_if_negative<V: Vector>(value: V, q: V) -> V {
 
 /// Maps \[0, 2q) to \[0, q).
 #[inline(always)]
-fn subtract_if_reached<V: Vector>(value: V, q: V) -> V {
+fn conditional_subtract<V: Vector>(value: V, q: V) -> V {
     value.min_unsigned(value - q)
 }

@@ -4,18 +4,19 @@
 //! whose butterflies span 128, 64 and 32 coefficients, and the inner pass has the other five.
 //! Nothing is reduced between layers. With AVX-512 the whole polynomial stays in registers.
 
-use super::{Vector, add_if_negative, subtract_if_reached};
+use super::{Vector, add_if_negative, conditional_subtract};
 use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
 use crate::{N, NttPoly, Poly};
 
-/// The vectors in a set.
-const HELD: usize = 8;
+/// The number of vectors in a set.
+const SET_LEN: usize = 8;
 
 /// The distance between the vectors of the outer pass.
-const STRIDE: usize = N / HELD;
+const STRIDE: usize = N / SET_LEN;
 
-/// One step on four independent vectors. Written step by step, their long chains of latencies
-/// overlap; written vector by vector, the chains fill the processor's scheduler and it stalls.
+/// Applies one step to four independent vectors. When the code goes step by step, the four long
+/// dependency chains overlap. When it goes vector by vector, one chain fills the processor's
+/// scheduler and it stalls.
 macro_rules! four {
     (|$i:ident| $step:expr) => {
         [four!(0, $i, $step), four!(1, $i, $step), four!(2, $i, $step), four!(3, $i, $step)]
@@ -26,7 +27,8 @@ macro_rules! four {
     }};
 }
 
-/// Runs each step on every set before the next step, for the same reason.
+/// Runs each step on every set before the next step, so that dependency chains overlap as in
+/// `four!`.
 macro_rules! for_sets {
     ($sets:ident, |$v:ident, $start:pat_param| $($step:expr),+ $(,)?) => {$(
         let (ref mut $v, $start) = $sets[0];
@@ -51,7 +53,7 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
         store(&sets, &mut out.0, STRIDE);
     }
     for pass in 0..passes::<V>() {
-        let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
+        let mut sets = load::<V>(cpu, &out.0, pass, SET_LEN * V::LANES, V::LANES);
         for_sets!(
             sets,
             |v, start| inner_layer::<V, true, 16>(cpu, v, start),
@@ -65,7 +67,8 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
     }
 }
 
-/// The reduced sums are below q, and each inverse layer at most doubles the bound: 256·q < 2³¹.
+/// Computes a row product and its inverse transform. The reduced sums are below q, and each inverse
+/// layer at most doubles that bound, so they fit: 256·q < 2³¹.
 #[cfg_attr(not(unoptimized), inline(always))]
 pub(super) fn row_product<V: Vector>(
     cpu: V::Cpu,
@@ -77,7 +80,7 @@ pub(super) fn row_product<V: Vector>(
         reduced_sums::<V>(cpu, row, column, block * 4 * V::LANES, out);
     }
     for pass in 0..passes::<V>() {
-        let mut sets = load::<V>(cpu, &out.0, pass, HELD * V::LANES, V::LANES);
+        let mut sets = load::<V>(cpu, &out.0, pass, SET_LEN * V::LANES, V::LANES);
         for_sets!(
             sets,
             |v, start| inner_layer::<V, false, 1>(cpu, v, start),
@@ -96,9 +99,9 @@ pub(super) fn row_product<V: Vector>(
     }
 }
 
-/// Scales the result as well.
+/// Applies the last inverse layer, which also scales the result.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD], start: usize) {
+fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; SET_LEN], start: usize) {
     let q = V::splat(cpu, Q);
     let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
     let sums = multiply(cpu, sums, [Factors::splat(cpu, INVERSE_LAST[0]); 4]);
@@ -108,13 +111,14 @@ fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; HELD], start: usize) {
     }
     if start < UNBOUNDED_ENTRIES {
         for i in [0, 4] {
-            v[i] = subtract_if_reached(add_if_negative(v[i], q), q);
+            v[i] = conditional_subtract(add_if_negative(v[i], q), q);
         }
     }
 }
 
-/// Four vectors of Σ row\[j\]·column\[j\]/2³²: summed in 64 bits, then one Montgomery reduction.
-/// Each two are stored unzipped, as the first inverse layer wants them.
+/// Computes four vectors of Σ row\[j\]·column\[j\]/2³². The products are summed in 64 bits and
+/// share one Montgomery reduction. Each pair of vectors is stored with its even and odd entries
+/// apart, as the first inverse layer needs them.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn reduced_sums<V: Vector>(
     cpu: V::Cpu,
@@ -139,7 +143,7 @@ fn reduced_sums<V: Vector>(
     }
 }
 
-/// The 64-bit products of the even lanes of four vectors, and those of the odd lanes.
+/// Returns the 64-bit products of the even lanes of four vectors, and those of the odd lanes.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn products<V: Vector>(cpu: V::Cpu, a: &NttPoly, b: &NttPoly, start: usize) -> ([V; 4], [V; 4]) {
     let a = four!(|i| V::load(cpu, &a.0[start + i * V::LANES..]));
@@ -147,11 +151,12 @@ fn products<V: Vector>(cpu: V::Cpu, a: &NttPoly, b: &NttPoly, start: usize) -> (
     (four!(|i| a[i].mul_wide(b[i])), four!(|i| a[i].odd_lanes().mul_wide(b[i].odd_lanes())))
 }
 
-/// A layer whose butterflies join vectors that are `gap` apart, with factors from `first` on.
+/// Applies a layer whose butterflies join vectors that are `gap` apart, with factors from `first`
+/// on.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn layer<V: Vector, const IS_FORWARD: bool>(
     cpu: V::Cpu,
-    v: &mut [V; HELD],
+    v: &mut [V; SET_LEN],
     gap: usize,
     first: usize,
 ) {
@@ -165,20 +170,21 @@ fn layer<V: Vector, const IS_FORWARD: bool>(
     }
 }
 
-/// The layer whose butterflies span `SPAN` coefficients, on the run that begins at `start`.
+/// Applies the layer whose butterflies span `SPAN` coefficients, on the run that begins at `start`.
 ///
-/// Once both ends of a butterfly lie in one vector, neighbouring vectors swap blocks so that the
-/// ends meet lane to lane. After the last swap one holds the even entries and the other the odd.
+/// Once both inputs of a butterfly lie in one vector, neighbouring vectors swap blocks so that the
+/// two inputs are in the same lane of two vectors. After the last swap, one vector holds the even
+/// entries and the other the odd ones.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
     cpu: V::Cpu,
-    v: &mut [V; HELD],
+    v: &mut [V; SET_LEN],
     start: usize,
 ) {
     if SPAN >= V::LANES {
         return layer::<V, IS_FORWARD>(cpu, v, SPAN / V::LANES, (N + start) / (2 * SPAN));
     }
-    let table = const { &Spread::new(if IS_FORWARD { &FORWARD } else { &INVERSE }, SPAN) };
+    let table = const { &LayerFactors::new(if IS_FORWARD { &FORWARD } else { &INVERSE }, SPAN) };
     let factors = four!(|i| {
         let at = start / 2 + i * V::LANES;
         let even_quotient = V::load(cpu, &table.quotient[at..]);
@@ -200,7 +206,7 @@ fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
-fn set_neighbours<V: Vector>(v: &mut [V; HELD], pairs: [(V, V); 4]) {
+fn set_neighbours<V: Vector>(v: &mut [V; SET_LEN], pairs: [(V, V); 4]) {
     for i in 0..4 {
         (v[2 * i], v[2 * i + 1]) = pairs[i];
     }
@@ -223,7 +229,7 @@ fn butterflies<V: Vector, const IS_FORWARD: bool>(
     }
 }
 
-/// [`Factor::times`] in each lane.
+/// Computes [`Factor::times`] in each lane.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn multiply<V: Vector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
     let odd = four!(|i| a[i].odd_lanes());
@@ -237,21 +243,21 @@ fn multiply<V: Vector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 
 
 /// The factors of one layer, repeated so that each butterfly has its own.
 #[repr(C, align(64))]
-struct Spread {
+struct LayerFactors {
     value: [i32; N / 2],
     quotient: [i32; N / 2],
 }
 
-impl Spread {
+impl LayerFactors {
     const fn new(table: &[Factor; N], span: usize) -> Self {
-        let mut spread = Self { value: [0; N / 2], quotient: [0; N / 2] };
+        let mut factors = Self { value: [0; N / 2], quotient: [0; N / 2] };
         let mut i = 0;
         while i < N / 2 {
             let factor = table[(N / 2 + i) / span];
-            (spread.value[i], spread.quotient[i]) = (factor.value, factor.quotient);
+            (factors.value[i], factors.quotient[i]) = (factor.value, factor.quotient);
             i += 1;
         }
-        spread
+        factors
     }
 }
 
@@ -272,18 +278,19 @@ impl<V: Vector> Factors<V> {
 }
 
 /// Sets of vectors, each with the index of its first coefficient.
-type Sets<V> = [([V; HELD], usize); 2];
+type Sets<V> = [([V; SET_LEN], usize); 2];
 
-/// The sets in use: as many as fill half the registers.
+/// Returns how many sets are processed together: as many as fill half the registers.
 const fn set_count<V: Vector>() -> usize {
     V::LANES / 8
 }
 
 const fn passes<V: Vector>() -> usize {
-    N / (set_count::<V>() * HELD * V::LANES)
+    N / (set_count::<V>() * SET_LEN * V::LANES)
 }
 
-/// Sets begin `spacing` coefficients apart, and the vectors within one lie `stride` apart.
+/// Loads the sets of one pass. Sets begin `spacing` coefficients apart, and the vectors within a
+/// set lie `stride` apart.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn load<V: Vector>(
     cpu: V::Cpu,
@@ -292,7 +299,7 @@ fn load<V: Vector>(
     spacing: usize,
     stride: usize,
 ) -> Sets<V> {
-    let mut sets = [([V::splat(cpu, 0); HELD], 0); 2];
+    let mut sets = [([V::splat(cpu, 0); SET_LEN], 0); 2];
     for (set, (v, start)) in sets[..set_count::<V>()].iter_mut().enumerate() {
         *start = (set_count::<V>() * pass + set) * spacing;
         for (i, vector) in v.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Polynomials to bytes and back.
+//! Packs polynomials into bytes, and unpacks them.
 
 use super::Vector;
 use crate::{Encoding, N, Poly};
@@ -63,8 +63,8 @@ fn unpack_fields<V: Vector, const BITS: usize>(
     let (flip, offset) = (V::splat(cpu, flip), V::splat(cpu, offset));
     let mask = V::splat(cpu, (1 << BITS) - 1);
     let bytes = &bytes[..N * BITS / 8];
-    // Reading near the end of `bytes` takes more care. In a loop of their own, the vectors before
-    // that compile to plain loads.
+    // Reads near the end of `bytes` need extra bounds handling. The earlier vectors get their own
+    // loop, so that they compile to plain loads.
     let step = V::LANES * BITS / 8;
     let far_from_end = (bytes.len() - 32) / step;
     for vectors in [0..far_from_end, far_from_end..N / V::LANES] {

@@ -1,6 +1,6 @@
 //! Rounding, hints and norms.
 
-use super::{Vector, add_if_negative, subtract_if_reached};
+use super::{Vector, add_if_negative, conditional_subtract};
 use crate::field::Q;
 use crate::{Hints, N, Poly, Rounding};
 
@@ -8,12 +8,12 @@ use crate::{Hints, N, Poly, Rounding};
 pub(super) fn center<V: Vector>(cpu: V::Cpu, poly: &mut Poly) {
     let (q, half) = (V::splat(cpu, Q), V::splat(cpu, Q / 2));
     for values in poly.0.chunks_exact_mut(V::LANES) {
-        (subtract_if_reached(V::load(cpu, values) + half, q) - half).store(values);
+        (conditional_subtract(V::load(cpu, values) + half, q) - half).store(values);
     }
 }
 
 #[inline(always)]
-pub(super) fn reaches<V: Vector>(cpu: V::Cpu, poly: &Poly, bound: i32) -> bool {
+pub(super) fn norm_at_least<V: Vector>(cpu: V::Cpu, poly: &Poly, bound: i32) -> bool {
     let mut largest = V::splat(cpu, 0);
     for values in poly.0.chunks_exact(V::LANES) {
         largest = largest.max(V::load(cpu, values).abs());
@@ -35,9 +35,9 @@ pub(super) fn power2round<V: Vector>(
     for i in 0..N / V::LANES {
         let at = i * V::LANES;
         let sum = V::load(cpu, &low.0[at..]) + V::load(cpu, &addend.0[at..]);
-        let raised = subtract_if_reached(add_if_negative(sum, q), q) + below_half;
-        raised.shift_right(dropped_bits).store(&mut high.0[at..]);
-        ((raised & mask) - below_half).store(&mut low.0[at..]);
+        let biased = conditional_subtract(add_if_negative(sum, q), q) + below_half;
+        biased.shift_right(dropped_bits).store(&mut high.0[at..]);
+        ((biased & mask) - below_half).store(&mut low.0[at..]);
     }
 }
 
@@ -55,7 +55,8 @@ pub(super) fn decompose<V: Vector>(
     }
 }
 
-/// The high part wraps by losing its fifth bit, and four vectors of them are packed together.
+/// Decomposes with 16 steps. A high part of 16 wraps to 0 because packing drops its fifth bit. Four
+/// vectors of high parts are packed together.
 #[inline(always)]
 fn decompose_16<V: Vector>(cpu: V::Cpu, low: &mut Poly, high: &mut [u8]) {
     let groups = high[..N / 2].chunks_exact_mut(2 * V::LANES);
@@ -81,12 +82,13 @@ fn decompose_44<V: Vector>(cpu: V::Cpu, low: &mut Poly, high: &mut [u8]) {
     }
 }
 
-/// [`Rounding::decompose`] in each lane, but a high part of `STEPS` has yet to wrap.
+/// Computes [`Rounding::decompose`] in each lane, except that the caller must wrap a high part of
+/// `STEPS` to 0.
 #[inline(always)]
 fn split<V: Vector, const STEPS: i32>(cpu: V::Cpu, r: V) -> (V, V) {
     let Rounding { gamma2, reciprocal, .. } = const { Rounding::new(STEPS) };
-    let raised = (r + V::splat(cpu, gamma2 - 1)).shift_right(9);
-    let r1 = (raised * V::splat(cpu, reciprocal)).shift_right(25);
+    let biased = (r + V::splat(cpu, gamma2 - 1)).shift_right(9);
+    let r1 = (biased * V::splat(cpu, reciprocal)).shift_right(25);
     (r1, r - r1 * V::splat(cpu, 2 * gamma2))
 }
 

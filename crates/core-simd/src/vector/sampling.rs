@@ -1,6 +1,6 @@
 //! Rejection sampling.
 
-use super::{Vector, subtract_if_reached};
+use super::{Vector, conditional_subtract};
 use crate::field::Q;
 use crate::{N, NttPoly, Poly};
 
@@ -11,8 +11,8 @@ pub(super) fn uniform<V: Vector>(
     out: &mut NttPoly,
     mut filled: usize,
 ) -> usize {
-    // Only one candidate in a thousand is dropped, so first try keeping them all. With the sizes of
-    // a SHAKE128 block as constants, that is a few straight instructions.
+    // Only one candidate in a thousand is rejected, so this first tries to keep them all. With the
+    // sizes of a SHAKE128 block as constants, that takes a few instructions and no loop.
     let wanted = (bytes.len() / 3).min(N - filled);
     let rest = &mut out.0[filled..];
     let kept_all = match (bytes.len(), wanted) {
@@ -36,7 +36,8 @@ pub(super) fn uniform<V: Vector>(
     filled
 }
 
-/// Whether `out` has room for the first `count` candidates, in whole vectors, and all are below q.
+/// Copies the first `count` candidates to `out`. Returns `false` if `out` has no room for them in
+/// whole vectors, or if one is not below q.
 #[inline(always)]
 fn keep_all<V: Vector>(cpu: V::Cpu, bytes: &[u8], count: usize, out: &mut [i32]) -> bool {
     let Some(out) = out.get_mut(..count.next_multiple_of(V::LANES)) else { return false };
@@ -63,7 +64,7 @@ pub(super) fn small<V: Vector>(
     let (eta, range) = (V::splat(cpu, eta), V::splat(cpu, range));
     for i in 0..count.div_ceil(V::LANES) {
         let candidates = V::widen_bytes(cpu, &kept[i * V::LANES..]);
-        let reduced = subtract_if_reached(subtract_if_reached(candidates, range), range);
+        let reduced = conditional_subtract(conditional_subtract(candidates, range), range);
         store_what_fits(eta - reduced, &mut out.0[filled + i * V::LANES..]);
     }
     filled + count

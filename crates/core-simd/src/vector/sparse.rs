@@ -1,12 +1,12 @@
 //! The product of the sparse challenge and a tiny secret, in 8-bit lanes and with no transform.
 //!
-//! Each term of the challenge adds one window of the secret. Unaligned loads set the pace, which is
-//! why a window has two coefficients to a byte.
+//! Each term of the challenge adds one window of the secret. Unaligned loads limit the speed, so a
+//! window packs two coefficients into each byte.
 
 use super::Vector;
 use crate::{Challenge, N, Poly, SmallPoly};
 
-/// η = 7 allows 18 terms to a group.
+/// The most groups of terms. With the largest η, 7, a byte holds the sum of 18 terms.
 const MAX_GROUPS: usize = Challenge::MAX_TERMS.div_ceil(18);
 
 #[cfg_attr(not(unoptimized), inline(always))]
@@ -19,24 +19,25 @@ pub(super) fn add_product<V: Vector>(
     bound: i32,
 ) -> bool {
     let terms = c.terms();
-    let raised_by = V::splat(cpu, eta * terms.len() as i32);
-    let most = SmallPoly::terms_per_byte(eta);
-    // A constant number of groups keeps the last loop straight.
+    let bias = V::splat(cpu, eta * terms.len() as i32);
+    let max_terms = SmallPoly::terms_per_byte(eta);
+    // With a constant number of groups, the compiler unrolls the innermost loop.
     let largest = match terms.len() {
-        len if len <= most => add_groups::<V, 1>(cpu, terms, s, raised_by, sum),
-        len if len <= 2 * most => add_groups::<V, 2>(cpu, terms, s, raised_by, sum),
-        _ => add_groups::<V, MAX_GROUPS>(cpu, terms, s, raised_by, sum),
+        len if len <= max_terms => add_groups::<V, 1>(cpu, terms, s, bias, sum),
+        len if len <= 2 * max_terms => add_groups::<V, 2>(cpu, terms, s, bias, sum),
+        _ => add_groups::<V, MAX_GROUPS>(cpu, terms, s, bias, sum),
     };
     V::splat(cpu, bound - 1).less_than(largest) != 0
 }
 
-/// Returns the largest magnitude of the result in each lane.
+/// Adds the terms to `sum` in `GROUPS` groups. Returns the largest magnitude of the result in each
+/// lane.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn add_groups<V: Vector, const GROUPS: usize>(
     cpu: V::Cpu,
     terms: &[u16],
     s: &SmallPoly,
-    raised_by: V,
+    bias: V,
     sum: &mut Poly,
 ) -> V {
     let mut groups = [[0; N]; GROUPS];
@@ -46,7 +47,7 @@ fn add_groups<V: Vector, const GROUPS: usize>(
     }
     let mut largest = V::splat(cpu, 0);
     for (i, sum) in sum.0.chunks_exact_mut(V::LANES).enumerate() {
-        let mut total = V::load(cpu, sum) - raised_by;
+        let mut total = V::load(cpu, sum) - bias;
         for group in &groups {
             total = total + V::widen_bytes(cpu, &group[i * V::LANES..]);
         }
@@ -56,7 +57,7 @@ fn add_groups<V: Vector, const GROUPS: usize>(
     largest
 }
 
-/// Sums the windows without taking their bytes apart.
+/// Sums the windows without splitting each byte into its nibbles.
 ///
 /// Let L₀, H₀, L₁, H₁ be the sums of the four nibbles of a 16-bit word, lowest first. Adding the
 /// words bytewise gives (L₀ + 16·H₀, L₁ + 16·H₁), and adding them shifted by a nibble gives

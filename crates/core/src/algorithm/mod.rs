@@ -1,40 +1,18 @@
-//! Algorithms, and what can be known of each without a key.
+//! Algorithms, and their properties that do not depend on a key.
 
 mod table;
+mod tier;
 
 use std::fmt;
-use std::str::FromStr;
 
 use self::table::{Row, TABLE};
+pub use self::tier::Tier;
 use crate::scheme::Scheme;
-use crate::{Error, Input, Randomness, Rejection, StandIn};
+use crate::{Rejection, StandIn};
 
 /// A scheme with one of its parameter sets. It parses from its name, in any letter case.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Algorithm(u8);
-
-/// How far an algorithm is to be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Tier {
-    /// Fit for new keys.
-    Standard,
-    /// Replaced by a standard, and kept for keys that exist.
-    Legacy,
-    /// Weak or leaky: for comparison only.
-    Research,
-}
-
-impl Tier {
-    /// `standard`, `legacy` or `research`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Standard => "standard",
-            Self::Legacy => "legacy",
-            Self::Research => "research",
-        }
-    }
-}
 
 impl Algorithm {
     /// ML-DSA-44, NIST security category 2.
@@ -55,7 +33,8 @@ impl Algorithm {
         (0..TABLE.len() as u8).map(Self)
     }
 
-    /// The position in [`Self::all`], for tables in memory. It differs between builds.
+    /// The position in [`Self::all`], for indexing tables in memory. It differs between builds, so
+    /// it must not be stored.
     #[doc(hidden)]
     pub fn index(self) -> usize {
         self.0.into()
@@ -71,12 +50,12 @@ impl Algorithm {
         self.row().tier
     }
 
-    /// What to tell someone who makes a key, outside the standard tier.
+    /// The warning to show when a key is created, for algorithms outside the standard tier.
     pub fn warning(self) -> Option<&'static str> {
         self.row().warning
     }
 
-    /// Whether this is plain ML-DSA, which alone has an external μ and JOSE names.
+    /// Whether this is plain ML-DSA. No other algorithm has an external μ or a JOSE name.
     pub fn is_ml_dsa(self) -> bool {
         matches!(self, Self::ML_DSA_44 | Self::ML_DSA_65 | Self::ML_DSA_87)
     }
@@ -91,28 +70,29 @@ impl Algorithm {
         self.row().oid
     }
 
-    /// The bytes that key generation takes. A hybrid has no seed.
+    /// The length of a seed in bytes. A hybrid has no seed.
     pub fn seed_len(self) -> Option<usize> {
         self.scheme().sizes().seed
     }
 
-    /// The bytes of an encoded public key.
+    /// The length of an encoded public key in bytes.
     pub fn public_key_len(self) -> usize {
         self.scheme().sizes().public_key
     }
 
-    /// The bytes of a raw private key, as [`PrivateKey::to_bytes`](crate::PrivateKey::to_bytes) gives it.
+    /// The length in bytes of a raw private key, as
+    /// [`PrivateKey::to_bytes`](crate::PrivateKey::to_bytes) returns it.
     pub fn private_key_len(self) -> usize {
         self.scheme().sizes().private_key
     }
 
-    /// The bytes of the longest signature, unless this is a KEM. Only those of BLISS and of the ECDSA
-    /// hybrids can be shorter.
+    /// The maximum length of a signature in bytes, or `None` for a KEM. Only BLISS and the ECDSA
+    /// hybrids make shorter signatures too.
     pub fn max_signature_len(self) -> Option<usize> {
         self.scheme().sizes().signature
     }
 
-    /// The bytes of a ciphertext, if this is a KEM.
+    /// The length of a ciphertext in bytes, if this is a KEM.
     pub fn ciphertext_len(self) -> Option<usize> {
         self.scheme().sizes().ciphertext
     }
@@ -128,47 +108,14 @@ impl Algorithm {
         self.scheme().rejection_reasons()
     }
 
-    /// What can be signed in a message's place, for the very signature that the message would get.
-    /// With `None`, the signer needs the whole message.
+    /// The short value that can be signed in place of a message, and gives the same signature as
+    /// the message would. `None` means that the signer needs the whole message.
     pub fn stand_in(self) -> Option<StandIn> {
         self.scheme().stand_in()
     }
 
-    /// Checks, without any cryptography, that the algorithm can sign or verify `input`.
-    ///
-    /// # Errors
-    /// The error that signing or verifying would return for it.
-    pub fn check_input(self, input: Input<'_>) -> Result<(), Error> {
-        let kem = self.is_kem().then_some("sign or verify: it is a KEM");
-        self.refuse(kem.or_else(|| self.scheme().refuses_input(input)))?;
-        input.check()
-    }
-
-    /// Checks that the algorithm can sign with `randomness`.
-    ///
-    /// # Errors
-    /// The error that signing would return for it.
-    pub fn check_randomness(self, randomness: Randomness) -> Result<(), Error> {
-        self.refuse(self.scheme().refuses_randomness(randomness))
-    }
-
-    pub(crate) fn check_signing(self, input: Input, randomness: Randomness) -> Result<(), Error> {
-        self.check_input(input)?;
-        self.check_randomness(randomness)
-    }
-
-    /// The length of a ciphertext, or the error for a signature scheme.
-    pub(crate) fn check_kem(self) -> Result<usize, Error> {
-        let what = "encapsulate or decapsulate: it is a signature scheme";
-        self.ciphertext_len().ok_or(Error::Unsupported { algorithm: self, what })
-    }
-
     pub(crate) fn scheme(self) -> &'static dyn Scheme {
         self.row().scheme
-    }
-
-    fn refuse(self, what: Option<&'static str>) -> Result<(), Error> {
-        what.map_or(Ok(()), |what| Err(Error::Unsupported { algorithm: self, what }))
     }
 
     fn row(self) -> &'static Row {
@@ -179,16 +126,6 @@ impl Algorithm {
 impl Default for Algorithm {
     fn default() -> Self {
         Self::ML_DSA_65
-    }
-}
-
-impl FromStr for Algorithm {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        Self::all()
-            .find(|algorithm| algorithm.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| Error::UnknownAlgorithm(name.to_owned()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every algorithm, in the order in which lists show them.
 
-use super::Tier;
+use super::tier::Tier;
 use crate::dilithium;
 use crate::kyber;
 use crate::research::{bliss, gcksign};
@@ -22,7 +22,7 @@ const KYBER: &str =
 const WEAK_SET: &str = "its authors call this set of Dilithium weak: use it for comparison only";
 
 pub(super) static TABLE: &[Row] = &[
-    // These six come first, as `Algorithm`'s constants name them by position.
+    // These six come first, because `Algorithm`'s constants refer to them by position.
     Row::new("ML-DSA-44", &dilithium::ML_DSA_44).oid("2.16.840.1.101.3.4.3.17").attempts(4.36),
     Row::new("ML-DSA-65", &dilithium::ML_DSA_65).oid("2.16.840.1.101.3.4.3.18").attempts(5.14),
     Row::new("ML-DSA-87", &dilithium::ML_DSA_87).oid("2.16.840.1.101.3.4.3.19").attempts(3.91),
@@ -87,7 +87,7 @@ pub(super) static TABLE: &[Row] = &[
 ];
 
 impl Row {
-    /// A row of the standard tier.
+    /// Creates a row in the standard tier.
     const fn new(name: &'static str, scheme: &'static dyn Scheme) -> Self {
         let tier = Tier::Standard;
         Self { name, scheme, tier, warning: None, oid: None, expected_attempts: None }

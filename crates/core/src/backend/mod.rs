@@ -1,15 +1,13 @@
-//! Choosing the kernels that suit the processor.
+//! Chooses the kernels that suit the processor.
 
 mod portable;
+mod portable_kyber;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::str::FromStr;
 
 use lattisign_core_simd::Kernels;
-
-use crate::Error;
 
 /// A set of kernels that this processor can run. All give the same results.
 ///
@@ -20,8 +18,8 @@ pub struct Backend {
     kernels: &'static dyn Kernels,
 }
 
-/// From the slowest to the fastest.
-const NAMES: [&str; 3] = ["portable", "avx2", "avx512"];
+/// The names of the back ends, from the slowest to the fastest.
+pub(crate) const NAMES: [&str; 3] = ["portable", "avx2", "avx512"];
 
 impl Backend {
     /// The fastest back end that this processor can run.
@@ -29,7 +27,7 @@ impl Backend {
         NAMES.into_iter().rev().find_map(Self::supported).unwrap_or_else(Self::portable)
     }
 
-    /// Plain Rust, for any processor.
+    /// The back end in plain Rust, which runs on any processor.
     pub fn portable() -> Self {
         Self { name: NAMES[0], kernels: &portable::Portable }
     }
@@ -48,16 +46,17 @@ impl Backend {
         self.kernels
     }
 
-    /// AVX-512 has none of its own: Keccak is most of a KEM's time, and that is where it gains.
+    /// Returns the kernels for ML-KEM and Kyber. The AVX-512 back end uses those of AVX2: a KEM
+    /// spends most of its time in Keccak, where AVX-512 has its own kernels.
     pub(crate) fn kyber_kernels(self) -> &'static dyn lattisign_core_simd::kyber::Kernels {
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = lattisign_core_avx2::Avx2::detect().filter(|_| self.name != NAMES[0]) {
             return avx2;
         }
-        &crate::kyber::Portable
+        &portable_kyber::Portable
     }
 
-    fn supported(name: &'static str) -> Option<Self> {
+    pub(crate) fn supported(name: &'static str) -> Option<Self> {
         let kernels: &'static dyn Kernels = match name {
             "portable" => &portable::Portable,
             #[cfg(target_arch = "x86_64")]
@@ -73,18 +72,6 @@ impl Backend {
 impl Default for Backend {
     fn default() -> Self {
         Self::detect()
-    }
-}
-
-impl FromStr for Backend {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        match NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            Some(known) => Self::supported(known).ok_or(Error::UnsupportedBackend(known)),
-            None if name.eq_ignore_ascii_case("auto") => Ok(Self::detect()),
-            None => Err(Error::UnknownBackend(name.to_owned())),
-        }
     }
 }
 

@@ -60,7 +60,8 @@ impl Kernels for Portable {
             let multiple = i64::from((sum as i32).wrapping_mul(Q_INVERSE)) * i64::from(Q);
             *out = ((sum - multiple) >> 32) as i32;
         }
-        // Below q now, and each layer at most doubles that: 256·q < 2³¹.
+        // The values are now below q, and each layer at most doubles them, so they fit: 256·q <
+        // 2³¹.
         for layer in (1..8).rev() {
             for (block, factor) in out.0.chunks_exact_mut(N >> layer).zip(&INVERSE[1 << layer..]) {
                 for (u, v) in butterflies(block) {
@@ -91,18 +92,18 @@ impl Kernels for Portable {
                     (*low, *high) = (low.wrapping_add(byte & 15), high.wrapping_add(byte >> 4));
                 }
             }
-            for (sum, &raised) in sum.0.iter_mut().zip([lows, highs].as_flattened()) {
-                *sum += i32::from(raised) - eta * terms.len() as i32;
+            for (sum, &biased) in sum.0.iter_mut().zip([lows, highs].as_flattened()) {
+                *sum += i32::from(biased) - eta * terms.len() as i32;
             }
         }
-        self.reaches(sum, bound)
+        self.norm_at_least(sum, bound)
     }
 
     fn center(&self, poly: &mut Poly) {
         poly.0.iter_mut().for_each(|value| *value -= Q & negative(Q / 2 - *value));
     }
 
-    fn reaches(&self, poly: &Poly, bound: i32) -> bool {
+    fn norm_at_least(&self, poly: &Poly, bound: i32) -> bool {
         poly.0.iter().fold(0, |signs, value| signs | (bound - 1 - value) | (bound - 1 + value)) < 0
     }
 
@@ -168,10 +169,11 @@ impl Kernels for Portable {
     fn sample_small(&self, eta: i32, bytes: &[u8], out: &mut Poly, filled: usize) -> usize {
         let range = 2 * eta + 1;
         let limit = 16 / range * range;
-        // Exact for four bits, so that no secret is divided.
+        // Multiplying by this reciprocal is exact for four-bit values, and avoids dividing a
+        // secret.
         let reciprocal = 256 / range + 1;
         let candidates = bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]).map(i32::from);
-        // Public: which candidates are dropped. That says nothing of those that are kept.
+        // Which candidates are rejected is public, as it reveals nothing about the accepted ones.
         let kept = candidates.filter(|&candidate| declassify::public(candidate < limit));
         append(kept.map(|v| eta - (v - ((v * reciprocal) >> 8) * range)), &mut out.0, filled)
     }
@@ -182,7 +184,7 @@ fn butterflies(block: &mut [i32]) -> impl Iterator<Item = (&mut i32, &mut i32)> 
     first.iter_mut().zip(second)
 }
 
-/// All ones if `value` is negative, else zero.
+/// Returns all ones if `value` is negative, else zero.
 fn negative(value: i32) -> i32 {
     value >> 31
 }

@@ -1,4 +1,5 @@
-//! Holds the portable kernels to the definitions, and every other back end to the portable one.
+//! Tests the portable kernels against their definitions, and every other back end against the
+//! portable one.
 
 use std::fmt::Debug;
 
@@ -12,8 +13,8 @@ use super::Backend;
 
 const ROUNDINGS: [Rounding; 2] = [Rounding::new(16), Rounding::new(44)];
 
-/// The result of `kernel`, after checking that every back end gives it.
-fn agreed<R: PartialEq + Debug>(kernel: impl Fn(&dyn Kernels) -> R) -> R {
+/// Returns the result of `kernel`, after checking that every back end gives it.
+fn same_on_all_backends<R: PartialEq + Debug>(kernel: impl Fn(&dyn Kernels) -> R) -> R {
     let portable = kernel(Backend::portable().kernels());
     for backend in &Backend::available()[1..] {
         assert_eq!(kernel(backend.kernels()), portable, "on {backend}");
@@ -21,7 +22,8 @@ fn agreed<R: PartialEq + Debug>(kernel: impl Fn(&dyn Kernels) -> R) -> R {
     portable
 }
 
-/// Polynomials in `low..=high`: both constants, then in turn uniform ones and mixes of the ends.
+/// Returns polynomials with coefficients in `low..=high`. The first two are constant at each limit.
+/// The rest alternate between uniform values and random mixes of the two limits.
 fn polys(seed: u64, low: i32, high: i32) -> impl Iterator<Item = Poly> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let random = (0..60).map(move |n| {
@@ -33,7 +35,7 @@ fn polys(seed: u64, low: i32, high: i32) -> impl Iterator<Item = Poly> {
     [Poly([low; N]), Poly([high; N])].into_iter().chain(random)
 }
 
-/// Every nearly reduced value, 256 at a time.
+/// Returns every nearly reduced value, 256 at a time.
 fn all_residues() -> impl Iterator<Item = Poly> {
     let run_from =
         |start: i32| Poly(std::array::from_fn(|i| (start + i as i32).min(Q + SLACK - 1)));
@@ -67,16 +69,17 @@ fn schoolbook(a: &Poly, b: &Poly) -> [i64; N] {
 }
 
 fn ntt(poly: &Poly) -> NttPoly {
-    NttPoly(agreed(|kernels| {
+    NttPoly(same_on_all_backends(|kernels| {
         let mut out = NttPoly::ZERO;
         kernels.ntt(poly, &mut out);
         out.0
     }))
 }
 
-/// Fully reduced, after checking that it was nearly so.
+/// Returns the fully reduced row product, after checking that the kernel's result was nearly
+/// reduced.
 fn row_product(row: &[NttPoly], column: &[NttPoly]) -> Poly {
-    let product = agreed(|kernels| {
+    let product = same_on_all_backends(|kernels| {
         let mut out = Poly::ZERO;
         kernels.row_product(row, column, &mut out);
         out.0
@@ -91,14 +94,14 @@ fn keccak_permutes_any_number_of_lanes() {
     let mut states = vec![State::ZERO; 8];
     states[1..].iter_mut().for_each(|state| rng.fill_bytes(&mut state.0));
     for lanes in 1..=8 {
-        let permuted = agreed(|kernels| {
+        let permuted = same_on_all_backends(|kernels| {
             let mut states = states.clone();
             for group in states[..lanes].chunks_mut(kernels.lanes()) {
                 kernels.permute(&mut group.iter_mut().collect::<Vec<_>>());
             }
             states.iter().map(|state| state.0).collect::<Vec<_>>()
         });
-        // The Keccak team's published first word of the permuted zero state.
+        // This is the first word of the permuted zero state, as the Keccak team publishes it.
         assert_eq!(permuted[0][..8], 0xf125_8f79_40e1_dde7_u64.to_le_bytes());
     }
 }
@@ -109,7 +112,7 @@ fn absorbing_permutes_and_then_adds_each_block() {
     let mut rng = ChaCha8Rng::seed_from_u64(20);
     states.iter_mut().for_each(|state| rng.fill_bytes(&mut state.0));
     rng.fill_bytes(inputs.as_flattened_mut().as_flattened_mut());
-    let absorbed = agreed(|kernels| {
+    let absorbed = same_on_all_backends(|kernels| {
         let (mut states, lanes) = (states.clone(), kernels.lanes());
         for (states, inputs) in states.chunks_mut(lanes).zip(inputs.chunks(lanes)) {
             let inputs: Vec<_> = inputs.iter().map(|input| &input[..]).collect();
@@ -131,7 +134,7 @@ fn squeezing_is_five_permutations() {
     let mut states = vec![State::ZERO; 8];
     let mut rng = ChaCha8Rng::seed_from_u64(19);
     states.iter_mut().for_each(|state| rng.fill_bytes(&mut state.0));
-    let squeezed = agreed(|kernels| {
+    let squeezed = same_on_all_backends(|kernels| {
         let (mut states, mut outputs) = (states.clone(), [[[0; 136]; 5]; 8]);
         let mut states: Vec<_> = states.iter_mut().collect();
         let groups = states.chunks_mut(kernels.lanes()).zip(outputs.chunks_mut(kernels.lanes()));
@@ -170,7 +173,7 @@ fn row_product_multiplies_polynomials() {
 
 #[test]
 fn row_product_holds_at_the_largest_sums() {
-    // Eight products just under 255·q² together, of one sign or of both.
+    // The magnitudes of the eight products sum to just under 255·q², with equal or mixed signs.
     let (a_max, b_max) = (NTT_BOUND - 1, 3 * Q + Q / 6);
     for (a, b) in polys(5, -a_max, a_max).zip(polys(6, -b_max, b_max).skip(1).step_by(2)) {
         let (row, column) = (vec![NttPoly(a.0); 8], vec![NttPoly(b.0); 8]);
@@ -192,9 +195,9 @@ fn slack_covers_the_worst_row_product() {
         }
     }
     for i in 0..N / 2 {
-        let most = if i < UNBOUNDED_ENTRIES { Q } else { SLACK };
+        let limit = if i < UNBOUNDED_ENTRIES { Q } else { SLACK };
         let sum = bounds[i] + bounds[i + N / 2];
-        assert!(sum < 1 << 31 && error(sum) < most.into(), "entry {i}");
+        assert!(sum < 1 << 31 && error(sum) < limit.into(), "entry {i}");
     }
 }
 
@@ -217,7 +220,7 @@ fn sparse_product_is_exact_for_every_size() {
             let expected: [i32; N] = std::array::from_fn(|i| start.0[i] + product[i] as i32);
             let largest = expected.iter().map(|value| value.abs()).max().unwrap();
             for bound in [largest, largest + 1] {
-                let result = agreed(|kernels| {
+                let result = same_on_all_backends(|kernels| {
                     let mut sum = start.clone();
                     (kernels.add_sparse_product(&c, &small, eta, &mut sum, bound), sum.0)
                 });
@@ -232,15 +235,15 @@ fn norm_sees_each_position_and_sign() {
     for (position, value) in (0..N).flat_map(|i| [(i, 1000), (i, -1000), (i, Q - 1), (i, 1 - Q)]) {
         let mut poly = Poly([999; N]);
         poly.0[position] = value;
-        assert!(agreed(|kernels| kernels.reaches(&poly, value.abs())));
-        assert!(!agreed(|kernels| kernels.reaches(&poly, value.abs() + 1)));
+        assert!(same_on_all_backends(|kernels| kernels.norm_at_least(&poly, value.abs())));
+        assert!(!same_on_all_backends(|kernels| kernels.norm_at_least(&poly, value.abs() + 1)));
     }
 }
 
 #[test]
 fn center_is_right_for_every_residue() {
     for poly in all_residues() {
-        let result = agreed(|kernels| {
+        let result = same_on_all_backends(|kernels| {
             let mut poly = poly.clone();
             kernels.center(&mut poly);
             poly.0
@@ -256,7 +259,7 @@ fn power2round_is_right_for_every_residue() {
     for (poly, addend) in with_zero.chain(
         [12, 13].into_iter().flat_map(|seed| polys(seed, 1 - SLACK, Q + SLACK - 1)).zip(&addends),
     ) {
-        let (high, low) = agreed(|kernels| {
+        let (high, low) = same_on_all_backends(|kernels| {
             let (mut low, mut high) = (poly.clone(), Poly::ZERO);
             kernels.power2round(13, addend, &mut low, &mut high);
             (high.0, low.0)
@@ -271,7 +274,7 @@ fn power2round_is_right_for_every_residue() {
 #[test]
 fn decompose_is_right_for_every_residue() {
     for (rounding, poly) in ROUNDINGS.iter().flat_map(|r| all_residues().map(move |p| (r, p))) {
-        let (high, low) = agreed(|kernels| {
+        let (high, low) = same_on_all_backends(|kernels| {
             let (mut low, mut high) = (poly.clone(), Poly::ZERO);
             let mut packed = vec![0; rounding.encoding().bytes()];
             kernels.decompose(rounding, &mut low, &mut packed);
@@ -289,12 +292,13 @@ fn hints_mark_where_the_high_part_changes() {
         for (n, (low, high)) in
             polys(14, 1 - gamma2, gamma2 - 1).zip(polys(15, 0, rounding.steps - 1)).enumerate()
         {
-            // Shifts that land on ±γ₂ and beside it, wherever those are within reach.
+            // The shifts move each low part to ±γ₂ or one off it, if a shift in range can.
             let shift = Poly(std::array::from_fn(|i| {
                 let target = gamma2 * low.0[i].signum() + ((i + n) % 3) as i32 - 1;
                 (target - low.0[i]).clamp(1 - gamma2, gamma2 - 1)
             }));
-            let hints = agreed(|kernels| kernels.make_hints(rounding, &low, &shift, &high));
+            let hints =
+                same_on_all_backends(|kernels| kernels.make_hints(rounding, &low, &shift, &high));
             for i in 0..N {
                 let moved = (high.0[i] * 2 * gamma2 + low.0[i] + shift.0[i]).rem_euclid(Q);
                 let changes = decompose(moved, gamma2).0 != high.0[i];
@@ -316,7 +320,7 @@ fn packing_writes_little_endian_fields_and_nothing_more() {
                 expected[bit / 8] |=
                     ((fields.0[bit / bits] >> (bit % bits)) as u8 & 1) << (bit % 8);
             }
-            let (packed, unpacked) = agreed(|kernels| {
+            let (packed, unpacked) = same_on_all_backends(|kernels| {
                 let (mut packed, mut unpacked) = (vec![0xa5; expected.len() + 64], Poly::ZERO);
                 kernels.pack(encoding, &poly, &mut packed);
                 kernels.unpack(encoding, &expected, &mut unpacked);
@@ -340,7 +344,7 @@ fn uniform_sampling_keeps_what_is_below_q() {
             candidates.iter().flat_map(|x| x.to_le_bytes()[..3].to_vec()).collect();
         let kept = candidates.iter().map(|&x| x as i32 & 0x7f_ffff).filter(|&x| x < Q);
         let expected: Vec<_> = std::iter::repeat_n(-1, filled).chain(kept).take(N).collect();
-        let sampled = agreed(|kernels| {
+        let sampled = same_on_all_backends(|kernels| {
             let mut out = NttPoly([-1; N]);
             let filled = kernels.sample_uniform(&bytes, &mut out, filled);
             out.0[..filled].to_vec()
@@ -358,7 +362,7 @@ fn small_sampling_follows_the_standard() {
         let nibbles = bytes.iter().flat_map(|byte| [byte % 16, byte / 16]).map(i32::from);
         let kept = nibbles.filter(|&v| v < limit).map(|v| eta - v % (2 * eta + 1));
         let expected: Vec<_> = std::iter::repeat_n(9, filled).chain(kept).take(N).collect();
-        let sampled = agreed(|kernels| {
+        let sampled = same_on_all_backends(|kernels| {
             let mut out = Poly([9; N]);
             let filled = kernels.sample_small(eta, &bytes, &mut out, filled);
             out.0[..filled].to_vec()

@@ -1,8 +1,8 @@
 //! Composite ML-DSA (draft-ietf-lamps-pq-composite-sigs): an ML-DSA signature and a classical one
 //! over the same representative, valid only together.
 //!
-//! Keys and signatures are the ML-DSA part followed by the classical part. Nothing here lets a
-//! caller reach one half alone.
+//! Keys and signatures are the ML-DSA part followed by the classical part. A caller cannot sign or
+//! verify with one half alone.
 
 mod classical;
 
@@ -12,11 +12,12 @@ use aws_lc_rs::digest::{SHA512, digest};
 use aws_lc_rs::signature::ParsedPublicKey;
 
 use self::classical::{Classical, KeyPair};
-use crate::scheme::{HeldPrivate, HeldPublic, Material, Precomputed, Scheme, Sizes};
-use crate::secret::{Secret, wiping_stack_to};
-use crate::{
-    Backend, Error, Input, PreHash, Randomness, Rejection, Signed, StandIn, dilithium, random,
+use crate::scheme::{
+    KeyMaterial, Precomputed, PrecomputedPrivate, PrecomputedPublic, Scheme, Sizes,
 };
+use crate::scheme_error::SchemeError;
+use crate::secret::{Secret, wiping_stack_to};
+use crate::{Backend, Input, PreHash, Randomness, Rejection, Signed, StandIn, dilithium, random};
 
 const PREFIX: &[u8] = b"CompositeAlgorithmSignatures2025";
 const SEED_BYTES: usize = 32;
@@ -81,16 +82,16 @@ impl Scheme for Composite {
         refused.then_some("sign deterministically: its ECDSA half draws randomness of its own")
     }
 
-    fn check_public(&self, key: &[u8]) -> Result<(), Error> {
+    fn check_public(&self, key: &[u8]) -> Result<(), SchemeError> {
         self.classical.public_key(self.split_public(key).1).map(drop)
     }
 
-    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), Error> {
+    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), SchemeError> {
         self.classical.key_pair(&key[SEED_BYTES..]).map(drop)
     }
 
-    fn generate_without_seed(&self) -> Result<Secret<u8>, Error> {
-        let mut key = Secret::blank(self.sizes().private_key);
+    fn generate_without_seed(&self) -> Result<Secret<u8>, SchemeError> {
+        let mut key = Secret::zeroed(self.sizes().private_key);
         let (seed, classical) = key.split_at_mut(SEED_BYTES);
         random::fill(seed)?;
         self.classical.generate(classical)?;
@@ -101,23 +102,27 @@ impl Scheme for Composite {
         unreachable!("a hybrid has no seed")
     }
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed {
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed {
         let (seed, classical) = self.split_private(key);
         let ml_dsa = self.ml_dsa.precompute(backend, seed);
         let classical_public = classical.public_key();
         Precomputed {
             public_key: [&ml_dsa.public_key[..], &classical_public].concat().into(),
-            public: self.held_public(ml_dsa.public, &classical_public),
+            public: self.precomputed_public(ml_dsa.public, &classical_public),
             private: Box::new(Private { scheme: self, ml_dsa: ml_dsa.private, classical }),
         }
     }
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic> {
+    fn precompute_public(
+        &'static self,
+        backend: Backend,
+        key: &[u8],
+    ) -> Arc<dyn PrecomputedPublic> {
         let (ml_dsa, classical) = self.split_public(key);
-        self.held_public(self.ml_dsa.precompute_public(backend, ml_dsa), classical)
+        self.precomputed_public(self.ml_dsa.precompute_public(backend, ml_dsa), classical)
     }
 
-    fn public_key(&'static self, backend: Backend, key: Material) -> Box<[u8]> {
+    fn public_key(&'static self, backend: Backend, key: KeyMaterial) -> Box<[u8]> {
         let (seed, classical) = self.split_private(key);
         [&self.ml_dsa.public_key(backend, seed)[..], &classical.public_key()].concat().into()
     }
@@ -128,18 +133,22 @@ impl Composite {
         key.split_at(self.ml_dsa.sizes().public_key)
     }
 
-    fn split_private<'a>(&self, key: Material<'a>) -> (Material<'a>, KeyPair) {
-        let Material::Expanded(key) = key else { unreachable!("a hybrid has no seed") };
+    fn split_private<'a>(&self, key: KeyMaterial<'a>) -> (KeyMaterial<'a>, KeyPair) {
+        let KeyMaterial::Expanded(key) = key else { unreachable!("a hybrid has no seed") };
         let (seed, classical) = key.split_at(SEED_BYTES);
-        (Material::Seed(seed), self.classical.key_pair(classical).expect("the key was checked"))
+        (KeyMaterial::Seed(seed), self.classical.key_pair(classical).expect("the key was checked"))
     }
 
-    fn held_public(&'static self, ml_dsa: Arc<dyn HeldPublic>, classical: &[u8]) -> Arc<Public> {
+    fn precomputed_public(
+        &'static self,
+        ml_dsa: Arc<dyn PrecomputedPublic>,
+        classical: &[u8],
+    ) -> Arc<Public> {
         let classical = self.classical.public_key(classical).expect("the key was checked");
         Arc::new(Public { scheme: self, ml_dsa, classical })
     }
 
-    /// The draft's M′, which both halves sign. The input has been checked.
+    /// Returns the draft's M′, which both halves sign. The input must have been checked.
     fn representative(&self, input: Input) -> Vec<u8> {
         let join = |context: &[u8], digest: &[u8]| {
             [PREFIX, self.label, &[context.len() as u8], context, digest].concat()
@@ -151,7 +160,7 @@ impl Composite {
         }
     }
 
-    /// The label as ML-DSA's context keeps its half from passing for a plain signature.
+    /// The label is ML-DSA's context, so the ML-DSA half is not valid as a plain signature.
     fn ml_dsa_input<'a>(&self, representative: &'a [u8]) -> Input<'a> {
         Input::Message { message: representative, context: self.label }
     }
@@ -159,11 +168,11 @@ impl Composite {
 
 struct Public {
     scheme: &'static Composite,
-    ml_dsa: Arc<dyn HeldPublic>,
+    ml_dsa: Arc<dyn PrecomputedPublic>,
     classical: ParsedPublicKey,
 }
 
-impl HeldPublic for Public {
+impl PrecomputedPublic for Public {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.ml_dsa) + self.ml_dsa.heap_bytes() + classical::HEAP_BYTES
     }
@@ -181,11 +190,11 @@ impl HeldPublic for Public {
 
 struct Private {
     scheme: &'static Composite,
-    ml_dsa: Box<dyn HeldPrivate>,
+    ml_dsa: Box<dyn PrecomputedPrivate>,
     classical: KeyPair,
 }
 
-impl HeldPrivate for Private {
+impl PrecomputedPrivate for Private {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.ml_dsa) + self.ml_dsa.heap_bytes() + classical::HEAP_BYTES
     }
@@ -195,11 +204,11 @@ impl HeldPrivate for Private {
         backend: Backend,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
+    ) -> Result<Signed, SchemeError> {
         let representative = self.scheme.representative(input);
         let mut signed =
             self.ml_dsa.sign(backend, self.scheme.ml_dsa_input(&representative), rnd)?;
-        // AWS-LC's ECDSA goes deeper than our own code.
+        // AWS-LC's ECDSA uses more stack than our own code, so more of it is wiped.
         let classical = wiping_stack_to::<{ 32 << 10 }, _>(|| self.classical.sign(&representative));
         signed.signature.extend(classical?);
         Ok(signed)

@@ -1,4 +1,4 @@
-//! The steps of one signing attempt. [`super::sign`] puts them in order.
+//! The steps of one signing attempt. The loop in `sign.rs` runs them in order.
 
 use lattisign_core_simd::{Challenge, Hints, Kernels, NttPoly, Poly};
 
@@ -6,27 +6,28 @@ use super::challenge::{self, sample_in_ball};
 use super::keys::SigningKey;
 use super::mask::{Mask, Masks};
 use super::params::{MAX_K, MAX_L, MAX_W1_BYTES, Params, Revision};
-use super::{MU_BYTES, hints, keys};
+use super::{hints, keys};
+use crate::input::MU_BYTES;
 use crate::scratch::reusable;
-use crate::secret::Blank;
+use crate::secret::Zeroable;
 use crate::shake::{Absorb, Shake256};
 use crate::{Rejection, declassify};
 
-/// What a signature in progress keeps from one step to the next.
+/// The state that a signature in progress keeps between steps.
 pub(super) struct Attempt {
     pub(super) masks: Masks,
-    /// y, until the response makes it z.
+    /// The mask y. `respond` turns it into z.
     y: [Poly; MAX_L],
-    /// w₀, until the response subtracts c·s₂.
+    /// The low part w₀. `respond` subtracts c·s₂ from it.
     w0: [Poly; MAX_K],
     w1: [u8; MAX_W1_BYTES],
-    /// Gives c̃.
+    /// The sponge that computes c̃.
     commitment: Shake256,
-    /// Gives the bytes that c is sampled from.
+    /// The sponge whose output c is sampled from.
     challenge: Shake256,
 }
 
-/// Temporaries that no step leaves for another, so that all attempts can share them.
+/// Temporaries that hold nothing between steps, so all attempts can share them.
 pub(super) struct Temporaries {
     transformed: [NttPoly; MAX_L],
     product: Poly,
@@ -36,9 +37,9 @@ pub(super) struct Temporaries {
 
 reusable!(Attempt, Temporaries);
 
-impl Blank for Attempt {
-    const BLANK: Self = Self {
-        masks: Masks::BLANK,
+impl Zeroable for Attempt {
+    const ZEROED: Self = Self {
+        masks: Masks::ZEROED,
         y: [Poly::ZERO; _],
         w0: [Poly::ZERO; _],
         w1: [0; _],
@@ -47,8 +48,8 @@ impl Blank for Attempt {
     };
 }
 
-impl Blank for Temporaries {
-    const BLANK: Self = Self {
+impl Zeroable for Temporaries {
+    const ZEROED: Self = Self {
         transformed: [NttPoly::ZERO; _],
         product: Poly::ZERO,
         w1: Poly::ZERO,
@@ -79,7 +80,7 @@ impl Attempt {
         }
     }
 
-    /// The job for c̃ = H(μ ‖ w₁), and masks to fill spare lanes with.
+    /// Returns the job that computes c̃ = H(μ ‖ w₁), and mask jobs to fill idle lanes with.
     pub(super) fn hash_commitment<'a>(
         &'a mut self,
         params: &Params,
@@ -90,13 +91,13 @@ impl Attempt {
         (job, self.masks.jobs(params))
     }
 
-    /// The job that seeds c from c̃, and masks to fill spare lanes with.
+    /// Returns the job that expands c̃ for sampling c, and mask jobs to fill idle lanes with.
     pub(super) fn hash_challenge(&mut self, params: &Params) -> (Absorb<'_>, &mut [Mask]) {
-        // Public: c̃ and so c, of rejected attempts too, which is accepted practice. They are hashes
-        // of w₁, which comes from the mask alone.
+        // c̃ and c are treated as public, even for rejected attempts, which is accepted practice.
+        // They are hashes of w₁, which depends on no secret but the mask.
         declassify::public_bytes(&mut self.commitment.state().0);
         let job = if params.revision == Revision::Round2 {
-            // There is no c̃: c is sampled from the first hash.
+            // Round 2 has no c̃, and samples c directly from the commitment hash.
             self.challenge.clone_from(&self.commitment);
             Absorb::prefix(&mut self.challenge, &[])
         } else {
@@ -116,16 +117,20 @@ impl Attempt {
         let c = sample_in_ball(kernels, params, &mut self.challenge);
         let (s1, minus_s2) = key.secrets.s.split_at(params.l);
 
-        // Public: that a polynomial is out of bounds. The attempt is discarded, and the chance of
-        // that is the same for every key.
-        let reaches = |s, sum: &mut Poly, limit: i32| {
+        // It is public that a polynomial is out of bounds. The attempt is then discarded, and the
+        // probability of that is the same for every key.
+        let norm_at_least = |s, sum: &mut Poly, limit: i32| {
             let bound = limit - params.beta;
             declassify::public(kernels.add_sparse_product(&c, s, params.eta, sum, bound))
         };
-        if minus_s2.iter().zip(&mut self.w0).any(|(s, r0)| reaches(s, r0, params.rounding.gamma2)) {
+        if minus_s2
+            .iter()
+            .zip(&mut self.w0)
+            .any(|(s, r0)| norm_at_least(s, r0, params.rounding.gamma2))
+        {
             return Err(Rejection::R0Norm);
         }
-        if s1.iter().zip(&mut self.y).any(|(s, z)| reaches(s, z, params.gamma1)) {
+        if s1.iter().zip(&mut self.y).any(|(s, z)| norm_at_least(s, z, params.gamma1)) {
             return Err(Rejection::ZNorm);
         }
         self.make_hints(kernels, key, &c, temp)?;
@@ -138,7 +143,7 @@ impl Attempt {
         }
         let (z, h) = signature[response].split_at_mut(params.l * params.z().bytes());
         keys::pack_all(kernels, params.z(), &self.y, z);
-        // Public: z and the hints of the accepted attempt are the signature.
+        // z and the hints of the accepted attempt are public, as they form the signature.
         declassify::public_bytes(z);
         declassify::public_bytes(&mut temp.hints);
         hints::encode(params, &temp.hints, h);
@@ -161,8 +166,8 @@ impl Attempt {
         for (i, w1) in self.w1[..params.w1_bytes()].chunks_exact(params.w1().bytes()).enumerate() {
             kernels.row_product(&key.secrets.t0[i..=i], c_hat, ct0);
             kernels.center(ct0);
-            // Public: this rejection and the next. The security proof treats t₀ as known.
-            if declassify::public(kernels.reaches(ct0, params.rounding.gamma2)) {
+            // This rejection and the next one are public, as the security proof treats t₀ as known.
+            if declassify::public(kernels.norm_at_least(ct0, params.rounding.gamma2)) {
                 return Err(Rejection::Ct0Norm);
             }
             kernels.unpack(params.w1(), w1, &mut temp.w1);

@@ -1,4 +1,4 @@
-//! The challenge c: sampled from a hash, and written out in round 2's signatures. It is public.
+//! Samples the challenge c from a hash, and encodes it for round 2's signatures. c is public.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::{Challenge, Kernels, N, Poly};
@@ -6,7 +6,7 @@ use lattisign_core_simd::{Challenge, Kernels, N, Poly};
 use super::params::Params;
 use crate::shake::Shake256;
 
-/// SampleInBall, from a sponge that holds the first block of SHAKE256(c̃).
+/// Computes sampleInBall, from a sponge that holds the first block of SHAKE256(c̃).
 pub(super) fn sample_in_ball(
     kernels: &dyn Kernels,
     params: &Params,
@@ -15,8 +15,9 @@ pub(super) fn sample_in_ball(
     let signs = u64::from_le_bytes(*sponge.output());
     let first = N - params.tau;
 
-    // The j of each step i. There is no branch to mispredict: the next byte overwrites a dropped one.
-    // Both passes read a word at a time, as a load can be held up by a store whose address is late.
+    // The first pass picks the index j for each step i. It has no branch to mispredict: a rejected
+    // byte is simply overwritten by the next. Both passes read a word at a time, because a load can
+    // stall behind a store whose address is not yet known.
     let mut chosen = [0; N + 8];
     let (mut i, mut skipped) = (first, 8);
     'sampling: loop {
@@ -33,8 +34,9 @@ pub(super) fn sample_in_ball(
         skipped = 0;
     }
 
-    // Step i puts its term at j and moves what was there to i. Going backwards, `end[p]` is where
-    // the later steps take whatever is at p. The last word runs on past the first step, unused.
+    // Step i puts its term at j, and moves the previous value at j to i. The second pass runs
+    // backwards, and `end[p]` is the final position of the value now at p. The last word read also
+    // covers indices below the first step, whose results are unused.
     let mut end: [u8; N] = std::array::from_fn(|p| p as u8);
     let mut positions = [0; N];
     for (word, &bytes) in chosen[..N].as_chunks().0.iter().enumerate().skip(first / 8).rev() {
@@ -51,8 +53,8 @@ fn bytes_of(word: [u8; 8]) -> impl DoubleEndedIterator<Item = u8> + ExactSizeIte
     (0..8u32).map(move |n| (word >> (8 * n)) as u8)
 }
 
-/// One bit for each coefficient, set where it is not zero; then one for each of those, in the same
-/// order, set where it is negative.
+/// Encodes c for round 2. The first 256 bits mark the non-zero coefficients. Then comes one bit for
+/// each of those, in the same order, which is set if it is negative.
 pub(super) fn encode(c: &Challenge) -> [u8; 40] {
     let mut poly = Poly::ZERO;
     c.expand(1, &mut poly);
@@ -67,7 +69,8 @@ pub(super) fn encode(c: &Challenge) -> [u8; 40] {
     bytes
 }
 
-/// Undoes [`encode`]. Stray sign bits are left for the caller's comparison of encodings to find.
+/// Reverses [`encode`]. Unused sign bits are not checked here, because the caller compares the
+/// encodings.
 pub(super) fn decode(params: &Params, bytes: &[u8]) -> Option<Challenge> {
     let (signs, words) = bytes.as_chunks().0.split_last()?;
     let mut positions = ArrayVec::<u8, { Challenge::MAX_TERMS }>::new();

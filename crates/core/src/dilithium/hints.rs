@@ -4,7 +4,8 @@ use lattisign_core_simd::{Hints, Poly, Rounding};
 
 use super::params::Params;
 
-/// Encodes at most ω hints into zeroed bytes. They belong to an accepted attempt, so are public.
+/// Encodes at most ω hints into zeroed bytes. They belong to an accepted attempt, so they are
+/// public.
 pub(super) fn encode(params: &Params, hints: &[Hints], out: &mut [u8]) {
     let (positions, totals) = out.split_at_mut(params.omega);
     let mut count = 0;
@@ -20,7 +21,7 @@ pub(super) fn encode(params: &Params, hints: &[Hints], out: &mut [u8]) {
     }
 }
 
-/// A hint section in its one valid encoding.
+/// A hint section that has been checked to be canonically encoded.
 pub(super) struct Decoded<'a> {
     positions: &'a [u8],
     totals: &'a [u8],
@@ -46,7 +47,8 @@ impl<'a> Decoded<'a> {
         for &position in &self.positions[start.into()..self.totals[row].into()] {
             let r = &mut w.0[usize::from(position)];
             let (high, low) = params.rounding.decompose(*r);
-            // Arithmetic, as a branch on the sign would be mispredicted half the time.
+            // This uses arithmetic, because a branch on the sign would be mispredicted half the
+            // time.
             let moved = high + 2 * i32::from(low > 0) - 1;
             *r = 2 * gamma2 * (moved + steps * (i32::from(moved < 0) - i32::from(moved == steps)));
         }

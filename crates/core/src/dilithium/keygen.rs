@@ -1,18 +1,17 @@
-//! Key generation, and its second half alone for keys that arrive without their seed.
+//! Generates keys from a seed, and recomputes the derived parts of keys that have no seed.
 
 use lattisign_core_simd::{Kernels, NttPoly, Poly};
 
 use super::keys::{EncodedPrivate, Public, Secrets, pack_all};
 use super::matrix::Matrix;
-use super::params::{Params, Revision};
+use super::params::{Params, Revision, SEED_BYTES, TR_BYTES};
 use super::sample::{expand_a, expand_s};
-use super::{SEED_BYTES, TR_BYTES};
 use crate::declassify;
 use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
 
-/// Every part of a key, on the way to one of its encodings or to its precomputed form.
+/// All parts of a key, before they are encoded or precomputed.
 pub(crate) struct KeyPair {
     params: &'static Params,
     matrix: Matrix,
@@ -41,12 +40,12 @@ impl KeyPair {
 
         let mut s = Scratch::take(params.l + params.k);
         expand_s(kernels, params, s_seed, &mut s);
-        // Public: ρ is part of the public key.
+        // ρ is part of the public key.
         Self::derive(kernels, params, &declassify::public(*rho), key, s)
     }
 
-    /// Recomputes t₀ and tr from an encoded private key of the right length, ignoring those that
-    /// it holds. `None` if s₁ or s₂ is out of range.
+    /// Recomputes t₀ and tr from an encoded private key of the right length, ignoring those that it
+    /// holds. Returns `None` if s₁ or s₂ is out of range.
     pub(crate) fn from_expanded(
         kernels: &dyn Kernels,
         params: &'static Params,
@@ -54,16 +53,18 @@ impl KeyPair {
     ) -> Option<Self> {
         let parts = EncodedPrivate::new(params, encoded);
         let s = parts.unpack_s(kernels);
-        let out_of_range = s.iter().fold(false, |any, s| any | kernels.reaches(s, params.eta + 1));
-        // Public: whether the key is refused.
+        let out_of_range =
+            s.iter().fold(false, |any, s| any | kernels.norm_at_least(s, params.eta + 1));
+        // Whether the key is refused is public.
         (!declassify::public(out_of_range))
             .then(|| Self::derive(kernels, params, &parts.rho, parts.key, s))
     }
 
     /// Computes t = A·s₁ + s₂, the public key and its hash.
     ///
-    /// The hash is one long chain of permutations. So the rows are finished in stages, half of what
-    /// is left each time, and the hash of one stage takes a lane beside the sampling of the next.
+    /// Hashing the public key is one long chain of permutations. To overlap it with other work, the
+    /// rows are computed in stages, each with half of the remaining rows. The hash of one stage
+    /// runs in one lane while the others sample the next stage.
     fn derive(
         kernels: &dyn Kernels,
         params: &'static Params,
@@ -94,7 +95,7 @@ impl KeyPair {
                 kernels.row_product(&row[..params.l], &s1_hat, &mut t0[i]);
                 kernels.power2round(params.d, &s2[i], &mut t0[i], &mut t1);
                 kernels.pack(params.t1(), &t1, &mut public_key[written..]);
-                // Public: t₁ is part of the public key.
+                // t₁ is part of the public key.
                 declassify::public_bytes(&mut public_key[written..]);
                 written += params.t1().bytes();
             }
@@ -112,7 +113,7 @@ impl KeyPair {
 
     pub(crate) fn encode_private(&self, kernels: &dyn Kernels) -> Secret<u8> {
         let params = self.params;
-        let mut encoded = Secret::blank(params.private_key_bytes());
+        let mut encoded = Secret::zeroed(params.private_key_bytes());
         let mut rest = &mut encoded[..];
         for part in [&self.public_key[..SEED_BYTES], &self.key, &self.tr[..params.tr_bytes()]] {
             let field;
@@ -125,7 +126,7 @@ impl KeyPair {
         encoded
     }
 
-    /// The precomputed halves, and the encoded public key.
+    /// Returns the precomputed private and public keys, and the encoded public key.
     pub(crate) fn precompute(self, kernels: &dyn Kernels) -> (Secrets, Public, Vec<u8>) {
         let Self { params, matrix, key, s, t0, public_key, tr } = self;
         let secrets = Secrets::new(kernels, params, &key, &s, &t0);

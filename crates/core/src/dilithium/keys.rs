@@ -5,15 +5,14 @@ use std::sync::Arc;
 use lattisign_core_simd::{Encoding, Kernels, NttPoly, Poly, SmallPoly};
 
 use super::matrix::Matrix;
-use super::params::Params;
+use super::params::{Params, SEED_BYTES, TR_BYTES};
 use super::sample::expand_a;
-use super::{SEED_BYTES, TR_BYTES};
 use crate::declassify;
 use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
 
-/// All that verifying needs.
+/// A precomputed public key, with everything that verification needs.
 pub(crate) struct Public {
     pub(super) params: &'static Params,
     pub(super) matrix: Matrix,
@@ -34,7 +33,7 @@ impl Public {
         Self::complete(kernels, params, matrix, *tr.output(), encoded)
     }
 
-    /// Fills in the column of t̂₁ beside a sampled Â.
+    /// Adds the column t̂₁ to a matrix that already holds Â.
     pub(super) fn complete(
         kernels: &dyn Kernels,
         params: &'static Params,
@@ -52,7 +51,7 @@ impl Public {
     }
 }
 
-/// Both halves of a key.
+/// A precomputed private key, with its public key.
 pub(crate) struct Private {
     pub(super) secrets: Secrets,
     pub(super) public: Arc<Public>,
@@ -84,8 +83,8 @@ impl Secrets {
     ) -> Self {
         let mut secrets = Self {
             key: Secret::copy_of(key),
-            s: Secret::blank(s.len()),
-            t0: Secret::blank(t0.len()),
+            s: Secret::zeroed(s.len()),
+            t0: Secret::zeroed(t0.len()),
         };
         for (n, (small, s)) in secrets.s.iter_mut().zip(s).enumerate() {
             small.set(params.eta, if n < params.l { 1 } else { -1 }, s);
@@ -99,7 +98,7 @@ impl Secrets {
     }
 }
 
-/// All that signing needs. It does not read the column of t̂₁.
+/// A view of everything that signing needs. Signing does not read the column t̂₁.
 #[derive(Clone, Copy)]
 pub(crate) struct SigningKey<'a> {
     pub(super) params: &'static Params,
@@ -108,7 +107,7 @@ pub(crate) struct SigningKey<'a> {
     pub(super) secrets: &'a Secrets,
 }
 
-/// Expands a checked private key just far enough for `work` to sign with it.
+/// Expands only the parts of a checked private key that signing needs, and passes them to `work`.
 pub(crate) fn with_signing_key<R>(
     kernels: &dyn Kernels,
     params: &'static Params,
@@ -146,7 +145,7 @@ impl<'a> EncodedPrivate<'a> {
             let (stored_tr, rest) = rest.split_at_checked(params.tr_bytes())?;
             let mut tr = [0; TR_BYTES];
             tr[..stored_tr.len()].copy_from_slice(stored_tr);
-            // Public: ρ is part of the public key.
+            // ρ is part of the public key.
             let rho = declassify::public(*rho);
             let (s, t0) = rest.split_at_checked(params.s_bytes())?;
             Some(Self { params, rho, key, tr, s, t0 })
@@ -154,7 +153,7 @@ impl<'a> EncodedPrivate<'a> {
         split().expect("the length was checked")
     }
 
-    /// s₁ ‖ s₂, not yet checked against η.
+    /// Returns s₁ ‖ s₂, without checking them against η.
     pub(super) fn unpack_s(&self, kernels: &dyn Kernels) -> Scratch<Poly> {
         unpack_all(kernels, self.params.s(), self.s)
     }

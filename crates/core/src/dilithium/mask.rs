@@ -1,4 +1,4 @@
-//! ExpandMask, which runs one attempt ahead so that it can fill spare Keccak lanes.
+//! ExpandMask, which runs one attempt ahead so that it can fill idle Keccak lanes.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::keccak::{Blocks, State};
@@ -7,22 +7,23 @@ use lattisign_core_simd::{Kernels, MAX_LANES, N, Poly};
 use super::params::{MAX_L, Params, Revision, Streams};
 use crate::aes_stream::AesStreams;
 use crate::declassify;
-use crate::secret::{Blank, Secret};
+use crate::secret::{Secret, Zeroable};
 use crate::shake::{self, Job, Shake256};
 
 /// The masks of one signature.
 pub(super) struct Masks {
-    /// ρ″.
+    /// The mask seed ρ″.
     seed: [u8; 64],
-    /// With AES, which is quick enough to run when a mask is read.
+    /// The cipher of the AES variants. AES is fast enough to run when a mask is read, rather than
+    /// ahead of time.
     cipher: Option<Box<AesStreams>>,
-    /// κ of the masks that are being expanded.
+    /// The counter κ of the masks that are being expanded.
     kappa: usize,
     streams: [Mask; MAX_L],
 }
 
-impl Blank for Masks {
-    const BLANK: Self = Self { seed: [0; _], cipher: None, kappa: 0, streams: [Mask::BLANK; _] };
+impl Zeroable for Masks {
+    const ZEROED: Self = Self { seed: [0; _], cipher: None, kappa: 0, streams: [Mask::ZEROED; _] };
 }
 
 impl Masks {
@@ -34,7 +35,7 @@ impl Masks {
         self.start_attempt(params, 0);
     }
 
-    /// The jobs that must be finished before [`Self::read`].
+    /// Returns the jobs that must be finished before [`Self::read`].
     pub(super) fn jobs(&mut self, params: &Params) -> &mut [Mask] {
         &mut self.streams[..if self.cipher.is_some() { 0 } else { params.l }]
     }
@@ -51,14 +52,14 @@ impl Masks {
         if sample(kernels, params, bytes, y) {
             return;
         }
-        // Rarer than one in 2⁶⁰.
+        // Round 2 ran out of buffered candidates. The probability of that is below 2⁻⁶⁰.
         let mut len = bytes.len().next_multiple_of(16);
         while !sample(kernels, params, &self.stream(kernels, params, nonce, len), y) {
             len *= 2;
         }
     }
 
-    /// Starts on the masks of the next attempt.
+    /// Starts expanding the masks of the next attempt.
     pub(super) fn advance(&mut self, params: &Params) {
         self.start_attempt(params, self.kappa + params.l);
     }
@@ -66,7 +67,7 @@ impl Masks {
     fn start_attempt(&mut self, params: &Params, kappa: usize) {
         self.kappa = kappa;
         for (j, mask) in self.streams[..params.l].iter_mut().enumerate() {
-            // A constant length lets the seed be copied in line.
+            // A constant length lets the compiler inline the copy of the seed.
             match params.revision {
                 Revision::Round2 => mask.sponge.start_stream(&self.seed[..48], kappa + j),
                 _ => mask.sponge.start_stream(&self.seed, kappa + j),
@@ -75,7 +76,8 @@ impl Masks {
         }
     }
 
-    /// The first `len` bytes of a stream, a multiple of 16, with no sharing of lanes.
+    /// Returns the first `len` bytes of a stream, computed in a single lane. `len` is a multiple of
+    /// 16.
     fn stream(
         &self,
         kernels: &dyn Kernels,
@@ -83,7 +85,7 @@ impl Masks {
         nonce: usize,
         len: usize,
     ) -> Secret<u8> {
-        let mut bytes = Secret::blank(len);
+        let mut bytes = Secret::zeroed(len);
         if let Some(cipher) = &self.cipher {
             cipher.fill((nonce as u16).to_le_bytes(), 0, &mut bytes);
             return bytes;
@@ -98,12 +100,13 @@ impl Masks {
     }
 }
 
-/// Reads y from the start of its stream. Round 2 drops one candidate in a thousand, and returns
-/// `false` if that leaves too few.
+/// Reads y from the start of its stream. Round 2 rejects one candidate in a thousand, and this
+/// returns `false` if that leaves too few.
 fn sample(kernels: &dyn Kernels, params: &Params, bytes: &[u8], y: &mut Poly) -> bool {
     kernels.unpack(params.z(), bytes, y);
-    // Public: which candidates are dropped. That says nothing of those that are kept.
-    if params.revision != Revision::Round2 || !declassify::public(kernels.reaches(y, params.gamma1))
+    // Which candidates are rejected is public, as it reveals nothing about the accepted ones.
+    if params.revision != Revision::Round2
+        || !declassify::public(kernels.norm_at_least(y, params.gamma1))
     {
         return true;
     }
@@ -127,12 +130,12 @@ fn sample(kernels: &dyn Kernels, params: &Params, bytes: &[u8], y: &mut Poly) ->
 pub(super) struct Mask {
     sponge: Shake256,
     blocks: Blocks,
-    /// How many of `blocks`, at the end, are still to come.
+    /// The number of blocks, at the end of `blocks`, that have not been squeezed yet.
     missing: usize,
 }
 
-/// Finishes all the masks. Those that have not begun go a full set of lanes at a time, straight
-/// through.
+/// Finishes all the masks. Masks that have not started are grouped to fill all lanes, and each
+/// group is squeezed in one kernel call.
 pub(super) fn finish_masks<'a>(kernels: &dyn Kernels, masks: impl Iterator<Item = &'a mut Mask>) {
     let mut others = ArrayVec::<_, { MAX_LANES * MAX_L }>::new();
     let mut fresh = ArrayVec::<&mut Mask, MAX_LANES>::new();
@@ -155,8 +158,8 @@ pub(super) fn finish_masks<'a>(kernels: &dyn Kernels, masks: impl Iterator<Item 
     shake::run_alone(kernels, others.drain(..).chain(fresh.drain(..)));
 }
 
-impl Blank for Mask {
-    const BLANK: Self = Self { sponge: Shake256::EMPTY, blocks: [[0; _]; _], missing: 0 };
+impl Zeroable for Mask {
+    const ZEROED: Self = Self { sponge: Shake256::EMPTY, blocks: [[0; _]; _], missing: 0 };
 }
 
 impl Job for Mask {
@@ -169,7 +172,7 @@ impl Job for Mask {
     }
 
     fn advance(&mut self, _: &dyn Kernels) {
-        // In two parts, each is short enough to be copied in line rather than by a call.
+        // The copy is split in two so that the compiler inlines it rather than calling `memcpy`.
         let (head, tail) = self.blocks[self.blocks.len() - self.missing].split_at_mut(128);
         head.copy_from_slice(&self.sponge.block()[..128]);
         tail.copy_from_slice(&self.sponge.block()[128..]);
@@ -187,9 +190,9 @@ mod tests {
     fn round_2_reads_on_when_its_buffer_runs_out() {
         let kernels = Backend::detect().kernels();
         for set in [ROUND_2[0], ROUND_2_AES[0]] {
-            // This drops two candidates in five.
+            // This γ₁ rejects two candidates in five.
             let params = &Params { gamma1: 300_000, ..set };
-            let (mut masks, mut y) = (Masks::BLANK, Poly::ZERO);
+            let (mut masks, mut y) = (Masks::ZEROED, Poly::ZERO);
             masks.start(params, &[7; 64]);
             finish_masks(kernels, masks.jobs(params).iter_mut());
             masks.read(kernels, params, 1, &mut y);

@@ -17,13 +17,13 @@ pub(super) struct Matrix {
 pub(super) type Row<'a> = (usize, &'a mut [NttPoly]);
 
 thread_local! {
-    /// The matrix that this thread dropped last. Cold operations would otherwise spend a twentieth
-    /// of their time allocating and clearing one.
+    /// The matrix that this thread dropped last. Without reusing it, operations on a key that is
+    /// not precomputed would spend 5% of their time allocating and clearing one.
     static LAST_DROPPED: Cell<Box<[NttPoly]>> = Cell::default();
 }
 
 impl Matrix {
-    /// A matrix of arbitrary entries.
+    /// Returns a matrix whose entries are unspecified.
     pub(super) fn unfilled(params: &Params) -> Self {
         let width = params.l + 1;
         let mut entries = LAST_DROPPED.try_with(Cell::take).unwrap_or_default();
@@ -49,7 +49,7 @@ impl Matrix {
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        // This fails only while the thread ends, and then the memory is simply freed.
+        // This fails only while the thread exits, and then the memory is simply freed.
         let _ = LAST_DROPPED.try_with(|last| last.set(std::mem::take(&mut self.entries)));
     }
 }

@@ -1,17 +1,20 @@
-//! What a parameter set fixes, and the sizes that follow from that.
+//! The parameters of a set, and the sizes that follow from them.
 
 use std::ops::Range;
 
 use lattisign_core_simd::{Encoding, Rounding};
 
-use super::{MU_BYTES, SEED_BYTES, TR_BYTES};
-use crate::Input;
+use crate::input::{Input, MU_BYTES};
 use crate::shake::{Absorb, Shake256};
 
-/// The most rows, and the most columns, of A.
+pub(super) const SEED_BYTES: usize = 32;
+/// The length of tr in ML-DSA. The earlier rounds use a prefix of it.
+pub(super) const TR_BYTES: usize = 64;
+
+/// The maximum numbers of rows and of columns of A.
 pub(super) const MAX_K: usize = 8;
 pub(super) const MAX_L: usize = 7;
-/// The most bytes of w₁, once encoded.
+/// The maximum length of the encoded w₁ in bytes.
 pub(super) const MAX_W1_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +24,7 @@ pub(super) enum Revision {
     Round2,
 }
 
-/// What expands seeds into A, s and y.
+/// The function that expands seeds into A, s and y.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Streams {
     Shake,
@@ -41,7 +44,7 @@ pub(crate) struct Params {
     pub(super) rounding: Rounding,
     pub(super) omega: usize,
     pub(super) d: u32,
-    /// The bytes of c̃ or, in round 2, of c itself.
+    /// The length in bytes of c̃ or, in round 2, of the encoded c.
     pub(super) challenge_bytes: usize,
 }
 
@@ -58,12 +61,13 @@ impl Params {
         }
     }
 
-    /// The bytes of μ, and of ρ″.
+    /// The length in bytes of μ, and of ρ″.
     pub(super) fn mu_bytes(&self) -> usize {
         if self.revision == Revision::Round2 { 48 } else { MU_BYTES }
     }
 
-    /// The job that leaves μ at the start of `sponge`'s output. The input must have been checked.
+    /// Returns the job that leaves μ at the start of `sponge`'s output. The input must have been
+    /// checked.
     pub(super) fn mu<'a>(
         &self,
         tr: &[u8; TR_BYTES],
@@ -79,7 +83,7 @@ impl Params {
         }
     }
 
-    /// Where the challenge and the response, which is z ‖ h, lie in a signature.
+    /// Returns the positions of the challenge and of the response z ‖ h in a signature.
     pub(super) fn challenge_and_response(&self) -> [Range<usize>; 2] {
         let (challenge, all) = (self.challenge_bytes, self.signature_bytes());
         match self.revision {
@@ -100,7 +104,7 @@ impl Params {
         self.challenge_bytes + self.l * self.z().bytes() + self.omega + self.k
     }
 
-    /// The bytes of s₁ and s₂ together.
+    /// The length in bytes of s₁ and s₂ together.
     pub(super) fn s_bytes(&self) -> usize {
         (self.l + self.k) * self.s().bytes()
     }

@@ -17,7 +17,8 @@ pub(super) struct MatrixEntry<'a> {
     filled: usize,
 }
 
-/// The jobs that fill the first ℓ entries of each row. AES needs no lanes, so it fills them here.
+/// Returns the jobs that fill the first ℓ entries of each row. The AES variants use no Keccak
+/// lanes, so they fill the entries at once and return no jobs.
 pub(super) fn expand_a<'a>(
     kernels: &dyn Kernels,
     params: &Params,
@@ -38,7 +39,8 @@ pub(super) fn expand_a<'a>(
     let mut jobs = Vec::with_capacity(rows.len() * params.l);
     for (i, row) in rows {
         for (j, out) in row[..params.l].iter_mut().enumerate() {
-            // Started in place: moving a state that was just written stalls the processor.
+            // The sponge is started in place, because moving a state that was just written stalls
+            // the processor.
             let at = jobs.len();
             jobs.push(MatrixEntry { sponge: Shake128::EMPTY, out, filled: 0 });
             jobs[at].sponge.start_stream(rho, 256 * *i + j);
@@ -126,8 +128,8 @@ fn sample_small(
     if params.eta != 3 {
         return kernels.sample_small(params.eta, bytes, out, filled);
     }
-    // Round 2's set IV takes the lowest and the highest three bits of a byte. Make them nibbles, and
-    // turn 7 into 15, which the kernel drops.
+    // Round 2's set IV takes the lowest and the highest three bits of a byte. This converts them to
+    // nibbles, and turns 7 into 15, which the kernel rejects.
     let mut nibbles = [0; 168];
     for (nibbles, byte) in nibbles.iter_mut().zip(bytes) {
         let candidates = byte & 0x07 | byte >> 1 & 0x70;

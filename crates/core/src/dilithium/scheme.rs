@@ -1,16 +1,21 @@
-//! How the parameter sets plug into the table of algorithms.
+//! Implements the [`Scheme`] traits for ML-DSA and Dilithium.
 
 use std::sync::Arc;
 
 use lattisign_core_simd::Kernels;
 use subtle::ConstantTimeEq;
 
+use super::keygen::KeyPair;
 use super::keys::{Private, Public, SigningKey, with_signing_key};
-use super::params::Revision;
-use super::{KeyPair, Params, SignTask, VerifyTask};
-use crate::scheme::{HeldPrivate, HeldPublic, Material, Precomputed, Scheme, Sizes};
+use super::params::{Params, Revision};
+use super::sign::{SignTask, sign};
+use super::verify::{VerifyTask, verify};
+use crate::scheme::{
+    KeyMaterial, Precomputed, PrecomputedPrivate, PrecomputedPublic, Scheme, Sizes,
+};
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Error, Input, Rejection, Signed, StandIn, declassify};
+use crate::{Backend, Input, Rejection, Signed, StandIn, declassify};
 
 impl Scheme for Params {
     fn sizes(&self) -> Sizes {
@@ -28,19 +33,20 @@ impl Scheme for Params {
     }
 
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
-        input.beyond_a_plain_message().filter(|_| self.revision != Revision::Fips204)
+        input.extension_used().filter(|_| self.revision != Revision::Fips204)
     }
 
     fn stand_in(&self) -> Option<StandIn> {
         (self.revision == Revision::Fips204).then_some(StandIn::Mu)
     }
 
-    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), Error> {
+    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), SchemeError> {
         let kernels = backend.kernels();
-        let pair = KeyPair::from_expanded(kernels, self, key).ok_or(Error::InconsistentKey)?;
-        // Public: whether the key is refused.
+        let pair =
+            KeyPair::from_expanded(kernels, self, key).ok_or(SchemeError::InconsistentKey)?;
+        // Whether the key is refused is public.
         match declassify::public(pair.encode_private(kernels).ct_eq(key).unwrap_u8()) {
-            0 => Err(Error::InconsistentKey),
+            0 => Err(SchemeError::InconsistentKey),
             _ => Ok(()),
         }
     }
@@ -49,7 +55,7 @@ impl Scheme for Params {
         KeyPair::from_seed(backend.kernels(), self, seed).encode_private(backend.kernels())
     }
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed {
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed {
         let kernels = backend.kernels();
         let (secrets, public, public_key) = self.key_pair(kernels, key).precompute(kernels);
         let public = Arc::new(public);
@@ -57,22 +63,26 @@ impl Scheme for Params {
         Precomputed { private, public, public_key: public_key.into() }
     }
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic> {
+    fn precompute_public(
+        &'static self,
+        backend: Backend,
+        key: &[u8],
+    ) -> Arc<dyn PrecomputedPublic> {
         Arc::new(Public::decode(backend.kernels(), self, key))
     }
 
-    fn public_key(&'static self, backend: Backend, key: Material) -> Box<[u8]> {
+    fn public_key(&'static self, backend: Backend, key: KeyMaterial) -> Box<[u8]> {
         self.key_pair(backend.kernels(), key).public_key().into()
     }
 
     fn sign(
         &'static self,
         backend: Backend,
-        key: Material,
+        key: KeyMaterial,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
-        let Material::Expanded(encoded) = key else {
+    ) -> Result<Signed, SchemeError> {
+        let KeyMaterial::Expanded(encoded) = key else {
             return self.precompute(backend, key).private.sign(backend, input, rnd);
         };
         let kernels = backend.kernels();
@@ -81,29 +91,29 @@ impl Scheme for Params {
 }
 
 impl Params {
-    fn key_pair(&'static self, kernels: &dyn Kernels, key: Material) -> KeyPair {
+    fn key_pair(&'static self, kernels: &dyn Kernels, key: KeyMaterial) -> KeyPair {
         match key {
-            Material::Seed(seed) => KeyPair::from_seed(kernels, self, seed),
-            Material::Expanded(key) => {
+            KeyMaterial::Seed(seed) => KeyPair::from_seed(kernels, self, seed),
+            KeyMaterial::Expanded(key) => {
                 KeyPair::from_expanded(kernels, self, key).expect("the key was checked")
             }
         }
     }
 }
 
-impl HeldPublic for Public {
+impl PrecomputedPublic for Public {
     fn heap_bytes(&self) -> usize {
         self.matrix.heap_bytes()
     }
 
     fn verify(&self, backend: Backend, input: Input, signature: &[u8]) -> bool {
         let (task, mut valid) = (VerifyTask { key: self, input, signature }, false);
-        super::verify(backend.kernels(), &[task], |_| valid = true);
+        verify(backend.kernels(), &[task], |_| valid = true);
         valid
     }
 }
 
-impl HeldPrivate for Private {
+impl PrecomputedPrivate for Private {
     fn heap_bytes(&self) -> usize {
         self.secrets.heap_bytes()
     }
@@ -113,7 +123,7 @@ impl HeldPrivate for Private {
         backend: Backend,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
+    ) -> Result<Signed, SchemeError> {
         sign_one(backend.kernels(), self.signing_key(), input, rnd)
     }
 }
@@ -123,8 +133,8 @@ fn sign_one(
     key: SigningKey,
     input: Input,
     rnd: Option<&[u8; 32]>,
-) -> Result<Signed, Error> {
-    let mut signed = Err(Error::TooManyAttempts);
-    super::sign(kernels, &[SignTask { key, input, rnd }], |_, result| signed = result);
+) -> Result<Signed, SchemeError> {
+    let mut signed = Err(SchemeError::TooManyAttempts);
+    sign(kernels, &[SignTask { key, input, rnd }], |_, result| signed = result);
     signed
 }

@@ -1,8 +1,8 @@
 //! The signing loop, for one request or many.
 //!
-//! As many signatures are in progress as there are Keccak lanes, and they take each step together.
-//! When one is accepted, the next request takes its place. Lanes that the commitment hashes leave
-//! idle expand the masks of the next attempts, which are needed four times out of five.
+//! One signature is in progress for each Keccak lane, and all take each step together. When one is
+//! accepted, the next request takes its place. Lanes that the commitment hashes leave idle expand
+//! the masks of the next attempts, which are needed four times out of five.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::{Kernels, MAX_LANES};
@@ -11,19 +11,20 @@ use super::attempt::{Attempt, Temporaries};
 use super::keys::SigningKey;
 use super::mask::{Mask, finish_masks};
 use super::params::Revision;
+use crate::scheme_error::SchemeError;
 use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{self, Absorb, Shake256};
-use crate::{Attempts, Error, Input, Signed};
+use crate::{Attempts, Input, Signed};
 
-/// FIPS 204 allows a cap of 814 or more. This one also keeps κ within 16 bits.
+/// FIPS 204 allows any limit of 814 attempts or more. This limit also keeps κ within 16 bits.
 const MAX_ATTEMPTS: u32 = 1000;
 
 pub(crate) struct SignTask<'a> {
     pub(crate) key: SigningKey<'a>,
-    /// Already checked.
+    /// The input, which the caller has checked.
     pub(crate) input: Input<'a>,
-    /// `None` for a deterministic signature.
+    /// The signer's randomness, or `None` for a deterministic signature.
     pub(crate) rnd: Option<&'a [u8; 32]>,
 }
 
@@ -31,21 +32,21 @@ pub(crate) struct SignTask<'a> {
 pub(crate) fn sign(
     kernels: &dyn Kernels,
     tasks: &[SignTask],
-    report: impl FnMut(usize, Result<Signed, Error>),
+    report: impl FnMut(usize, Result<Signed, SchemeError>),
 ) {
-    let mut sponges = Secret::<Shake256>::blank(2 * tasks.len());
+    let mut sponges = Secret::<Shake256>::zeroed(2 * tasks.len());
     let (mus, mask_seeds) = sponges.split_at_mut(tasks.len());
     hash_inputs(kernels, tasks, mus, mask_seeds);
     sign_hashed(kernels, tasks, mus, mask_seeds, report);
 }
 
-/// The loop itself, given μ and ρ″ for each task.
+/// Runs the rejection loop, given μ and ρ″ for each task.
 pub(super) fn sign_hashed(
     kernels: &dyn Kernels,
     tasks: &[SignTask],
     mus: &[Shake256],
     mask_seeds: &[Shake256],
-    mut report: impl FnMut(usize, Result<Signed, Error>),
+    mut report: impl FnMut(usize, Result<Signed, SchemeError>),
 ) {
     let mut attempts = Scratch::<Attempt>::take(tasks.len().min(kernels.lanes()));
     let temp = &mut Scratch::<Temporaries>::take(1)[0];
@@ -76,10 +77,11 @@ pub(super) fn sign_hashed(
     }
 }
 
-/// Leaves μ and ρ″ = H(K ‖ rnd ‖ μ) in a sponge each.
+/// Computes μ and ρ″ = H(K ‖ rnd ‖ μ) for each task, and leaves each in a sponge.
 ///
-/// The earlier rounds have no rnd, and take ρ″ itself from the generator for a randomized signature.
-/// Hedging it as FIPS 204 does gives such a signature too, and survives a bad generator.
+/// The earlier rounds have no rnd: for a randomized signature they draw ρ″ directly from the
+/// generator. Hedging ρ″ as FIPS 204 does gives an equally valid signature, and stays safe if the
+/// generator is bad.
 pub(super) fn hash_inputs(
     kernels: &dyn Kernels,
     tasks: &[SignTask],
@@ -101,16 +103,16 @@ pub(super) fn hash_inputs(
     shake::run_alone(kernels, &mut jobs.collect::<Vec<_>>());
 }
 
-/// Finishes a hash for each attempt, with its next masks as spare work.
+/// Finishes one hash for each attempt. Idle lanes expand the masks of the next attempts.
 fn hash<'a>(kernels: &dyn Kernels, work: impl Iterator<Item = (Absorb<'a>, &'a mut [Mask])>) {
-    // Filled in place: `unzip` would copy both lists several times.
+    // The lists are filled in place, because `unzip` would copy both several times.
     let (mut hashes, mut masks) =
         (ArrayVec::<_, MAX_LANES>::new(), ArrayVec::<_, MAX_LANES>::new());
     for (hash, spare) in work {
         hashes.push(hash);
         masks.push(spare);
     }
-    Absorb::rush(kernels, &mut hashes);
+    Absorb::absorb_whole_blocks(kernels, &mut hashes);
     shake::run(kernels, &mut hashes, masks.drain(..).flatten());
 }
 
@@ -124,15 +126,17 @@ struct Running<'a> {
 }
 
 impl Running<'_> {
-    /// The result, or `None` if another attempt is to follow.
+    /// Returns the result, or `None` if another attempt is needed.
     fn respond(
         &mut self,
         kernels: &dyn Kernels,
         temp: &mut Temporaries,
-    ) -> Option<Result<Signed, Error>> {
+    ) -> Option<Result<Signed, SchemeError>> {
         match self.attempt.respond(kernels, self.key, temp) {
             Ok(signature) => Some(Ok(Signed { signature, attempts: self.attempts })),
-            Err(_) if self.attempts.total() == MAX_ATTEMPTS => Some(Err(Error::TooManyAttempts)),
+            Err(_) if self.attempts.total() == MAX_ATTEMPTS => {
+                Some(Err(SchemeError::TooManyAttempts))
+            }
             Err(reason) => {
                 self.attempts.reject(reason);
                 None

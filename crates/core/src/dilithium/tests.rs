@@ -1,19 +1,19 @@
-//! Paths that the public API cannot choose, or that random seeds almost never take.
+//! Tests code paths that the public API cannot select, or that random seeds almost never reach.
 
 use lattisign_core_simd::{N, Poly};
 
 use super::challenge::sample_in_ball;
+use super::keygen::KeyPair;
 use super::keys::with_signing_key;
-use super::sign::{hash_inputs, sign_hashed};
-use super::{
-    KeyPair, ML_DSA_44, ML_DSA_87, Params, ROUND_2, ROUND_2_AES, ROUND_3, ROUND_3_AES, SignTask,
-    sign,
-};
+use super::params::Params;
+use super::sets::{ML_DSA_44, ML_DSA_87, ROUND_2, ROUND_2_AES, ROUND_3, ROUND_3_AES};
+use super::sign::{SignTask, hash_inputs, sign, sign_hashed};
+use crate::scheme_error::SchemeError;
 use crate::shake::Shake256;
-use crate::{Algorithm, Backend, Error, Input, Signed};
+use crate::{Algorithm, Backend, Input, Signed};
 
 /// Signs `count` messages with a key whose last polynomial of t₀ is at its extremes.
-fn sign_with_large_t0(params: &'static Params, count: u8) -> Vec<Result<Signed, Error>> {
+fn sign_with_large_t0(params: &'static Params, count: u8) -> Vec<Result<Signed, SchemeError>> {
     let kernels = Backend::detect().kernels();
     let mut key = KeyPair::from_seed(kernels, params, &[1; 32]).encode_private(kernels);
     let extreme = Poly(std::array::from_fn(|i| if i.count_ones() % 2 == 0 { 4096 } else { -4095 }));
@@ -41,7 +41,7 @@ fn each_check_rejects_some_attempt() {
 #[test]
 fn signing_gives_up_when_no_attempt_can_pass() {
     static NO_HINTS: Params = Params { omega: 0, ..ML_DSA_44 };
-    assert!(matches!(sign_with_large_t0(&NO_HINTS, 1)[..], [Err(Error::TooManyAttempts)]));
+    assert!(matches!(sign_with_large_t0(&NO_HINTS, 1)[..], [Err(SchemeError::TooManyAttempts)]));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::shake::{self, Absorb, Shake256};
 
 pub(crate) struct VerifyTask<'a> {
     pub(crate) key: &'a Public,
-    /// Already checked.
+    /// The input, which the caller has checked.
     pub(crate) input: Input<'a>,
     pub(crate) signature: &'a [u8],
 }
@@ -42,7 +42,7 @@ pub(crate) fn verify(kernels: &dyn Kernels, tasks: &[VerifyTask], mut accept: im
 
 fn run_all<'a>(kernels: &dyn Kernels, jobs: impl Iterator<Item = Absorb<'a>>) {
     let mut jobs: ArrayVec<_, { 2 * MAX_LANES }> = jobs.collect();
-    Absorb::rush(kernels, &mut jobs);
+    Absorb::absorb_whole_blocks(kernels, &mut jobs);
     shake::run_alone(kernels, &mut jobs);
 }
 
@@ -78,7 +78,7 @@ impl<'a> Parsed<'a> {
 struct Running<'a> {
     parsed: Parsed<'a>,
     mu: Shake256,
-    /// Seeds the challenge, and later recomputes c̃.
+    /// The sponge that first expands the challenge, and later recomputes c̃.
     sponge: Shake256,
     w1: [u8; MAX_W1_BYTES],
 }
@@ -99,7 +99,7 @@ impl Running<'_> {
         let column = &mut temp.column[..=params.l];
         for (bytes, z_hat) in self.parsed.z.chunks_exact(params.z().bytes()).zip(&mut *column) {
             kernels.unpack(params.z(), bytes, &mut temp.poly);
-            if kernels.reaches(&temp.poly, params.gamma1 - params.beta) {
+            if kernels.norm_at_least(&temp.poly, params.gamma1 - params.beta) {
                 return false;
             }
             kernels.ntt(&temp.poly, z_hat);

@@ -1,10 +1,10 @@
-//! Algorithms as X.509 names them.
+//! Converts between algorithms and X.509 algorithm identifiers.
 
 use spki::{AlgorithmIdentifierRef, ObjectIdentifier};
 
 use crate::{Algorithm, Error};
 
-/// Our algorithm with this identifier, or an error that names the other one.
+/// Returns the algorithm with this identifier. If it is not supported, the error names it.
 pub(super) fn algorithm_of(identifier: AlgorithmIdentifierRef) -> Result<Algorithm, Error> {
     let oid = identifier.oid.to_string();
     match Algorithm::all().find(|algorithm| algorithm.oid() == Some(&oid)) {

@@ -6,8 +6,9 @@ use base64ct::{Base64UrlUnpadded, Encoding};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::foreign::{Kind, PRIVATE, PUBLIC};
-use super::{PrivateKey, PublicKey};
+use super::kind::{Kind, PRIVATE, PUBLIC};
+use super::private::PrivateKey;
+use super::public::PublicKey;
 use crate::error::quoted;
 use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error};
@@ -19,13 +20,13 @@ impl PublicKey {
     /// If it is malformed, of another type, or private.
     pub fn from_jwk(text: &str) -> Result<Self, Error> {
         match Jwk::parse(text)? {
-            Jwk { seed: Some(_), .. } => Err(Kind::PrivateKey.in_place_of(PUBLIC)),
+            Jwk { seed: Some(_), .. } => Err(Kind::PrivateKey.instead_of(PUBLIC)),
             jwk => jwk.public_key(),
         }
     }
 
-    /// A JSON object with `kty`, `alg`, `pub`, and the thumbprint as `kid`. Only plain ML-DSA has
-    /// one.
+    /// Returns a JSON object with `kty`, `alg`, `pub`, and the thumbprint as `kid`. It is `None`
+    /// for every algorithm but plain ML-DSA.
     pub fn to_jwk(&self) -> Option<String> {
         let members = self.jwk_members()?;
         Some(format!(r#"{{{members},"kid":"{}"}}"#, thumbprint(&members)))
@@ -36,7 +37,7 @@ impl PublicKey {
         self.jwk_members().map(|members| thumbprint(&members))
     }
 
-    /// The required members, in the thumbprint's order.
+    /// Returns the required members, in the order that the thumbprint hashes them.
     fn jwk_members(&self) -> Option<String> {
         let (algorithm, key) =
             (self.algorithm(), Base64UrlUnpadded::encode_string(self.as_bytes()));
@@ -56,12 +57,12 @@ impl PrivateKey {
     pub fn from_jwk(text: &str, backend: Backend) -> Result<Self, Error> {
         let jwk = Jwk::parse(text)?;
         let public = jwk.public_key()?;
-        let seed = jwk.seed.ok_or_else(|| Kind::PublicKey.in_place_of(PRIVATE))?;
+        let seed = jwk.seed.ok_or_else(|| Kind::PublicKey.instead_of(PRIVATE))?;
         let key = Self::from_seed(public.algorithm(), &wiping_stack(|| decode("priv", seed))?)?;
-        match key.public_key(backend) == public {
-            true => Ok(key),
-            false => Err(Error::malformed("its `pub` does not belong to its `priv`")),
+        if key.public_key(backend) != public {
+            return Err(Error::malformed("its `pub` does not belong to its `priv`"));
         }
+        Ok(key)
     }
 }
 
@@ -72,7 +73,7 @@ struct Jwk<'a> {
     crv: Option<Cow<'a, str>>,
     #[serde(rename = "pub")]
     public: Option<Cow<'a, str>>,
-    /// Borrowed, so that there is no copy to wipe.
+    /// The seed is borrowed from the input, so that there is no copy to wipe.
     #[serde(rename = "priv", borrow)]
     seed: Option<&'a str>,
 }
@@ -80,15 +81,16 @@ struct Jwk<'a> {
 impl<'a> Jwk<'a> {
     fn parse(text: &'a str) -> Result<Self, Error> {
         let text = text.trim_start_matches('\u{feff}');
-        // Serde would take the members from an array too.
+        // Serde would otherwise accept an array of the members.
         if text.trim_start().starts_with('[') {
             return Err(Error::malformed("it is a JSON array, not a JWK"));
         }
-        // The parser's own message can quote the seed.
+        // The parser's own message is not used, because it can quote the seed.
         serde_json::from_str(text).map_err(|error| {
-            let fault = match error.is_data() {
-                true => "a JWK, whose members are strings and come once each",
-                false => "JSON",
+            let fault = if error.is_data() {
+                "a JWK, whose members are strings and come once each"
+            } else {
+                "JSON"
             };
             Error::malformed(format!(
                 "it is not {fault} (line {}, column {})",
@@ -107,7 +109,8 @@ impl<'a> Jwk<'a> {
             return Err(Error::malformed(format!("it is a JWK of type {kty}{curve}, not \"AKP\"")));
         }
         let name = self.alg.as_deref().ok_or_else(|| missing("alg"))?;
-        let algorithm = Algorithm::all().find(|it| it.is_ml_dsa() && it.name() == name);
+        let algorithm =
+            Algorithm::all().find(|algorithm| algorithm.is_ml_dsa() && algorithm.name() == name);
         let algorithm = algorithm.ok_or_else(|| {
             Error::malformed(format!("its `alg` is {}, not ML-DSA-44, -65 or -87", quoted(name)))
         })?;
@@ -117,7 +120,7 @@ impl<'a> Jwk<'a> {
 }
 
 fn decode(member: &str, digits: &str) -> Result<Secret<u8>, Error> {
-    let mut bytes = Secret::blank(digits.len());
+    let mut bytes = Secret::zeroed(digits.len());
     match Base64UrlUnpadded::decode(digits, &mut bytes) {
         Ok(decoded) => Ok(Secret::copy_of(decoded)),
         Err(_) => Err(Error::malformed(format!("its `{member}` is not unpadded base64url"))),

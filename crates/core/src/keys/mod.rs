@@ -1,8 +1,8 @@
 //! Keys whose algorithm is chosen at run time.
 
-mod foreign;
 mod identifier;
 mod jwk;
+mod kind;
 mod pem;
 mod pkcs8;
 mod private;

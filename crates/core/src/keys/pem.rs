@@ -1,4 +1,4 @@
-//! PEM as people save it, without a stray copy of a secret or a branch on one.
+//! Reads and writes PEM. It leaves no unwiped copy of a secret, and does not branch on one.
 //!
 //! The `pem` crate decodes by table and keeps copies, and `pem-rfc7468` wants one strictly wrapped
 //! block. Here a block's body is only ever compared with `-` and with the space character, which
@@ -6,7 +6,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use super::foreign;
+use super::kind;
 use crate::Error;
 use crate::error::quoted;
 use crate::secret::Secret;
@@ -15,17 +15,17 @@ const BEGIN: &str = "-----BEGIN ";
 const END: &str = "-----END ";
 const DASHES: &str = "-----";
 
-/// The bytes that fill a line of 64 digits.
+/// The number of bytes that fill a line of 64 base64 digits.
 const LINE_BYTES: usize = 48;
 
 pub(super) struct Block<'a> {
     pub(super) label: &'a str,
-    /// `None` if no matching END line closes it.
+    /// The text between the BEGIN and END lines, or `None` if there is no matching END line.
     body: Option<&'a str>,
 }
 
-/// The blocks of `text` that have one of `labels`. If there is none, the error says what `text`
-/// holds in place of `wanted`.
+/// Returns the blocks of `text` that have one of `labels`. If there is none, the error says what
+/// `text` holds in place of `wanted`.
 pub(super) fn find<'a>(
     text: &'a str,
     labels: &[&str],
@@ -37,13 +37,13 @@ pub(super) fn find<'a>(
     }
     // `openssl ecparam -genkey` writes the curve above the key.
     let other = blocks(text).find(|block| block.label != "EC PARAMETERS");
-    let kind = match other {
-        Some(block) => foreign::by_label(block.label),
-        None => foreign::by_text(text),
+    let found_kind = match other {
+        Some(block) => kind::by_label(block.label),
+        None => kind::by_text(text),
     };
-    Err(match (kind, blocks(text).next()) {
-        (Some(kind), _) => kind.in_place_of(wanted),
-        // With a dash lost, the label runs on into the key, and must not be shown.
+    Err(match (found_kind, blocks(text).next()) {
+        (Some(kind), _) => kind.instead_of(wanted),
+        // If a dash is missing, the label extends into the key, so it must not be shown.
         (None, Some(block)) if !is_label(block.label) => {
             Error::malformed("its BEGIN line is damaged")
         }
@@ -81,12 +81,12 @@ impl Block<'_> {
                 "there is no whole \"BEGIN {label}\" block: no matching END line follows the base64"
             ))
         })?;
-        let (mut digits, mut len) = (Secret::blank(body.len()), 0);
+        let (mut digits, mut len) = (Secret::zeroed(body.len()), 0);
         for digit in body.bytes().filter(|&byte| byte > b' ') {
             digits[len] = digit;
             len += 1;
         }
-        let mut bytes = Secret::blank(len);
+        let mut bytes = Secret::zeroed(len);
         match Base64::decode(&digits[..len], &mut bytes) {
             Ok(decoded) => Ok(Secret::copy_of(decoded)),
             Err(_) => {
@@ -99,7 +99,7 @@ impl Block<'_> {
 pub(super) fn encode(label: &str, der: &[u8]) -> Secret<u8> {
     let [begin, end] = [BEGIN, END].map(|start| format!("{start}{label}{DASHES}\n"));
     let body_len: usize = der.chunks(LINE_BYTES).map(|line| Base64::encoded_len(line) + 1).sum();
-    let mut text = Secret::blank(begin.len() + body_len + end.len());
+    let mut text = Secret::zeroed(begin.len() + body_len + end.len());
     text.fill(b'\n');
     text[..begin.len()].copy_from_slice(begin.as_bytes());
     let mut at = begin.len();

@@ -1,14 +1,16 @@
-//! Private keys as PKCS#8: the three forms of RFC 9881 and RFC 9935, and a hybrid's one.
+//! Private keys as PKCS#8: the three forms of RFC 9881 and RFC 9935, and the single form of the
+//! hybrids.
 
 use pkcs8::PrivateKeyInfoRef;
 use spki::der::asn1::{AnyRef, OctetStringRef};
 use spki::der::{Decode, Encode, Tag, TagNumber, Tagged};
 use subtle::ConstantTimeEq;
 
-use super::foreign::{self, Kind, PRIVATE};
 use super::identifier::{algorithm_of, identifier_of};
-use super::{PrivateKey, pem};
-use crate::scheme::Material;
+use super::kind::{self, Kind, PRIVATE};
+use super::pem;
+use super::private::PrivateKey;
+use crate::scheme::KeyMaterial;
 use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error, SecretBytes, declassify};
 
@@ -25,11 +27,11 @@ impl PrivateKey {
     /// If it is malformed, inconsistent or encrypted, or is something else. The message then says
     /// what.
     pub fn from_der(der: &[u8], backend: Backend) -> Result<Self, Error> {
-        let info = PrivateKeyInfoRef::from_der(der).map_err(|_| match foreign::by_shape(der) {
+        let info = PrivateKeyInfoRef::from_der(der).map_err(|_| match kind::by_shape(der) {
             None | Some(Kind::PrivateKey) => {
                 Error::malformed("it is not a PKCS#8 private key in DER")
             }
-            Some(other) => other.in_place_of(PRIVATE),
+            Some(other) => other.instead_of(PRIVATE),
         })?;
         let (algorithm, content) = (algorithm_of(info.algorithm)?, info.private_key);
         let key = match algorithm.seed_len() {
@@ -57,19 +59,19 @@ impl PrivateKey {
         }
     }
 
-    /// PKCS#8, in the seed form if the key has a seed, as some readers take no other. It is `None`
-    /// if the algorithm has no object identifier.
+    /// Returns PKCS#8, or `None` if the algorithm has no object identifier. A key with a seed is
+    /// written in the seed form, because some readers accept no other.
     pub fn to_der(&self) -> Option<SecretBytes> {
         let identifier = identifier_of(self.algorithm())?;
-        let tagged = |tag, bytes: &[u8]| encode(&AnyRef::new(tag, bytes).expect(SMALL));
+        let tagged = |tag, bytes: &[u8]| encode(&AnyRef::new(tag, bytes).expect(FITS_DER));
         let content = match (self.material(), self.algorithm().seed_len()) {
-            (Material::Seed(seed), _) => tagged(SEED, seed),
-            (Material::Expanded(key), Some(_)) => tagged(EXPANDED, key),
-            (Material::Expanded(hybrid), None) => SecretBytes(Secret::copy_of(hybrid)),
+            (KeyMaterial::Seed(seed), _) => tagged(SEED, seed),
+            (KeyMaterial::Expanded(key), Some(_)) => tagged(EXPANDED, key),
+            (KeyMaterial::Expanded(hybrid), None) => SecretBytes(Secret::copy_of(hybrid)),
         };
         Some(encode(&PrivateKeyInfoRef::new(
             identifier,
-            OctetStringRef::new(&content).expect(SMALL),
+            OctetStringRef::new(&content).expect(FITS_DER),
         )))
     }
 
@@ -82,7 +84,7 @@ impl PrivateKey {
     fn from_any_form(algorithm: Algorithm, der: &[u8], backend: Backend) -> Result<Self, Error> {
         let unknown = || Error::malformed("it holds neither a seed, nor an expanded key, nor both");
         let value = AnyRef::from_der(der).map_err(|_| unknown())?;
-        match (value.tag(), foreign::fields(value).as_deref()) {
+        match (value.tag(), kind::fields(value).as_deref()) {
             (SEED, _) => Self::from_seed(algorithm, value.value()),
             (EXPANDED, _) => Self::from_bytes(algorithm, value.value(), backend),
             (_, Some([seed, expanded]))
@@ -90,7 +92,7 @@ impl PrivateKey {
             {
                 let key = Self::from_seed(algorithm, seed.value())?;
                 let agree = key.to_bytes(backend).ct_eq(expanded.value());
-                // Public: whether the key is refused.
+                // Whether the key is refused is public.
                 match declassify::public(agree.unwrap_u8()) {
                     0 => Err(Error::InconsistentKey),
                     _ => Ok(key),
@@ -101,11 +103,11 @@ impl PrivateKey {
     }
 }
 
-const SMALL: &str = "a key is far below DER's size limit";
+const FITS_DER: &str = "a key is far below DER's size limit";
 
-/// Encodes straight into memory that is wiped.
+/// Encodes directly into a buffer that is wiped on drop.
 fn encode(value: &impl Encode) -> SecretBytes {
-    let mut der = Secret::blank(value.encoded_len().and_then(usize::try_from).expect(SMALL));
+    let mut der = Secret::zeroed(value.encoded_len().and_then(usize::try_from).expect(FITS_DER));
     value.encode_to_slice(&mut der).expect("the room was counted");
     SecretBytes(der)
 }

@@ -1,11 +1,12 @@
-//! Private keys: compact, or precomputed.
+//! Private keys, in compact and in precomputed form.
 
 use std::fmt;
 
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
-use super::{PrecomputedPublicKey, PublicKey};
-use crate::scheme::{HeldPrivate, Material, Precomputed};
+use super::public::{PrecomputedPublicKey, PublicKey};
+use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPrivate};
+use crate::scheme_error::SchemeError;
 use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error, Input, Randomness, SecretBytes, Signed, random};
 
@@ -20,7 +21,7 @@ pub struct PrivateKey {
 #[derive(Clone)]
 enum Form {
     Seed(Secret<u8>),
-    /// Known to be consistent.
+    /// A raw private key that has passed its scheme's checks.
     Expanded(Secret<u8>),
 }
 
@@ -34,7 +35,7 @@ impl PrivateKey {
             let key = wiping_stack(|| algorithm.scheme().generate_without_seed())?;
             return Ok(Self { algorithm, form: Form::Expanded(key) });
         };
-        let mut seed = Secret::blank(len);
+        let mut seed = Secret::zeroed(len);
         random::fill(&mut seed)?;
         Ok(Self { algorithm, form: Form::Seed(seed) })
     }
@@ -50,8 +51,8 @@ impl PrivateKey {
         Ok(Self { algorithm, form: Form::Seed(Secret::copy_of(seed)) })
     }
 
-    /// Reads the standard's raw private key, which is the expanded key or a hybrid's two halves, and
-    /// recomputes all of it that can be. For a seed, use [`Self::from_seed`].
+    /// Reads the standard's raw private key, which is the expanded key or a hybrid's two halves,
+    /// and checks every part that can be recomputed. For a seed, use [`Self::from_seed`].
     ///
     /// # Errors
     /// If the length is wrong, or the key's parts do not belong together.
@@ -89,16 +90,16 @@ impl PrivateKey {
         PublicKey::new(self.algorithm, bytes)
     }
 
-    /// Does all the work that depends on the key alone.
+    /// Does the work that depends only on the key, so that later operations are faster.
     pub fn precompute(&self, backend: Backend) -> PrecomputedPrivateKey {
         let Precomputed { private, public, public_key } =
             wiping_stack(|| self.algorithm.scheme().precompute(backend, self.material()));
         let key = PublicKey::new(self.algorithm, public_key);
-        let public = PrecomputedPublicKey { key, backend, held: public };
-        PrecomputedPrivateKey { held: private, public }
+        let public = PrecomputedPublicKey { key, backend, inner: public };
+        PrecomputedPrivateKey { inner: private, public }
     }
 
-    /// Expands the key, signs once, and forgets the expansion. To sign more than once, use
+    /// Expands the key, signs once, and discards the expansion. To sign more than once, use
     /// [`Self::precompute`]: the signatures are the same.
     ///
     /// # Errors
@@ -114,7 +115,7 @@ impl PrivateKey {
         })
     }
 
-    /// Expands the key, decapsulates once, and forgets the expansion.
+    /// Expands the key, decapsulates once, and discards the expansion.
     ///
     /// # Errors
     /// As [`PrecomputedPrivateKey::decapsulate`].
@@ -124,10 +125,10 @@ impl PrivateKey {
         })
     }
 
-    pub(super) fn material(&self) -> Material<'_> {
+    pub(super) fn material(&self) -> KeyMaterial<'_> {
         match &self.form {
-            Form::Seed(seed) => Material::Seed(seed),
-            Form::Expanded(key) => Material::Expanded(key),
+            Form::Seed(seed) => KeyMaterial::Seed(seed),
+            Form::Expanded(key) => KeyMaterial::Expanded(key),
         }
     }
 }
@@ -143,7 +144,7 @@ impl fmt::Debug for PrivateKey {
 /// A private key with its matrix and secrets expanded, for use many times. Its secrets are
 /// erased when it is dropped.
 pub struct PrecomputedPrivateKey {
-    pub(crate) held: Box<dyn HeldPrivate>,
+    pub(crate) inner: Box<dyn PrecomputedPrivate>,
     public: PrecomputedPublicKey,
 }
 
@@ -155,7 +156,7 @@ impl PrecomputedPrivateKey {
     /// `randomness`, or the system's generator fails.
     pub fn sign(&self, input: Input<'_>, randomness: Randomness) -> Result<Signed, Error> {
         checked_sign(self.algorithm(), input, randomness, |rnd| {
-            self.held.sign(self.public.backend, input, rnd)
+            self.inner.sign(self.public.backend, input, rnd)
         })
     }
 
@@ -166,7 +167,7 @@ impl PrecomputedPrivateKey {
     /// If the algorithm is not a KEM, or `ciphertext` has the wrong length.
     pub fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, Error> {
         checked_decapsulate(self.algorithm(), ciphertext, || {
-            self.held.decapsulate(self.public.backend, ciphertext)
+            self.inner.decapsulate(self.public.backend, ciphertext)
         })
     }
 
@@ -182,7 +183,7 @@ impl PrecomputedPrivateKey {
 
     /// The memory that the key takes, its public half included.
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&*self.held) + self.held.heap_bytes() + self.public.memory_bytes()
+        size_of_val(&*self.inner) + self.inner.heap_bytes() + self.public.memory_bytes()
     }
 }
 
@@ -200,11 +201,11 @@ fn checked_sign(
     algorithm: Algorithm,
     input: Input,
     randomness: Randomness,
-    sign: impl FnOnce(Option<&[u8; 32]>) -> Result<Signed, Error>,
+    sign: impl FnOnce(Option<&[u8; 32]>) -> Result<Signed, SchemeError>,
 ) -> Result<Signed, Error> {
     algorithm.check_signing(input, randomness)?;
     let mut rnd = Zeroizing::new([0; 32]);
-    wiping_stack(|| sign(randomness.resolve(&mut rnd, random::fill)?))
+    Ok(wiping_stack(|| sign(randomness.resolve(&mut rnd, random::fill)?))?)
 }
 
 fn checked_decapsulate(

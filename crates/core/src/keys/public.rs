@@ -1,11 +1,11 @@
-//! Public keys: encoded, or precomputed.
+//! Public keys, in encoded and in precomputed form.
 
 use std::fmt;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-use crate::scheme::HeldPublic;
+use crate::scheme::PrecomputedPublic;
 use crate::secret::wiping_stack;
 use crate::{Algorithm, Backend, Encapsulated, Error, Input, random};
 
@@ -20,7 +20,7 @@ impl PublicKey {
     /// Takes the standard's raw bytes.
     ///
     /// # Errors
-    /// If there are not [`Algorithm::public_key_len`] of them, or they are plainly no key.
+    /// If the length is not [`Algorithm::public_key_len`], or the bytes are not a valid key.
     pub fn from_bytes(algorithm: Algorithm, bytes: &[u8]) -> Result<Self, Error> {
         Error::check_length("the public key", algorithm.public_key_len(), bytes)?;
         algorithm.scheme().check_public(bytes)?;
@@ -37,13 +37,13 @@ impl PublicKey {
         &self.bytes
     }
 
-    /// Does all the work that depends on the key alone.
+    /// Does the work that depends only on the key, so that later operations are faster.
     pub fn precompute(&self, backend: Backend) -> PrecomputedPublicKey {
-        let held = self.algorithm.scheme().precompute_public(backend, &self.bytes);
-        PrecomputedPublicKey { key: self.clone(), backend, held }
+        let inner = self.algorithm.scheme().precompute_public(backend, &self.bytes);
+        PrecomputedPublicKey { key: self.clone(), backend, inner }
     }
 
-    /// Expands the key, verifies once, and forgets the expansion. To verify more than once, use
+    /// Expands the key, verifies once, and discards the expansion. To verify more than once, use
     /// [`Self::precompute`].
     ///
     /// # Errors
@@ -55,10 +55,15 @@ impl PublicKey {
         backend: Backend,
     ) -> Result<(), Error> {
         self.algorithm.check_input(input)?;
-        Error::unless_valid(self.algorithm.scheme().verify(backend, &self.bytes, input, signature))
+        Error::check_verified(self.algorithm.scheme().verify(
+            backend,
+            &self.bytes,
+            input,
+            signature,
+        ))
     }
 
-    /// Expands the key, encapsulates once, and forgets the expansion.
+    /// Expands the key, encapsulates once, and discards the expansion.
     ///
     /// # Errors
     /// As [`PrecomputedPublicKey::encapsulate`].
@@ -86,18 +91,18 @@ impl fmt::Debug for PublicKey {
 pub struct PrecomputedPublicKey {
     pub(super) key: PublicKey,
     pub(crate) backend: Backend,
-    pub(crate) held: Arc<dyn HeldPublic>,
+    pub(crate) inner: Arc<dyn PrecomputedPublic>,
 }
 
 impl PrecomputedPublicKey {
     /// Succeeds only if `signature` is valid.
     ///
     /// # Errors
-    /// [`Error::InvalidSignature`]. Any other error means that nothing was judged: a context, μ or
-    /// digest has a wrong length, or the algorithm cannot honour `input`.
+    /// [`Error::InvalidSignature`]. Any other error means that the signature was not checked: a
+    /// context, μ or digest has a wrong length, or the algorithm cannot honour `input`.
     pub fn verify(&self, input: Input<'_>, signature: &[u8]) -> Result<(), Error> {
         self.algorithm().check_input(input)?;
-        Error::unless_valid(self.held.verify(self.backend, input, signature))
+        Error::check_verified(self.inner.verify(self.backend, input, signature))
     }
 
     /// Makes a fresh shared secret for the holder of the private key.
@@ -108,11 +113,12 @@ impl PrecomputedPublicKey {
         self.encapsulate_with(&*fresh_bytes()?)
     }
 
-    /// For test vectors: whoever knows `randomness` knows the shared secret.
+    /// Encapsulates with given randomness, for test vectors. Whoever knows `randomness` knows the
+    /// shared secret.
     #[doc(hidden)]
     pub fn encapsulate_with(&self, randomness: &[u8; 32]) -> Result<Encapsulated, Error> {
         self.algorithm().check_kem()?;
-        Ok(wiping_stack(|| self.held.encapsulate(self.backend, randomness)))
+        Ok(wiping_stack(|| self.inner.encapsulate(self.backend, randomness)))
     }
 
     /// The encoded key.
@@ -127,7 +133,10 @@ impl PrecomputedPublicKey {
 
     /// The memory that the key takes.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>() + self.key.bytes.len() + size_of_val(&*self.held) + self.held.heap_bytes()
+        size_of::<Self>()
+            + self.key.bytes.len()
+            + size_of_val(&*self.inner)
+            + self.inner.heap_bytes()
     }
 }
 

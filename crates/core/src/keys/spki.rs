@@ -6,9 +6,10 @@ use spki::SubjectPublicKeyInfoRef;
 use spki::der::asn1::{AnyRef, BitStringRef};
 use spki::der::{Decode, Encode, Tagged};
 
-use super::foreign::{self, Kind, PUBLIC};
 use super::identifier::{algorithm_of, identifier_of};
-use super::{PublicKey, pem};
+use super::kind::{self, Kind, PUBLIC};
+use super::pem;
+use super::public::PublicKey;
 use crate::Error;
 
 const LABEL: &str = "PUBLIC KEY";
@@ -20,7 +21,7 @@ impl PublicKey {
     /// # Errors
     /// If it is malformed, or is something else. The message then says what.
     pub fn from_der(der: &[u8]) -> Result<Self, Error> {
-        Holder::read(der)?.key()
+        KeyContainer::read(der)?.key()
     }
 
     /// Reads the one key of `text`, as [`Self::all_from_pem`] finds it.
@@ -45,28 +46,31 @@ impl PublicKey {
     pub fn all_from_pem(text: &str) -> Result<Vec<Self>, Error> {
         let blocks = pem::find(text, &[LABEL, "CERTIFICATE"], PUBLIC)?;
         let ders = blocks.iter().map(pem::Block::decode).collect::<Result<Vec<_>, _>>()?;
-        let holders = ders.iter().map(|der| Holder::read(der)).collect::<Result<Vec<_>, _>>()?;
-        let names = holders.iter().filter_map(|holder| holder.names);
+        let containers =
+            ders.iter().map(|der| KeyContainer::read(der)).collect::<Result<Vec<_>, _>>()?;
+        let names = containers.iter().filter_map(|container| container.names);
         let authorities: HashSet<_> =
             names.filter(|names| names.issuer != names.subject).map(|names| names.issuer).collect();
 
-        // A root whose intermediate is missing issues nothing here, but is no leaf either.
+        // If the intermediate certificate is missing, the root has issued none of the others, but
+        // it is still not a leaf.
         let is_root = |names: Names| names.issuer == names.subject && !authorities.is_empty();
 
         let (mut keys, mut seen) = (Vec::new(), HashSet::new());
-        for holder in holders {
-            let is_authority =
-                holder.names.is_some_and(|it| authorities.contains(it.subject) || is_root(it));
-            if !is_authority && seen.insert(holder.info.value()) {
-                keys.push(holder.key()?);
+        for container in containers {
+            let is_authority = container
+                .names
+                .is_some_and(|names| authorities.contains(names.subject) || is_root(names));
+            if !is_authority && seen.insert(container.info.value()) {
+                keys.push(container.key()?);
             }
         }
-        match keys.is_empty() {
-            true => {
-                Err(Error::malformed("its certificates all issue one another, so none is the leaf"))
-            }
-            false => Ok(keys),
+        if keys.is_empty() {
+            return Err(Error::malformed(
+                "its certificates all issue one another, so none is the leaf",
+            ));
         }
+        Ok(keys)
     }
 
     /// The SubjectPublicKeyInfo, or `None` if the algorithm has no object identifier.
@@ -84,8 +88,9 @@ impl PublicKey {
     }
 }
 
-/// A SubjectPublicKeyInfo that is still to be read, with the names of its certificate if it has one.
-struct Holder<'a> {
+/// A SubjectPublicKeyInfo that has not been parsed yet. If it came from a certificate, this has the
+/// issuer and subject too.
+struct KeyContainer<'a> {
     info: AnyRef<'a>,
     names: Option<Names<'a>>,
 }
@@ -96,24 +101,24 @@ struct Names<'a> {
     subject: &'a [u8],
 }
 
-impl<'a> Holder<'a> {
+impl<'a> KeyContainer<'a> {
     fn read(der: &'a [u8]) -> Result<Self, Error> {
-        let holder = match foreign::by_shape(der) {
+        let container = match kind::by_shape(der) {
             Some(Kind::PublicKey) => {
                 AnyRef::from_der(der).ok().map(|info| Self { info, names: None })
             }
             Some(Kind::Certificate) => Self::in_certificate(der),
-            Some(other) => return Err(other.in_place_of(PUBLIC)),
+            Some(other) => return Err(other.instead_of(PUBLIC)),
             None => None,
         };
-        holder.ok_or_else(|| {
+        container.ok_or_else(|| {
             Error::malformed("it is not a SubjectPublicKeyInfo or a certificate in DER")
         })
     }
 
     fn in_certificate(der: &'a [u8]) -> Option<Self> {
-        let signed = *foreign::fields(AnyRef::from_der(der).ok()?)?.first()?;
-        let fields = foreign::fields(signed)?;
+        let signed = *kind::fields(AnyRef::from_der(der).ok()?)?.first()?;
+        let fields = kind::fields(signed)?;
         let after_version = usize::from(fields.first()?.tag().is_context_specific());
         let [_serial, _algorithm, issuer, _validity, subject, info] =
             *fields[after_version..].first_chunk()?;

@@ -1,9 +1,9 @@
-//! H, G and J. The first and the last are jobs, so that they can share Keccak's lanes; with SHA-2
-//! such a job is done as soon as it is made.
+//! The hash functions H, G and J. H and J are jobs, so that they can share the Keccak lanes. In the
+//! SHA-2 variants such a job is finished as soon as it is created.
 
 use sha2::{Digest, Sha256, Sha512};
 
-use super::Engine;
+use super::engine::Engine;
 use super::params::Variant;
 use crate::shake::{self, Absorb, Job, Sha3_512, Shake256};
 
@@ -26,12 +26,13 @@ impl Engine {
         self.digest(&mut self.start_h(&mut { Shake256::EMPTY }, bytes, 0))
     }
 
-    /// J, which Kyber calls its KDF.
+    /// Computes J, which Kyber calls its KDF.
     pub(super) fn j(self, first: &[u8], second: &[u8]) -> [u8; 32] {
         self.digest(&mut self.start_j(&mut { Shake256::EMPTY }, first, second))
     }
 
-    /// Goes on with H of `bytes`, whose first `absorbed` went through [`Self::start_h_part`].
+    /// Returns the job that computes H of `bytes`. The first `absorbed` bytes must already have
+    /// been passed to [`Self::start_h_part`].
     pub(super) fn start_h<'a>(
         self,
         sponge: &'a mut Shake256,
@@ -39,12 +40,13 @@ impl Engine {
         absorbed: usize,
     ) -> Absorb<'a> {
         match self.params.variant {
-            Variant::Nineties => Absorb::known(sponge, &Sha256::digest(bytes)),
+            Variant::Nineties => Absorb::finished(sponge, &Sha256::digest(bytes)),
             _ => Absorb::last_of_sha3(sponge, &bytes[absorbed..]),
         }
     }
 
-    /// Gets ahead with H, while the rest of its input is still to be computed.
+    /// Returns a job that absorbs the next part of H's input, while the rest is still being
+    /// computed.
     pub(super) fn start_h_part<'a>(self, sponge: &'a mut Shake256, part: &'a [u8]) -> Absorb<'a> {
         Absorb::prefix(sponge, if self.params.variant == Variant::Nineties { &[] } else { part })
     }
@@ -56,7 +58,7 @@ impl Engine {
         second: &'a [u8],
     ) -> Absorb<'a> {
         match self.params.variant {
-            Variant::Nineties => Absorb::known(
+            Variant::Nineties => Absorb::finished(
                 sponge,
                 &Sha256::new_with_prefix(first).chain_update(second).finalize(),
             ),
@@ -64,7 +66,7 @@ impl Engine {
         }
     }
 
-    /// Finishes a hash.
+    /// Finishes a hash job, and returns its digest.
     pub(super) fn digest(self, job: &mut Absorb) -> [u8; 32] {
         while job.is_pending() {
             self.keccak.permute(&mut [job.state()]);
@@ -73,8 +75,8 @@ impl Engine {
         *job.state().0.first_chunk().expect("a digest is shorter than the state")
     }
 
-    /// Finishes both kinds of work. The `serial` jobs get a lane in every turn.
-    pub(super) fn run_beside<A: Job, B: Job>(self, serial: &mut [A], others: &mut [B]) {
+    /// Finishes both lists of jobs. The `serial` jobs get a lane in every permutation.
+    pub(super) fn run_interleaved<A: Job, B: Job>(self, serial: &mut [A], others: &mut [B]) {
         shake::run(self.keccak, serial, &mut *others);
         shake::run_alone(self.keccak, others);
     }

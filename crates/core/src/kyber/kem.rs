@@ -3,8 +3,9 @@
 use lattisign_core_simd::kyber::{Multiplier, NttPoly};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
 
+use super::engine::Engine;
 use super::params::{MAX_CIPHERTEXT_BYTES, Variant};
-use super::{Engine, Work};
+use super::workspace::Workspace;
 use crate::secret::{Secret, wipe};
 use crate::shake::{Absorb, Shake256};
 use crate::{Encapsulated, SecretBytes, declassify};
@@ -20,7 +21,7 @@ pub(super) struct Decapsulator<'a> {
 impl Engine {
     pub(super) fn encapsulate(
         self,
-        work: &mut Work,
+        work: &mut Workspace,
         matrix: &[NttPoly],
         public_hash: &[u8; 32],
         rnd: &[u8; 32],
@@ -30,13 +31,14 @@ impl Engine {
         let [key, seed] = self.g(&message, public_hash);
         let mut ciphertext = vec![0; self.params.ciphertext_bytes()];
         self.encrypt(work, matrix, [&message, &seed], None, &mut ciphertext);
-        // Public: the ciphertext is what is sent.
+        // The ciphertext is public, as it is sent to the other party.
         declassify::public_bytes(&mut ciphertext);
         let secret = if is_ml_kem { key } else { self.j(&key, &self.h(&ciphertext)) };
         Encapsulated { ciphertext, shared_secret: SecretBytes(Secret::copy_of(&secret)) }
     }
 
-    /// The one long hash of a decapsulation: J(z ‖ c) in ML-KEM, and H(c) in Kyber.
+    /// Returns the job for the one long hash of a decapsulation: J(z ‖ c) in ML-KEM, and H(c) in
+    /// Kyber.
     pub(super) fn start_ciphertext_hash<'a>(
         self,
         sponge: &'a mut Shake256,
@@ -49,22 +51,23 @@ impl Engine {
         }
     }
 
-    /// `hash` comes from [`Self::start_ciphertext_hash`], and may be at any stage.
+    /// Recovers the shared secret. `hash` comes from [`Self::start_ciphertext_hash`], and may be
+    /// partly or fully done.
     pub(super) fn decapsulate(
         self,
-        work: &mut Work,
+        work: &mut Workspace,
         key: &Decapsulator,
         ciphertext: &[u8],
         hash: &mut Absorb,
     ) -> Secret<u8> {
         let message = self.decrypt(work, key.s, ciphertext);
         let [mut secret, seed] = self.g(&message, key.public_hash);
-        let again = &mut [0; MAX_CIPHERTEXT_BYTES][..ciphertext.len()];
-        self.encrypt(work, key.matrix, [&message, &seed], Some(hash), again);
-        let difference = again.iter().zip(ciphertext).fold(0, |bits, (a, b)| bits | a ^ b);
-        wipe(again);
+        let reencrypted = &mut [0; MAX_CIPHERTEXT_BYTES][..ciphertext.len()];
+        self.encrypt(work, key.matrix, [&message, &seed], Some(hash), reencrypted);
+        let difference = reencrypted.iter().zip(ciphertext).fold(0, |bits, (a, b)| bits | a ^ b);
+        wipe(reencrypted);
 
-        // Whether the ciphertext was honest is never declassified.
+        // Whether the ciphertext was altered stays secret.
         let altered = difference.ct_ne(&0);
         let (digest, is_ml_kem) = (self.digest(hash), self.params.variant == Variant::MlKem);
         for (byte, substitute) in secret.iter_mut().zip(if is_ml_kem { &digest } else { key.z }) {

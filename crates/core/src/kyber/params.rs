@@ -37,7 +37,8 @@ impl Params {
         Self { variant, k, eta1: if k == 2 { 3 } else { 2 }, du, dv }
     }
 
-    /// The entries of Âᵀ with t̂ as one more row, so that u and v are one product.
+    /// The number of entries in Âᵀ with t̂ as one more row. That layout makes u and v one matrix
+    /// product.
     pub(super) const fn matrix_entries(&self) -> usize {
         (self.k + 1) * self.k
     }

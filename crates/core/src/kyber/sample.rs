@@ -1,15 +1,15 @@
-//! The matrix and the noise, as jobs for the Keccak lanes. AES has no use for those lanes, so the
-//! 90s variants do the work at once and leave nothing pending.
+//! Samples the matrix and the noise, as jobs for the Keccak lanes. The 90s variants use AES
+//! instead, so they do the work at once and leave no job pending.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::keccak::State;
 use lattisign_core_simd::kyber::{self, MAX_RANK, MAX_UNIFORM_BYTES, NttPoly, Poly};
 use lattisign_core_simd::{Kernels, N};
 
-use super::Engine;
+use super::engine::Engine;
 use super::params::{ETA2, Variant};
 use crate::aes_stream::AesStreams;
-use crate::secret::Blank;
+use crate::secret::Zeroable;
 use crate::shake::{Job, Shake128, Shake256};
 
 /// Samples entries of a column of Â, one after another.
@@ -19,7 +19,7 @@ pub(super) struct Column<'a> {
     rho: &'a [u8; 32],
     /// The column and the row of the first of `entries`.
     position: [u8; 2],
-    /// Those that are not yet full.
+    /// The entries that are not yet full.
     entries: &'a mut [NttPoly],
     filled: usize,
 }
@@ -59,7 +59,8 @@ impl Engine {
     }
 
     fn entry_from_aes(self, aes: &AesStreams, position: [u8; 2], entry: &mut NttPoly) {
-        // Whole AES blocks and whole groups of candidates, and nearly always enough.
+        // The buffer holds whole AES blocks and whole groups of candidates. One fill is nearly
+        // always enough.
         let mut bytes = [0; 11 * 48];
         let (mut offset, mut filled) = (0, 0);
         while filled < N {
@@ -71,11 +72,12 @@ impl Engine {
         }
     }
 
-    /// Starts each of `streams` with its number. The first `wide` have η₁, and the rest η₂.
-    pub(super) fn start_noise(self, seed: &[u8; 32], wide: usize, streams: &mut [Noise]) {
+    /// Starts each of `streams`, with its index as the nonce. The first `eta1_count` use η₁, and
+    /// the rest η₂.
+    pub(super) fn start_noise(self, seed: &[u8; 32], eta1_count: usize, streams: &mut [Noise]) {
         let aes = (self.params.variant == Variant::Nineties).then(|| AesStreams::new(seed));
         for (n, noise) in streams.iter_mut().enumerate() {
-            noise.eta = if n < wide { self.params.eta1 } else { ETA2 };
+            noise.eta = if n < eta1_count { self.params.eta1 } else { ETA2 };
             noise.missing = 64 * noise.eta;
             match &aes {
                 Some(aes) => {
@@ -118,12 +120,12 @@ impl Job for Column<'_> {
     }
 }
 
-/// The bytes behind one polynomial of noise.
+/// The pseudorandom bytes that one noise polynomial is sampled from.
 pub(super) struct Noise {
     sponge: Shake256,
     bytes: [u8; 192],
     eta: usize,
-    /// How many of the first 64·η bytes are still to come.
+    /// The number of the 64·η bytes that have not been squeezed yet.
     missing: usize,
 }
 
@@ -134,8 +136,8 @@ impl Noise {
     }
 }
 
-impl Blank for Noise {
-    const BLANK: Self = Self { sponge: Shake256::EMPTY, bytes: [0; _], eta: 0, missing: 0 };
+impl Zeroable for Noise {
+    const ZEROED: Self = Self { sponge: Shake256::EMPTY, bytes: [0; _], eta: 0, missing: 0 };
 }
 
 impl Job for Noise {

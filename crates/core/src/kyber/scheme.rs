@@ -1,16 +1,21 @@
-//! The KEMs as rows of the table: their cold operations and their precomputed keys.
+//! Implements the [`Scheme`] traits for ML-KEM and Kyber.
 
 use std::sync::Arc;
 
 use lattisign_core_simd::kyber::{Multiplier, NttPoly};
 
+use super::engine::Engine;
 use super::kem::Decapsulator;
-use super::{Engine, Params, Work};
-use crate::scheme::{HeldPrivate, HeldPublic, Material, Precomputed, Scheme, Sizes};
+use super::params::Params;
+use super::workspace::Workspace;
+use crate::scheme::{
+    KeyMaterial, Precomputed, PrecomputedPrivate, PrecomputedPublic, Scheme, Sizes,
+};
+use crate::scheme_error::SchemeError;
 use crate::scratch::Scratch;
 use crate::secret::Secret;
 use crate::shake::{Absorb, Shake256};
-use crate::{Backend, Encapsulated, Error, declassify};
+use crate::{Backend, Encapsulated, declassify};
 
 impl Scheme for Params {
     fn sizes(&self) -> Sizes {
@@ -23,41 +28,45 @@ impl Scheme for Params {
         }
     }
 
-    fn check_public(&self, key: &[u8]) -> Result<(), Error> {
+    fn check_public(&self, key: &[u8]) -> Result<(), SchemeError> {
         let reason = "the encapsulation key has a coefficient of 3329 or more";
         let valid = super::keygen::is_public_key(Backend::detect().kyber_kernels(), key);
-        valid.then_some(()).ok_or_else(|| Error::malformed(reason))
+        valid.then_some(()).ok_or_else(|| SchemeError::malformed(reason))
     }
 
-    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), Error> {
-        let valid = Engine::new(self, backend).is_private_key(&mut work()[0], key);
-        valid.then_some(()).ok_or(Error::InconsistentKey)
+    fn check_private(&'static self, backend: Backend, key: &[u8]) -> Result<(), SchemeError> {
+        let valid = Engine::new(self, backend).is_private_key(&mut workspace()[0], key);
+        valid.then_some(()).ok_or(SchemeError::InconsistentKey)
     }
 
     fn expand_seed(&'static self, backend: Backend, seed: &[u8]) -> Secret<u8> {
         let mut matrix = Scratch::take(self.matrix_entries());
-        Engine::new(self, backend).generate(&mut work()[0], seed, &mut matrix)
+        Engine::new(self, backend).generate(&mut workspace()[0], seed, &mut matrix)
     }
 
-    fn public_key(&'static self, backend: Backend, key: Material) -> Box<[u8]> {
+    fn public_key(&'static self, backend: Backend, key: KeyMaterial) -> Box<[u8]> {
         match key {
-            Material::Seed(seed) => self.public_key_in(&self.expand_seed(backend, seed)),
-            Material::Expanded(key) => self.public_key_in(key),
+            KeyMaterial::Seed(seed) => self.public_key_in(&self.expand_seed(backend, seed)),
+            KeyMaterial::Expanded(key) => self.public_key_in(key),
         }
     }
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed {
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed {
         let mut matrix: Box<[_]> = vec![NttPoly::ZERO; self.matrix_entries()].into();
-        let mut s = Secret::blank(self.k);
+        let mut s = Secret::zeroed(self.k);
         let engine = Engine::new(self, backend);
-        let key = engine.expand_private(&mut work()[0], key, &mut matrix, &mut s, None);
+        let key = engine.expand_private(&mut workspace()[0], key, &mut matrix, &mut s, None);
         let parts = self.split_private(&key);
         let public = Arc::new(Public { params: self, matrix, hash: *parts.public_hash });
         let private = Private { public: Arc::clone(&public), s, z: Secret::copy_of(parts.z) };
         Precomputed { private: Box::new(private), public, public_key: self.public_key_in(&key) }
     }
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic> {
+    fn precompute_public(
+        &'static self,
+        backend: Backend,
+        key: &[u8],
+    ) -> Arc<dyn PrecomputedPublic> {
         let mut matrix: Box<[_]> = vec![NttPoly::ZERO; self.matrix_entries()].into();
         let hash = Engine::new(self, backend).expand_and_hash(key, &mut matrix);
         Arc::new(Public { params: self, matrix, hash })
@@ -67,18 +76,18 @@ impl Scheme for Params {
         let (engine, mut matrix) =
             (Engine::new(self, backend), Scratch::take(self.matrix_entries()));
         let hash = engine.expand_and_hash(key, &mut matrix);
-        engine.encapsulate(&mut work()[0], &matrix, &hash, rnd)
+        engine.encapsulate(&mut workspace()[0], &matrix, &hash, rnd)
     }
 
     fn decapsulate(
         &'static self,
         backend: Backend,
-        key: Material,
+        key: KeyMaterial,
         ciphertext: &[u8],
     ) -> Secret<u8> {
-        let (engine, work) = (Engine::new(self, backend), &mut work()[0]);
+        let (engine, work) = (Engine::new(self, backend), &mut workspace()[0]);
         let (mut matrix, mut s) = (Scratch::take(self.matrix_entries()), Scratch::take(self.k));
-        let (Material::Seed(bytes) | Material::Expanded(bytes)) = key;
+        let (KeyMaterial::Seed(bytes) | KeyMaterial::Expanded(bytes)) = key;
         let (z, mut sponge) = (&bytes[bytes.len() - 32..], Shake256::EMPTY);
         let mut hash = engine.start_ciphertext_hash(&mut sponge, z, ciphertext);
         let key = engine.expand_private(work, key, &mut matrix, &mut s, Some(&mut hash));
@@ -91,7 +100,7 @@ impl Scheme for Params {
 impl Params {
     fn public_key_in(&self, private_key: &[u8]) -> Box<[u8]> {
         let mut key: Box<[u8]> = self.split_private(private_key).public_key.into();
-        // Public: this is the public key.
+        // These bytes are the public key.
         declassify::public_bytes(&mut key);
         key
     }
@@ -106,23 +115,23 @@ impl Engine {
         self.digest(&mut hash)
     }
 
-    /// Fills `matrix` and `s`, and returns the encoded key. `hash` may get some of the lanes.
+    /// Fills `matrix` and `s`, and returns the encoded key. `hash` may run in a parallel lane.
     fn expand_private(
         self,
-        work: &mut Work,
-        key: Material,
+        work: &mut Workspace,
+        key: KeyMaterial,
         matrix: &mut [NttPoly],
         s: &mut [Multiplier],
         hash: Option<&mut Absorb>,
     ) -> Secret<u8> {
         match key {
-            Material::Seed(seed) => {
+            KeyMaterial::Seed(seed) => {
                 let key = self.generate(work, seed, matrix);
                 self.transpose(matrix);
                 s.clone_from_slice(&work.column[..s.len()]);
                 key
             }
-            Material::Expanded(key) => {
+            KeyMaterial::Expanded(key) => {
                 let parts = self.params.split_private(key);
                 self.expand_public(parts.public_key, matrix, hash);
                 self.expand_secret(work, parts.s, s);
@@ -132,7 +141,7 @@ impl Engine {
     }
 }
 
-fn work() -> Scratch<Work> {
+fn workspace() -> Scratch<Workspace> {
     Scratch::take(1)
 }
 
@@ -142,13 +151,18 @@ struct Public {
     hash: [u8; 32],
 }
 
-impl HeldPublic for Public {
+impl PrecomputedPublic for Public {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.matrix)
     }
 
     fn encapsulate(&self, backend: Backend, rnd: &[u8; 32]) -> Encapsulated {
-        Engine::new(self.params, backend).encapsulate(&mut work()[0], &self.matrix, &self.hash, rnd)
+        Engine::new(self.params, backend).encapsulate(
+            &mut workspace()[0],
+            &self.matrix,
+            &self.hash,
+            rnd,
+        )
     }
 }
 
@@ -158,7 +172,7 @@ struct Private {
     z: Secret<u8>,
 }
 
-impl HeldPrivate for Private {
+impl PrecomputedPrivate for Private {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.s) + self.z.len()
     }
@@ -168,6 +182,6 @@ impl HeldPrivate for Private {
         let (engine, mut sponge) = (Engine::new(params, backend), Shake256::EMPTY);
         let mut hash = engine.start_ciphertext_hash(&mut sponge, &self.z, ciphertext);
         let key = Decapsulator { matrix, s: &self.s, public_hash, z: &self.z };
-        engine.decapsulate(&mut work()[0], &key, ciphertext, &mut hash)
+        engine.decapsulate(&mut workspace()[0], &key, ciphertext, &mut hash)
     }
 }

@@ -1,4 +1,4 @@
-//! Each back end's kernels against their definitions, at the edges of their ranges.
+//! Tests each back end's kernels against their definitions, at the edges of their ranges.
 
 use lattisign_core_simd::N;
 use lattisign_core_simd::kyber::{Kernels, MAX_RANK, Multiplier, NttPoly, Poly};
@@ -15,7 +15,7 @@ fn each_backend(check: impl Fn(&dyn Kernels, &mut ChaCha8Rng)) {
     }
 }
 
-/// The g of each pair's modulus X² − g.
+/// Returns g for each pair of entries, whose modulus is X² − g.
 fn roots() -> Vec<i64> {
     let root = |i: u8| (0..=i.reverse_bits()).fold(1, |power, _| power * 17 % Q);
     (0..128).map(root).collect()
@@ -43,7 +43,8 @@ fn sum_of_products(start: &[i16; N], row: &[NttPoly], column: &[NttPoly]) -> [i1
     })
 }
 
-/// Polynomials in `low..=high`: constant, square waves of each period, random ends, and random.
+/// Returns polynomials with coefficients in `low..=high`: constants, square waves of each period,
+/// random mixes of the two limits, and uniform values.
 fn edges(rng: &mut ChaCha8Rng, low: i16, high: i16) -> Vec<[i16; N]> {
     let end = |is_high| if is_high { high } else { low };
     let mut polys = Vec::new();
@@ -62,7 +63,7 @@ fn packed(bits: usize, fields: &[i16; N]) -> Vec<u8> {
     (0..32 * bits).map(|byte| (0..8).map(|n| bit(8 * byte + n) << n).sum()).collect()
 }
 
-/// Polynomials that between them have each value below `end` in each position modulo 16.
+/// Returns polynomials that together have each value below `end` in each position modulo 16.
 fn every_value(end: usize) -> impl Iterator<Item = [i16; N]> {
     (0..end)
         .step_by(16)

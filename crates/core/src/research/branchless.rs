@@ -1,12 +1,12 @@
-//! Comparing and choosing by masks, in a way that the optimizer cannot turn back into branches.
+//! Compares and selects with masks, in a way that the optimizer cannot turn back into branches.
 
 use std::hint::black_box;
 
 /// Makes masks, which are all ones for true and zero for false.
 ///
-/// It holds the 63 that a sign bit is shifted by. As the optimizer cannot see that number, it does
-/// not know that a mask has only two values. Make one outside a loop, and the masks cost no more
-/// than usual.
+/// The field is the shift count 63, which turns a sign bit into a mask. The optimizer cannot see
+/// its value, so it does not know that a mask has only two values. If the struct is created outside
+/// a loop, masks cost no more than usual.
 #[derive(Clone, Copy)]
 pub(super) struct Branchless(u32);
 
@@ -26,7 +26,7 @@ impl Branchless {
         self.negative(x << 63)
     }
 
-    /// Whether `a` < `b`: the borrow out of `a` − `b`.
+    /// Returns the mask for `a` < `b`, from the borrow of `a` − `b`.
     #[inline]
     pub(super) fn below(self, a: u64, b: u64) -> i64 {
         self.negative(((!a & b) | (!(a ^ b) & a.wrapping_sub(b))) as i64)
@@ -38,13 +38,13 @@ impl Branchless {
         x + (self.negative(x) & modulus)
     }
 
-    /// `x` mod `modulus`, for `x` in \[−`modulus`, 2·`modulus`).
+    /// Returns `x` mod `modulus`, for `x` in \[−`modulus`, 2·`modulus`).
     #[inline]
     pub(super) fn wrap(self, x: i64, modulus: i64) -> i64 {
         self.add_if_negative(self.add_if_negative(x, modulus) - modulus, modulus)
     }
 
-    /// The larger and the smaller. Their difference must fit.
+    /// Returns the larger and the smaller value. Their difference must not overflow.
     #[inline]
     pub(super) fn max_min(self, a: i64, b: i64) -> (i64, i64) {
         let swap = (a ^ b) & self.negative(a - b);

@@ -1,8 +1,8 @@
-//! GCKSign and BLISS, which are here to be studied and compared, and what the two share.
+//! GCKSign and BLISS, which are included for study and comparison, and the code that they share.
 //!
-//! Their moduli are not ML-DSA's, so of a back end's kernels they use Keccak alone. Polynomials
-//! are slices: `i32` for coefficients and `i64` for transforms. Secrets on the heap are in wiping
-//! buffers, and the key types wipe the stack.
+//! Their moduli differ from ML-DSA's, so Keccak is the only kernel of a back end that they use.
+//! Polynomials are slices: `i32` for coefficients and `i64` for transforms. Secrets on the heap are
+//! in buffers that are wiped on drop, and the key types wipe the stack.
 
 pub(crate) mod bliss;
 mod branchless;
@@ -12,12 +12,13 @@ mod ring;
 mod rotations;
 mod stream;
 
-use crate::{Attempts, Error, Input, Rejection, Signed};
+use crate::scheme_error::SchemeError;
+use crate::{Attempts, Input, Rejection, Signed};
 
 const SEED_BYTES: usize = 32;
 const MU_BYTES: usize = 64;
 
-/// What deterministic signing uses in place of random bytes.
+/// The bytes that deterministic signing uses in place of random ones.
 const NO_RANDOMNESS: &[u8; 32] = &[0; 32];
 
 fn message_of(input: Input<'_>) -> &[u8] {
@@ -27,10 +28,10 @@ fn message_of(input: Input<'_>) -> &[u8] {
     }
 }
 
-/// The first signature among `outcomes`, with a count of the rejections before it.
+/// Returns the first signature among `outcomes`, with a count of the rejections before it.
 fn first_accepted(
     outcomes: impl Iterator<Item = Result<Vec<u8>, Rejection>>,
-) -> Result<Signed, Error> {
+) -> Result<Signed, SchemeError> {
     let mut attempts = Attempts::FIRST;
     for outcome in outcomes {
         match outcome {
@@ -38,5 +39,5 @@ fn first_accepted(
             Err(reason) => attempts.reject(reason),
         }
     }
-    Err(Error::TooManyAttempts)
+    Err(SchemeError::TooManyAttempts)
 }

@@ -1,4 +1,5 @@
-//! Values of a fixed number of bits, least significant first. They always fill whole 64-bit words.
+//! Packs values of a fixed bit width, least significant bit first. The values always fill whole
+//! 64-bit words.
 
 /// Writes the low `width` bits of each value, which is two's complement for a negative one.
 #[inline]
@@ -16,7 +17,7 @@ pub(super) fn pack(values: impl IntoIterator<Item = i64>, width: usize, out: &mu
     debug_assert!(bits == 0 && words.next().is_none());
 }
 
-/// The values of `bytes`, each in \[0, 2^`width`).
+/// Returns the values of `bytes`, each in \[0, 2^`width`).
 #[inline]
 pub(super) fn unpack(bytes: &[u8], width: usize) -> impl Iterator<Item = i64> {
     let mut words = bytes.as_chunks::<8>().0.iter();

@@ -14,18 +14,21 @@ pub(super) struct Ring {
     radix: Factor,
     /// n⁻¹.
     scale: Factor,
-    /// ψ^brv(k).
+    /// The powers ψ^brv(k), where brv reverses the bits of k.
     twiddles: [Factor; MAX_DEGREE],
 }
 
-/// A constant w, as w·2⁶⁴ mod q in (−q/2, q/2), and that times q⁻¹ mod 2⁶⁴.
+/// A constant w in Montgomery form. The first field is w·2⁶⁴ mod q, in (−q/2, q/2). The second is
+/// the first times q⁻¹ mod 2⁶⁴.
 #[derive(Clone, Copy)]
 struct Factor(i64, i64);
 
 impl Ring {
-    /// `psi` is a root of xⁿ + 1 mod q. This divides, so it is for compile time.
+    /// `psi` must be a root of xⁿ + 1 mod q. This function divides, so call it only at compile
+    /// time.
     pub(super) const fn new(n: usize, q: i64, psi: i64) -> Self {
-        // Each of Newton's steps doubles the number of correct bits, from three.
+        // q is its own inverse in the lowest three bits, and each Newton step doubles the number of
+        // correct bits.
         let mut q_inverse = q;
         while q.wrapping_mul(q_inverse) != 1 {
             q_inverse = q_inverse.wrapping_mul(2i64.wrapping_sub(q.wrapping_mul(q_inverse)));
@@ -43,7 +46,7 @@ impl Ring {
         Self { n, q, q_inverse, radix, scale, twiddles }
     }
 
-    /// The bits of a value mod q.
+    /// The number of bits in a value mod q.
     pub(super) const fn value_bits(&self) -> usize {
         self.q.ilog2() as usize + 1
     }
@@ -51,8 +54,8 @@ impl Ring {
     /// Transforms each of the polynomials in `polys`. Entry j of a result is congruent to the
     /// polynomial's value at ψ^(2·brv(j) + 1).
     ///
-    /// Nothing is reduced on the way. A layer adds at most ¾·q, which `new` checks there is room
-    /// for, so results are below 7·q in magnitude, plus that of the input.
+    /// No value is reduced between layers. Each layer adds at most ¾·q, and `new` checks that this
+    /// cannot overflow. So the results' magnitudes are below 7·q plus the input's.
     pub(super) fn transform(&self, polys: &[i32], out: &mut [i64]) {
         out.iter_mut().zip(polys).for_each(|(out, &value)| *out = value.into());
         for poly in out.chunks_mut(self.n) {
@@ -68,12 +71,13 @@ impl Ring {
         }
     }
 
-    /// The inverse transform of one polynomial, with results in \[0, q). Each layer can double a
-    /// value, so the input must be below 2⁶³/n in magnitude.
+    /// Computes the inverse transform of one polynomial, with results in \[0, q). Each layer can
+    /// double a value, so the input must be below 2⁶³/n in magnitude.
     pub(super) fn transform_back(&self, poly: &mut [i64]) {
         for layer in (0..self.n.ilog2()).rev() {
             let half = self.n >> (layer + 1);
-            // Backwards, a layer's twiddles are their own inverses, negated.
+            // In reverse order, a layer's twiddles are the negated inverses of those in forward
+            // order.
             let twiddles = self.twiddles[1 << layer..2 << layer].iter().rev();
             for (block, &twiddle) in twiddles.enumerate() {
                 for (u, v) in butterflies(poly, block, half) {
@@ -92,11 +96,11 @@ impl Ring {
     pub(super) fn divide(&self, values: &mut [i64], divisors: &[i64]) -> bool {
         let masks = Branchless::new();
         let multiply = |a, b| self.reduce(masks, wide(a, b));
-        let (mut earlier, mut product) = (Secret::blank(divisors.len()), 1);
+        let (mut earlier, mut product) = (Secret::zeroed(divisors.len()), 1);
         for (earlier, &divisor) in earlier.iter_mut().zip(divisors) {
             (*earlier, product) = (product, multiply(product, divisor));
         }
-        // Fermat: the power q − 2.
+        // By Fermat's little theorem, the inverse is the power q − 2.
         let mut inverse = (0..self.value_bits()).rev().fold(1, |power, bit| {
             let square = multiply(power, power);
             if (self.q - 2) >> bit & 1 == 1 { multiply(square, product) } else { square }
@@ -108,20 +112,20 @@ impl Ring {
         product != 0
     }
 
-    /// `x` mod q, in \[0, q), for `x` below 2¹²⁶ in magnitude.
+    /// Returns `x` mod q, in \[0, q), for `x` below 2¹²⁶ in magnitude.
     #[inline]
     pub(super) fn reduce(&self, masks: Branchless, x: i128) -> i64 {
         let divided = self.montgomery(x, (x as i64).wrapping_mul(self.q_inverse));
         masks.add_if_negative(self.times(divided, self.radix), self.q)
     }
 
-    /// Congruent to `x`·`factor`, and at most ¾·q in magnitude.
+    /// Returns a value that is congruent to `x`·`factor`, and at most ¾·q in magnitude.
     #[inline]
     fn times(&self, x: i64, factor: Factor) -> i64 {
         self.montgomery(wide(x, factor.0), x.wrapping_mul(factor.1))
     }
 
-    /// `x`/2⁶⁴ mod q, given `x`·q⁻¹ mod 2⁶⁴. Its magnitude is at most |`x`|/2⁶⁴ + q/2.
+    /// Returns `x`/2⁶⁴ mod q, given `x`·q⁻¹ mod 2⁶⁴. Its magnitude is at most |`x`|/2⁶⁴ + q/2.
     #[inline]
     fn montgomery(&self, x: i128, multiple: i64) -> i64 {
         ((x >> 64) as i64).wrapping_sub((wide(multiple, self.q) >> 64) as i64)
@@ -137,7 +141,7 @@ impl Factor {
     }
 }
 
-/// The whole product.
+/// Returns the full 128-bit product.
 #[inline]
 pub(super) fn wide(a: i64, b: i64) -> i128 {
     i128::from(a).wrapping_mul(b.into())
@@ -157,7 +161,7 @@ fn butterflies(
 mod tests {
     use super::*;
 
-    /// The largest modulus, where the room for unreduced values is least.
+    /// This uses the largest modulus, which leaves the least room for unreduced values.
     #[test]
     fn extreme_inputs_transform_to_their_values_at_the_roots() {
         let (q, psi) = ((1 << 60) - 2559, 312_311_433_193_348_612);
@@ -169,7 +173,9 @@ mod tests {
             for (j, entry) in (0..=u8::MAX).zip(transformed) {
                 let exponent = 2 * u32::from(j.reverse_bits()) + 1;
                 let root = (0..exponent).fold(1, |power, _| modulo(power * i128::from(psi)));
-                let value = poly.iter().rfold(0, |sum, &it| modulo(sum * root + i128::from(it)));
+                let value = poly
+                    .iter()
+                    .rfold(0, |sum, &coefficient| modulo(sum * root + i128::from(coefficient)));
                 assert_eq!(i128::from(ring.reduce(masks, entry.into())), value);
             }
         }

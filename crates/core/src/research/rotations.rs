@@ -2,7 +2,7 @@
 
 use crate::secret::Secret;
 
-/// Each polynomial s as −s followed by s, so that every xⁱ·s in Z\[x\]/(xⁿ + 1) is a slice.
+/// Stores each polynomial s as −s followed by s, so that every xⁱ·s in Z\[x\]/(xⁿ + 1) is a slice.
 pub(super) struct Rotations {
     n: usize,
     doubled: Secret<i16>,
@@ -11,7 +11,7 @@ pub(super) struct Rotations {
 impl Rotations {
     /// `polys` holds polynomials of `n` coefficients, one after another.
     pub(super) fn new(polys: &[i32], n: usize) -> Self {
-        let mut doubled = Secret::blank(2 * polys.len());
+        let mut doubled = Secret::zeroed(2 * polys.len());
         for (index, poly) in polys.chunks(n).enumerate() {
             let (negated, plain) = doubled[2 * n * index..][..2 * n].split_at_mut(n);
             for ((negated, plain), &value) in negated.iter_mut().zip(plain).zip(poly) {
@@ -36,7 +36,7 @@ impl Rotations {
         }
     }
 
-    /// ⟨`vector`, x^`power`·S⟩, which must fit.
+    /// Returns ⟨`vector`, x^`power`·S⟩, which must fit in 16 bits.
     pub(super) fn dot(&self, vector: &[i16], power: usize) -> i16 {
         vector.chunks(self.n).enumerate().fold(0, |sum, (index, poly)| {
             let pairs = poly.iter().zip(self.rotated(index, power));
@@ -44,7 +44,7 @@ impl Rotations {
         })
     }
 
-    /// The polynomial at `index`, times x^`power`.
+    /// Returns the polynomial at `index`, times x^`power`.
     fn rotated(&self, index: usize, power: usize) -> &[i16] {
         &self.doubled[(2 * index + 1) * self.n - power..][..self.n]
     }

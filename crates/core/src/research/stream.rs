@@ -1,4 +1,4 @@
-//! SHAKE with a label for each use, as a hash and as a stream of bytes.
+//! Domain-separated SHAKE, as a hash and as a stream of bytes.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::Kernels;
@@ -7,11 +7,12 @@ use crate::declassify;
 use crate::scratch::{Scratch, reusable};
 use crate::shake::{Shake256, Sponge};
 
-/// Signing gives up after this many. By chance that is rarer than one in 2⁴⁰⁰.
+/// The limit on signing attempts. The probability of reaching it is below 2⁻⁴⁰⁰.
 const MAX_ATTEMPTS: u32 = 2000;
 
-/// How many attempts have their streams squeezed together. More would seldom be used.
-const AHEAD: usize = 4;
+/// The number of attempts whose streams are squeezed together. Further streams would seldom be
+/// used.
+const LOOKAHEAD: usize = 4;
 
 pub(super) type Stream128<'a> = Stream<'a, 168>;
 pub(super) type Stream256<'a> = Stream<'a, 136>;
@@ -26,7 +27,7 @@ pub(super) struct Hasher<'a> {
 }
 
 impl<'a> Hasher<'a> {
-    /// A sponge that has absorbed the prefix and `parts`, and can take more.
+    /// Returns a sponge that has absorbed the prefix and `parts`, and can take more.
     pub(super) fn begin<const RATE: usize>(self, tag: u8, parts: &[&[u8]]) -> Sponge<RATE> {
         let mut sponge = Sponge::EMPTY;
         sponge.start(&[self.label.as_bytes(), &[0, tag]]);
@@ -44,27 +45,27 @@ impl<'a> Hasher<'a> {
         Stream::new(self.kernels, self.begin(tag, parts), 0)
     }
 
-    /// The streams of `seed` ‖ 1, `seed` ‖ 2 and so on, one for each signing attempt.
+    /// Returns the streams of `seed` ‖ 1, `seed` ‖ 2 and so on, one for each signing attempt.
     ///
-    /// A single stream cannot use more than one Keccak lane. So where there are more, the first
-    /// `usual_len` bytes of the next few attempts are squeezed beside those of the present one.
+    /// A single stream cannot use more than one Keccak lane. If there are more lanes, they squeeze
+    /// the first `mean_len` bytes for the next few attempts in parallel with the current one.
     pub(super) fn attempts<const RATE: usize>(
         self,
         tag: u8,
         seed: &[u8],
-        usual_len: usize,
+        mean_len: usize,
     ) -> impl Iterator<Item = Stream<'a, RATE>> {
-        let width = self.kernels.lanes().min(AHEAD) as u32;
-        let blocks = if width == 1 { 0 } else { usual_len / RATE };
+        let width = self.kernels.lanes().min(LOOKAHEAD) as u32;
+        let blocks = if width == 1 { 0 } else { mean_len / RATE };
         let firsts = std::iter::successors(Some(1), move |first| Some(first + width));
         firsts.take_while(|&first| first <= MAX_ATTEMPTS).flat_map(move |first| {
-            let mut group: ArrayVec<_, AHEAD> = (first..first + width)
+            let mut group: ArrayVec<_, LOOKAHEAD> = (first..first + width)
                 .map(|counter| self.begin(tag, &[seed, &counter.to_le_bytes()]))
                 .map(|sponge| Stream::new(self.kernels, sponge, blocks))
                 .collect();
             for _ in 0..blocks {
                 let states = group.iter_mut().map(|stream| stream.sponge.state());
-                self.kernels.permute(&mut states.collect::<ArrayVec<_, AHEAD>>());
+                self.kernels.permute(&mut states.collect::<ArrayVec<_, LOOKAHEAD>>());
                 group.iter_mut().for_each(Stream::append_block);
             }
             group
@@ -116,13 +117,13 @@ impl<'a, const RATE: usize> Stream<'a, RATE> {
         u64::from_le_bytes(*self.array())
     }
 
-    /// An index below `n`, a power of two, from two bytes.
+    /// Reads an index below `n`, which is a power of two, from two bytes.
     pub(super) fn index(&mut self, n: usize) -> usize {
         usize::from(u16::from_le_bytes(*self.array())) & (n - 1)
     }
 
-    /// Rejection sampling: fills `out` with the candidates that `draw` says to keep. It may read
-    /// past the last one that it uses, so it takes the stream.
+    /// Fills `out` by rejection sampling, with the candidates that `draw` accepts. It may read past
+    /// the last candidate that it uses, so it consumes the stream.
     #[inline]
     pub(super) fn sample<T, const COUNT: usize>(
         mut self,
@@ -134,8 +135,8 @@ impl<'a, const RATE: usize> Stream<'a, RATE> {
             for (value, keep) in draw(&mut self) {
                 let Some(slot) = out.get_mut(filled) else { return };
                 *slot = value;
-                // Public: candidates are independent, so which were dropped says nothing of the
-                // values of the others.
+                // Which candidates are rejected is public. They are independent, so that reveals
+                // nothing about the accepted ones.
                 filled += usize::from(declassify::public(keep));
             }
         }

@@ -1,4 +1,4 @@
-//! Keeps the Keccak lanes busy.
+//! Schedules sponge jobs onto the parallel Keccak lanes.
 
 use arrayvec::ArrayVec;
 use lattisign_core_simd::keccak::State;
@@ -15,36 +15,36 @@ pub(crate) trait Job {
     fn advance(&mut self, kernels: &dyn Kernels);
 }
 
-/// Finishes the `urgent` jobs. Lanes that they leave idle go to the `spare` jobs, which may be left
-/// at any point, and taken up by a later call.
+/// Finishes the `required` jobs. Lanes that they leave idle run the `spare` jobs, which may be left
+/// unfinished and resumed by a later call.
 pub(crate) fn run<'a, 'b, A: Job + 'a, B: Job + 'b>(
     kernels: &dyn Kernels,
-    urgent: impl IntoIterator<Item = &'a mut A>,
+    required: impl IntoIterator<Item = &'a mut A>,
     spare: impl IntoIterator<Item = &'b mut B>,
 ) {
     let lanes = kernels.lanes();
-    let (mut waiting, mut spare_jobs) = (urgent.into_iter(), spare.into_iter());
-    let (mut urgent, mut spare) = (Queue::new(), Queue::new());
+    let (mut waiting, mut spare_jobs) = (required.into_iter(), spare.into_iter());
+    let (mut required, mut spare) = (Queue::new(), Queue::new());
     spare.admit(&mut spare_jobs);
-    while !urgent.jobs.is_empty() || urgent.admit(&mut waiting) {
-        let ready = urgent.jobs.len() + spare.jobs.len();
-        // Eight lanes take longer than four, so they must be well filled to be worth it.
-        let narrow = ready <= 5 || (ready < lanes && urgent.jobs.len() <= 4);
+    while !required.jobs.is_empty() || required.admit(&mut waiting) {
+        let ready = required.jobs.len() + spare.jobs.len();
+        // Permuting eight lanes takes longer than four, so it pays only if most of them are used.
+        let narrow = ready <= 5 || (ready < lanes && required.jobs.len() <= 4);
         let width = ready.min(lanes).min(if narrow { 4 } else { MAX_LANES });
-        let needed = urgent.jobs.len().min(width);
+        let needed = required.jobs.len().min(width);
 
         let mut states = ArrayVec::<_, MAX_LANES>::new();
-        urgent.next_turn(needed).for_each(|job| states.push(job.state()));
-        spare.next_turn(width - needed).for_each(|job| states.push(job.state()));
+        required.next_jobs(needed).for_each(|job| states.push(job.state()));
+        spare.next_jobs(width - needed).for_each(|job| states.push(job.state()));
         kernels.permute(&mut states);
         drop(states);
 
-        urgent.advance(kernels, needed);
+        required.advance(kernels, needed);
         spare.advance(kernels, width - needed);
     }
 }
 
-/// Finishes `jobs`, with no spare work beside them.
+/// Finishes `jobs`, with no spare jobs to fill idle lanes.
 pub(crate) fn run_alone<'a, A: Job + 'a>(
     kernels: &dyn Kernels,
     jobs: impl IntoIterator<Item = &'a mut A>,
@@ -52,9 +52,10 @@ pub(crate) fn run_alone<'a, A: Job + 'a>(
     run::<A, A>(kernels, jobs, []);
 }
 
-/// Pending jobs. They take turns, so that they end together and the last calls are full too.
+/// Pending jobs. They run round-robin, so that they finish together and the last permutations still
+/// use all lanes.
 struct Queue<'a, J> {
-    /// Enough for the largest matrix, or for the masks of a full set of attempts.
+    /// The capacity is enough for the largest matrix, or for the masks of one attempt in each lane.
     jobs: ArrayVec<&'a mut J, 64>,
     next: usize,
 }
@@ -71,13 +72,13 @@ impl<'a, J: Job> Queue<'a, J> {
         !self.jobs.is_empty()
     }
 
-    fn next_turn(&mut self, count: usize) -> impl Iterator<Item = &mut &'a mut J> {
+    fn next_jobs(&mut self, count: usize) -> impl Iterator<Item = &mut &'a mut J> {
         let (before, after) = self.jobs.split_at_mut(self.next);
         let from_after = count.min(after.len());
         after[..from_after].iter_mut().chain(&mut before[..count - from_after])
     }
 
-    /// Advances the jobs of [`Self::next_turn`], and drops those that are done.
+    /// Advances the jobs of [`Self::next_jobs`], and drops those that are done.
     fn advance(&mut self, kernels: &dyn Kernels, count: usize) {
         for _ in 0..count {
             let job = &mut self.jobs[self.next];

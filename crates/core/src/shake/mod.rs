@@ -8,28 +8,28 @@ use lattisign_core_simd::{Kernels, MAX_LANES};
 
 pub(crate) use lanes::{Job, run, run_alone};
 
-use crate::secret::Blank;
+use crate::secret::Zeroable;
 
 pub(crate) type Shake128 = Sponge<168>;
 pub(crate) type Shake256 = Sponge<136>;
 pub(crate) type Sha3_512 = Sponge<72>;
 
-/// The first byte of the padding, which tells the two families apart.
+/// The first byte of the padding, which differs between SHAKE and SHA-3.
 const SHAKE: u8 = 0x1f;
 const SHA3: u8 = 0x06;
 
-/// A sponge that takes and gives `RATE` bytes between permutations.
+/// A sponge that absorbs or squeezes `RATE` bytes between permutations.
 #[derive(Clone)]
 pub(crate) struct Sponge<const RATE: usize> {
     state: State,
-    /// The bytes absorbed since the last permutation. Always below `RATE`.
+    /// The number of bytes absorbed since the last permutation. It is always below `RATE`.
     position: usize,
 }
 
 impl<const RATE: usize> Sponge<RATE> {
     pub(crate) const EMPTY: Self = Self { state: State::ZERO, position: 0 };
 
-    /// Starts afresh with `parts`, which together must be shorter than a block.
+    /// Resets the sponge and absorbs `parts`, which together must be shorter than a block.
     #[inline]
     pub(crate) fn start(&mut self, parts: &[&[u8]]) {
         *self = Self::EMPTY;
@@ -65,7 +65,7 @@ impl<const RATE: usize> Sponge<RATE> {
         self.permute(kernels);
     }
 
-    /// As [`Self::finish`], for the SHA-3 hash with this rate.
+    /// Finishes as [`Self::finish`] does, with the padding of the SHA-3 hash that has this rate.
     pub(crate) fn finish_sha3(&mut self, kernels: &dyn Kernels) {
         self.pad(SHA3);
         self.permute(kernels);
@@ -90,11 +90,11 @@ impl<const RATE: usize> Sponge<RATE> {
         self.state.0.first_chunk().expect("a block is shorter than the state")
     }
 
-    /// Takes what fits from the front of `bytes`. If that fills the block, returns `true`, and the
-    /// state must be permuted next.
+    /// Absorbs what fits from the front of `bytes`. If that fills the block, returns `true`, and
+    /// the state must be permuted next.
     fn fill_block(&mut self, bytes: &mut &[u8]) -> bool {
         if let (0, Some((block, rest))) = (self.position, bytes.split_first_chunk::<RATE>()) {
-            // The common case, with a length that the compiler knows.
+            // This is the common case, and its constant length lets the compiler unroll it.
             xor(&mut self.state.0, block);
             *bytes = rest;
             return true;
@@ -113,8 +113,8 @@ impl<const RATE: usize> Sponge<RATE> {
     }
 }
 
-impl<const RATE: usize> Blank for Sponge<RATE> {
-    const BLANK: Self = Self::EMPTY;
+impl<const RATE: usize> Zeroable for Sponge<RATE> {
+    const ZEROED: Self = Self::EMPTY;
 }
 
 #[inline(always)]
@@ -122,11 +122,11 @@ fn xor(state: &mut [u8], bytes: &[u8]) {
     state.iter_mut().zip(bytes).for_each(|(state, byte)| *state ^= byte);
 }
 
-/// The job of feeding a few byte strings to a SHAKE256 sponge.
+/// A job that absorbs up to three byte strings into a SHAKE256 sponge.
 pub(crate) struct Absorb<'a> {
     sponge: &'a mut Shake256,
     parts: [&'a [u8]; 3],
-    /// The padding that is still to come when the parts run out.
+    /// The padding to apply once all parts are absorbed, if it has not been applied yet.
     padding: Option<u8>,
     pending: bool,
 }
@@ -137,38 +137,38 @@ impl<'a> Absorb<'a> {
         Self::new(sponge, parts, Some(SHAKE))
     }
 
-    /// As [`Self::last`], for SHA3-256, which has the same rate.
+    /// Works as [`Self::last`] does, for SHA3-256, which has the same rate.
     pub(crate) fn last_of_sha3(sponge: &'a mut Shake256, bytes: &'a [u8]) -> Self {
         Self::new(sponge, [bytes, &[], &[]], Some(SHA3))
     }
 
-    /// Absorbs input that more will follow.
+    /// Absorbs a part of the input without padding it, so that more can follow.
     pub(crate) fn prefix(sponge: &'a mut Shake256, bytes: &'a [u8]) -> Self {
         Self::new(sponge, [bytes, &[], &[]], None)
     }
 
-    /// Hashes `bytes` from the start.
+    /// Resets the sponge, and hashes `bytes`.
     pub(crate) fn hash(sponge: &'a mut Shake256, bytes: &'a [u8]) -> Self {
         *sponge = Shake256::EMPTY;
         Self::last(sponge, [bytes, &[], &[]])
     }
 
-    /// A job with nothing to do, as someone else has computed its `output`.
-    pub(crate) fn known(sponge: &'a mut Shake256, output: &[u8]) -> Self {
+    /// Returns a finished job whose sponge holds `output`, which was computed elsewhere.
+    pub(crate) fn finished(sponge: &'a mut Shake256, output: &[u8]) -> Self {
         sponge.start(&[output]);
         Self::prefix(sponge, &[])
     }
 
-    /// Takes `jobs` straight through the whole blocks that they all have next, a full set of lanes
-    /// at a time. They must then be run as usual.
-    pub(crate) fn rush(kernels: &dyn Kernels, jobs: &mut [Self]) {
+    /// Absorbs as many whole blocks as every job in a group still has, with one kernel call for
+    /// each group that fills all lanes. The jobs must then be run as usual.
+    pub(crate) fn absorb_whole_blocks(kernels: &dyn Kernels, jobs: &mut [Self]) {
         for jobs in jobs.chunks_exact_mut(kernels.lanes()) {
             let whole_blocks = |job: &Self| job.parts[0].len() / size_of::<Block>();
             let count = jobs.iter().map(whole_blocks).min().unwrap_or(0);
             if count == 0 {
                 continue;
             }
-            // With input left over, a job has filled its block and waits for a permutation.
+            // A job with input left has already filled its block, and is waiting for a permutation.
             let parts = jobs.iter_mut().map(|job| {
                 let blocks = &job.parts[0].as_chunks().0[..count];
                 job.parts[0] = &job.parts[0][size_of_val(blocks)..];

@@ -1,4 +1,4 @@
-//! Keys and signatures cross both ways with aws-lc-rs.
+//! Checks that aws-lc-rs accepts our keys and signatures, and that we accept its own.
 
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{self as aws, KeyPair, PqdsaKeyPair, PqdsaVerifier};
@@ -15,7 +15,8 @@ fn keys_and_signatures_cross() {
             Algorithm::ML_DSA_65 => &aws::ML_DSA_65_SIGNING,
             _ => &aws::ML_DSA_87_SIGNING,
         };
-        // With the 66 bytes before them, these end on both sides of a SHAKE256 block.
+        // With the 66 bytes that precede them, these inputs end on both sides of a SHAKE256 block
+        // boundary.
         for (context_len, message_len) in [(0, 0), (0, 69), (0, 70), (70, 0), (9, 61), (255, 5000)]
         {
             let key = random_key(rng, algorithm);

@@ -1,4 +1,4 @@
-//! A batch gives what its requests give alone.
+//! Checks that a batch gives the same results as single calls.
 
 use lattisign_core::{
     Algorithm, Backend, Input, PreHash, Randomness, SignRequest, VerifyRequest, sign_batch,

@@ -1,4 +1,4 @@
-//! The hybrids, against the draft's examples and with their halves taken apart.
+//! Tests the hybrids against the draft's examples, and with their halves separated.
 
 use base64ct::{Base64, Encoding};
 use lattisign_core::Randomness::{Deterministic, Hedged, Provided};
@@ -39,7 +39,7 @@ fn both_halves_must_verify() {
         {
             assert!(!verify(halves), "{algorithm}");
         }
-        // Stripped of the classical half, the rest is no plain signature of the message.
+        // Without the classical half, the rest is not a valid plain signature of the message.
         let plain = &key.public().public_key().as_bytes()[..half.public_key_len()];
         assert_eq!(
             PublicKey::from_bytes(half, plain).unwrap().verify(input, first, backend),
@@ -96,7 +96,7 @@ fn an_ecdsa_half_that_is_no_key_is_refused() {
             let error = PrivateKey::from_bytes(*algorithm, &damaged, backend).unwrap_err();
             assert!(error.to_string().contains("not a private key of P-"), "{error}");
         }
-        // X9.62's two "hybrid" forms of the point, and a point off the curve.
+        // These changes give X9.62's two "hybrid" forms of the point, and a point off the curve.
         let point = half.public_key_len();
         for (at, change) in [(point, 2), (point, 3), (point + 9, 1)] {
             let mut damaged = public.as_bytes().to_vec();
@@ -140,7 +140,7 @@ fn the_drafts_examples_pass() {
                     altered[at] ^= 1;
                     assert_eq!(verify(input, &altered), Err(Error::InvalidSignature));
                 }
-                // Each of our halves fits with the other half of theirs.
+                // Each of our halves verifies together with the other half of the example.
                 let ours = key.sign(input, Hedged, backend).unwrap().signature;
                 assert_eq!(verify(input, &[&ours[..cut], &theirs[cut..]].concat()), Ok(()));
                 assert_eq!(verify(input, &[&theirs[..cut], &ours[cut..]].concat()), Ok(()));

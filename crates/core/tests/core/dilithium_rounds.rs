@@ -1,4 +1,4 @@
-//! Dilithium rounds 3.1 and 2 against the NIST competition's answers.
+//! Tests Dilithium rounds 3.1 and 2 against the NIST competition's known answers.
 
 use lattisign_core::Randomness::Deterministic;
 use lattisign_core::{Algorithm, Backend, Input, PreHash, PrivateKey, PublicKey};
@@ -30,7 +30,7 @@ const FIRST_RECORDS: [(&str, &str); 14] = [
 
 #[test]
 fn the_first_known_answer_has_the_published_digest() {
-    let mut file = Drbg::of_the_file();
+    let mut file = Drbg::for_known_answer_file();
     let (seed, message) = (file.bytes(48), file.bytes(33));
     for (name, digest) in FIRST_RECORDS {
         let algorithm: Algorithm = name.parse().unwrap();
@@ -137,7 +137,7 @@ fn bytes(case: &Value, field: &str) -> Vec<u8> {
 fn file_name(name: &str) -> String {
     let (set, variant) = name.strip_suffix("-AES").map_or((name, ""), |set| (set, "-aes"));
     let numeral = set.strip_prefix("Dilithium-R2-");
-    match ["I", "II", "III", "IV"].iter().position(|&each| Some(each) == numeral) {
+    match ["I", "II", "III", "IV"].iter().position(|&known| Some(known) == numeral) {
         Some(n) => format!("dilithium-r2/dilithium{}{variant}.json", n + 1),
         None => format!("dilithium-r3/{}{variant}.json", set.to_lowercase()),
     }

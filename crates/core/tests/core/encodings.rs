@@ -1,4 +1,4 @@
-//! Names, and public keys as PEM.
+//! Tests the parsing of names, and public keys as PEM.
 
 use lattisign_core::{Algorithm, Backend, PreHash, PrivateKey, PublicKey};
 

@@ -1,9 +1,9 @@
-//! What holds for every row of the table of algorithms.
+//! Tests the properties that every row of the table of algorithms must have.
 
 use lattisign_core::Randomness::{Deterministic, Hedged};
 use lattisign_core::{
-    Algorithm, Backend, Error, Input, MuHasher, PreHash, PrecomputedPrivateKey, PrivateKey,
-    PublicKey, SignRequest, StandIn, Tier, VerifyRequest, sign_batch, verify_batch,
+    Algorithm, Backend, Encapsulated, Error, Input, MuHasher, PreHash, PrecomputedPrivateKey,
+    PrivateKey, PublicKey, SignRequest, StandIn, Tier, VerifyRequest, sign_batch, verify_batch,
 };
 use rand_core::Rng;
 
@@ -17,7 +17,7 @@ fn held_key(seed: u64, algorithm: Algorithm) -> PrecomputedPrivateKey {
     random_key(&mut seeded(seed), algorithm).precompute(Backend::detect())
 }
 
-/// A signature that is the same in every run, where the algorithm allows.
+/// Signs deterministically if the algorithm can, so that runs are repeatable.
 fn sign(key: &PrecomputedPrivateKey, input: Input) -> Vec<u8> {
     let randomness =
         key.algorithm().check_randomness(Deterministic).map_or(Hedged, |()| Deterministic);
@@ -81,12 +81,14 @@ fn every_form_of_a_key_works_alike_on_every_back_end() {
             assert_eq!(&public, held.public().public_key());
 
             if algorithm.is_kem() {
-                for made in [public.encapsulate(backend), held.public().encapsulate()] {
-                    let (made, ciphertext) =
-                        made.map(|it| (it.shared_secret, it.ciphertext)).unwrap();
-                    assert_eq!(*reference.decapsulate(&ciphertext).unwrap(), *made);
-                    assert_eq!(*held.decapsulate(&ciphertext).unwrap(), *made);
-                    assert_eq!(*expanded.decapsulate(&ciphertext, backend).unwrap(), *made);
+                for encapsulated in [public.encapsulate(backend), held.public().encapsulate()] {
+                    let Encapsulated { shared_secret, ciphertext, .. } = encapsulated.unwrap();
+                    assert_eq!(*reference.decapsulate(&ciphertext).unwrap(), *shared_secret);
+                    assert_eq!(*held.decapsulate(&ciphertext).unwrap(), *shared_secret);
+                    assert_eq!(
+                        *expanded.decapsulate(&ciphertext, backend).unwrap(),
+                        *shared_secret
+                    );
                 }
                 continue;
             }
@@ -150,9 +152,10 @@ fn a_signature_is_valid_for_its_own_algorithm_alone() {
 fn signing_and_encapsulation_keys_do_not_mix() {
     for algorithm in Algorithm::all() {
         let (key, input) = (held_key(4, algorithm), Input::message(b""));
-        let errors = match algorithm.is_kem() {
-            true => [key.sign(input, Hedged).err(), key.public().verify(input, &[]).err()],
-            false => [key.public().encapsulate().err(), key.decapsulate(&[]).err()],
+        let errors = if algorithm.is_kem() {
+            [key.sign(input, Hedged).err(), key.public().verify(input, &[]).err()]
+        } else {
+            [key.public().encapsulate().err(), key.decapsulate(&[]).err()]
         };
         assert!(errors.iter().all(|error| matches!(error, Some(Error::Unsupported { .. }))));
     }

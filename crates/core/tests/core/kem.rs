@@ -1,4 +1,4 @@
-//! What the KEMs do with altered ciphertexts and damaged keys, and that they agree with aws-lc-rs.
+//! Tests the KEMs with altered ciphertexts and damaged keys, and against aws-lc-rs.
 
 use std::collections::HashSet;
 
@@ -30,15 +30,15 @@ fn keys_and_secrets_cross_with_aws_lc() {
         ("ML-KEM-1024", &aws::ML_KEM_1024),
     ] {
         let algorithm = name.parse().unwrap();
-        // Enough keys that some matrix entries need a fourth block.
+        // With this many keys, some matrix entries need a fourth SHAKE128 block.
         for backend in backends().repeat(40) {
             let ours = random_key(rng, algorithm);
             let theirs = aws::DecapsulationKey::new(peer, &ours.to_bytes(backend)).unwrap();
             let public = ours.public_key(backend);
-            let made = public.encapsulate(backend).unwrap();
-            let recovered = theirs.decapsulate(made.ciphertext[..].into()).unwrap();
-            assert_eq!(recovered.as_ref(), &*made.shared_secret);
-            let noise = random_bytes(rng, made.ciphertext.len());
+            let encapsulated = public.encapsulate(backend).unwrap();
+            let recovered = theirs.decapsulate(encapsulated.ciphertext[..].into()).unwrap();
+            assert_eq!(recovered.as_ref(), &*encapsulated.shared_secret);
+            let noise = random_bytes(rng, encapsulated.ciphertext.len());
             let rejected = theirs.decapsulate(noise[..].into()).unwrap();
             assert_eq!(rejected.as_ref(), &*ours.decapsulate(&noise, backend).unwrap());
 
@@ -55,10 +55,10 @@ fn keys_and_secrets_cross_with_aws_lc() {
 fn a_change_to_any_byte_of_a_ciphertext_gives_an_unrelated_secret() {
     for algorithm in kems() {
         let key = random_key(&mut seeded(2), algorithm).precompute(Backend::detect());
-        let made = key.public().encapsulate_with(&[7; 32]).unwrap();
-        let mut seen = HashSet::from([made.shared_secret.to_vec()]);
-        for i in 0..made.ciphertext.len() {
-            let mut changed = made.ciphertext.clone();
+        let encapsulated = key.public().encapsulate_with(&[7; 32]).unwrap();
+        let mut seen = HashSet::from([encapsulated.shared_secret.to_vec()]);
+        for i in 0..encapsulated.ciphertext.len() {
+            let mut changed = encapsulated.ciphertext.clone();
             changed[i] ^= 1 << (i % 8);
             assert!(seen.insert(key.decapsulate(&changed).unwrap().to_vec()), "{algorithm}, {i}");
         }
@@ -118,9 +118,10 @@ fn a_private_key_is_refused_for_unreduced_entries_or_large_noise() {
             let mut key = key.to_vec();
             change(&mut key);
             let (public, rest) = key[vector..].split_at_mut(vector + 32);
-            rest[..32].copy_from_slice(&match algorithm.name().ends_with("90s") {
-                true => Sha256::digest(public),
-                false => Sha3_256::digest(public),
+            rest[..32].copy_from_slice(&if algorithm.name().ends_with("90s") {
+                Sha256::digest(public)
+            } else {
+                Sha3_256::digest(public)
             });
             PrivateKey::from_bytes(algorithm, &key, backend).is_ok()
         };

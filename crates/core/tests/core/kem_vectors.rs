@@ -18,9 +18,9 @@ const FIRST_RECORDS: [(&str, &str); 6] = [
     ("Kyber1024-90s", "a1b564348a126a118fbc49a6aeaebcb74896753fd99f30eeb0f75f0b2d25115f"),
 ];
 
-/// The digest of the first `records` of a known-answer file, after `heading`.
+/// Returns the digest of the first `records` of a known-answer file, after `heading`.
 fn known_answers(algorithm: Algorithm, backend: Backend, heading: &str, records: usize) -> String {
-    let mut file = Drbg::of_the_file();
+    let mut file = Drbg::for_known_answer_file();
     let records = (0..records).map(|count| {
         let seed = file.bytes(48);
         let mut drbg = Drbg::new(&seed);
@@ -41,11 +41,12 @@ fn known_answers(algorithm: Algorithm, backend: Backend, heading: &str, records:
 }
 
 fn encapsulate(key: &PublicKey, backend: Backend, random: Vec<u8>) -> (Vec<u8>, Vec<u8>) {
-    let made = key.precompute(backend).encapsulate_with(&random.try_into().unwrap()).unwrap();
-    (made.ciphertext, made.shared_secret.to_vec())
+    let encapsulated =
+        key.precompute(backend).encapsulate_with(&random.try_into().unwrap()).unwrap();
+    (encapsulated.ciphertext, encapsulated.shared_secret.to_vec())
 }
 
-/// What both the cold and the held key make of `ciphertext`.
+/// Decapsulates with both the compact and the precomputed key, which must agree.
 fn decapsulate(key: &PrivateKey, backend: Backend, ciphertext: &[u8]) -> Vec<u8> {
     let secret = key.decapsulate(ciphertext, backend).unwrap();
     assert_eq!(*key.precompute(backend).decapsulate(ciphertext).unwrap(), *secret);
@@ -82,8 +83,8 @@ fn kyber_cases_and_whole_known_answer_files_pass() {
                 let public = PublicKey::from_bytes(algorithm, &case.bytes("pk")).unwrap();
                 assert_eq!(key.public_key(backend), public);
                 assert_eq!(*key.to_bytes(backend), case.bytes("sk"));
-                let made = encapsulate(&public, backend, case.bytes("x"));
-                assert_eq!(made, (case.bytes("ct"), case.bytes("ss")));
+                let encapsulated = encapsulate(&public, backend, case.bytes("x"));
+                assert_eq!(encapsulated, (case.bytes("ct"), case.bytes("ss")));
                 let raw = PrivateKey::from_bytes(algorithm, &case.bytes("sk"), backend).unwrap();
                 for key in [key, raw] {
                     for (ct, ss) in [("ct", "ss"), ("ctAltered", "ssAltered")] {
@@ -116,8 +117,8 @@ fn nist_encapsulation_decapsulation_and_key_checks_pass() {
             let private = || PrivateKey::from_bytes(case.algorithm(), &case.bytes("dk"), backend);
             let passed = match case.0["function"].as_str().unwrap() {
                 "encapsulation" => {
-                    let made = encapsulate(&public().unwrap(), backend, case.bytes("m"));
-                    made == (case.bytes("c"), case.bytes("k"))
+                    let encapsulated = encapsulate(&public().unwrap(), backend, case.bytes("m"));
+                    encapsulated == (case.bytes("c"), case.bytes("k"))
                 }
                 "decapsulation" => {
                     decapsulate(&private().unwrap(), backend, &case.bytes("c")) == case.bytes("k")

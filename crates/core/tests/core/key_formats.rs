@@ -31,7 +31,7 @@ fn signed(fields: &[&[u8]]) -> Vec<u8> {
     tlv(0x30, &[&tlv(0x30, fields), &identifier("1.2.3"), &tlv(3, &[&[0, 1]])])
 }
 
-/// The outline of a version 1 certificate.
+/// Builds a minimal version 1 certificate with a dummy signature.
 fn certificate(issuer: &str, subject: &str, info: &[u8]) -> Vec<u8> {
     let [issuer, subject] =
         [issuer, subject].map(|name| tlv(0x30, &[&tlv(12, &[name.as_bytes()])]));
@@ -96,7 +96,9 @@ fn every_algorithm_with_an_identifier_survives_der_and_pem() {
 
 #[test]
 fn parts_of_two_keys_are_refused() {
-    for algorithm in Algorithm::all().filter(|it| it.oid().is_some() && it.seed_len().is_some()) {
+    for algorithm in Algorithm::all()
+        .filter(|algorithm| algorithm.oid().is_some() && algorithm.seed_len().is_some())
+    {
         let [key, other] = [1, 2].map(|seed| random_key(&mut seeded(seed), algorithm));
         let (oid, seed) = (algorithm.oid().unwrap(), key.seed().unwrap());
         let both = |expanded: &[u8]| {
@@ -209,8 +211,11 @@ fn no_damage_to_a_private_key_gets_it_quoted() {
             let damaged = [&text[..at], &text[at + lost..]].concat();
             let private = PrivateKey::from_pem(&damaged, Backend::detect()).err();
             for error in private.into_iter().chain(PublicKey::from_pem(&damaged).err()) {
-                let said = error.to_string();
-                assert!((0..body.len() - 8).all(|i| !said.contains(&body[i..i + 8])), "{said}");
+                let message = error.to_string();
+                assert!(
+                    (0..body.len() - 8).all(|i| !message.contains(&body[i..i + 8])),
+                    "{message}"
+                );
             }
         }
     }

@@ -17,11 +17,11 @@ impl Drbg {
     }
 
     /// The generator that gives each record its seed, and then its message.
-    pub(crate) fn of_the_file() -> Self {
+    pub(crate) fn for_known_answer_file() -> Self {
         Self::new(&(0..48).collect::<Vec<_>>())
     }
 
-    /// One call of `randombytes`.
+    /// Returns the output of one call of the reference code's `randombytes`.
     pub(crate) fn bytes(&mut self, len: usize) -> Vec<u8> {
         let bytes = self.stream(len);
         self.update(&[]);
@@ -50,6 +50,7 @@ impl Drbg {
 #[test]
 fn the_first_seed_is_the_one_in_every_known_answer_file() {
     assert!(
-        hex::encode_upper(Drbg::of_the_file().bytes(48)).starts_with("061550234D158C5EC95595FE")
+        hex::encode_upper(Drbg::for_known_answer_file().bytes(48))
+            .starts_with("061550234D158C5EC95595FE")
     );
 }

@@ -9,7 +9,7 @@ use sha3::digest::{ExtendableOutput, Update};
 
 use crate::backends;
 
-/// A file of the folder that `LATTISIGN_VECTORS` names.
+/// Reads a file of the folder that `LATTISIGN_VECTORS` names.
 pub(crate) fn vector_file(name: &str) -> String {
     let folder = std::env::var_os("LATTISIGN_VECTORS")
         .expect("set LATTISIGN_VECTORS to the folder of test vectors: see docs/testing.md");
@@ -105,9 +105,10 @@ fn key_generation() {
 #[ignore = "needs NIST's vectors in LATTISIGN_VECTORS"]
 fn signing() {
     for case in cases("ml-dsa/sigGen.json", 360) {
-        let randomness = match case.0["deterministic"].as_bool().unwrap() {
-            true => Randomness::Deterministic,
-            false => Randomness::Provided(case.bytes("rnd").try_into().unwrap()),
+        let randomness = if case.0["deterministic"].as_bool().unwrap() {
+            Randomness::Deterministic
+        } else {
+            Randomness::Provided(case.bytes("rnd").try_into().unwrap())
         };
         for backend in backends() {
             let id = format!("case {} on {backend}", case.0["tcId"]);

@@ -1,4 +1,4 @@
-//! The behaviour of signing and verifying that NIST's vectors leave out.
+//! Tests the behaviour of signing and verifying that NIST's vectors do not cover.
 
 use lattisign_core::Randomness::{Deterministic, Hedged};
 use lattisign_core::ml_dsa::{MlDsa44, MlDsa87, Signature, SigningKey, VerifyingKey};
@@ -116,7 +116,7 @@ fn mu_is_the_same_however_the_message_is_cut() {
 fn a_damaged_expanded_key_is_refused() {
     for (algorithm, backend) in combinations() {
         let key = random_key(&mut seeded(7), algorithm).to_bytes(backend);
-        // In ρ, in tr, in s₁, out of range in s₁, and in t₀.
+        // The changes are in ρ, in tr, in s₁, in s₁ so that it is out of range, and in t₀.
         for (at, bits) in [(0, 1), (64, 1), (130, 1), (128, !key[128]), (key.len() - 1, 0x80)] {
             let mut damaged = key.to_vec();
             damaged[at] ^= bits;

@@ -1,7 +1,7 @@
 //! No secret outlives its key: not on the heap, in a thread's scratch space, or on its stack.
 //!
-//! The test starts itself again as a subject, which uses keys on one thread, and reads that
-//! process's memory from outside.
+//! The test starts itself again as a child process, which uses keys on one thread, and searches the
+//! child's memory from outside.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -16,43 +16,46 @@ use sha3::digest::{ExtendableOutput, XofReader};
 use sha3::{Sha3_256, Shake256};
 use zeroize::Zeroizing;
 
-const SUBJECT: &str = "LATTISIGN_TEST_SUBJECT";
+const CHILD_BACKEND: &str = "LATTISIGN_TEST_CHILD_BACKEND";
 const MU: [u8; 64] = [3; 64];
 
-/// Each piece of a secret, and what it is from.
+/// The 16-byte pieces of secrets to search for, each with the name of its secret.
 type Needles = HashMap<[u8; 16], String>;
 
 #[test]
 fn no_secret_outlives_its_key() {
-    if let Ok(backend) = std::env::var(SUBJECT) {
-        return be_the_subject(backend.parse().unwrap());
+    if let Ok(backend) = std::env::var(CHILD_BACKEND) {
+        return run_as_child(backend.parse().unwrap());
     }
     let needles: Vec<_> = algorithms().map(secrets_of).collect();
     for backend in crate::backends() {
-        let mut subject = Command::new(std::env::current_exe().unwrap())
+        let mut child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "--nocapture", "wiping::no_secret_outlives_its_key"])
-            .env(SUBJECT, backend.name())
+            .env(CHILD_BACKEND, backend.name())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut pauses = BufReader::new(subject.stderr.take().unwrap()).lines();
-        let mut look = |needles| {
+        let mut pauses = BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut search_at_pause = |needles| {
             assert_eq!(pauses.next().unwrap().unwrap(), "paused");
-            let found = search(subject.id(), needles);
-            writeln!(subject.stdin.as_ref().unwrap()).unwrap();
+            let found = search(child.id(), needles);
+            writeln!(child.stdin.as_ref().unwrap()).unwrap();
             found
         };
         for (algorithm, needles) in algorithms().zip(&needles) {
-            assert!(!look(needles).is_empty(), "the search misses a live {algorithm} key");
-            assert_eq!(look(needles), [""; 0], "{algorithm} on {backend}");
+            assert!(
+                !search_at_pause(needles).is_empty(),
+                "the search misses a live {algorithm} key"
+            );
+            assert_eq!(search_at_pause(needles), [""; 0], "{algorithm} on {backend}");
         }
-        assert!(subject.wait().unwrap().success());
+        assert!(child.wait().unwrap().success());
     }
 }
 
-/// One from each family of code.
+/// Returns one algorithm from each family of code.
 fn algorithms() -> impl Iterator<Item = Algorithm> {
     let names = [
         "ML-DSA-65",
@@ -83,7 +86,7 @@ fn key_of(algorithm: Algorithm, backend: Backend) -> PrivateKey {
     }
 }
 
-fn be_the_subject(backend: Backend) {
+fn run_as_child(backend: Backend) {
     let pause = || {
         eprintln!("paused");
         std::io::stdin().read_line(&mut String::new()).unwrap();
@@ -97,9 +100,9 @@ fn be_the_subject(backend: Backend) {
             PrivateKey::from_pem(std::str::from_utf8(&pem).unwrap(), backend).unwrap();
         }
         if algorithm.is_kem() {
-            let made = held.public().encapsulate_with(&[1; 32]).unwrap();
-            imported.decapsulate(&made.ciphertext, backend).unwrap();
-            held.decapsulate(&made.ciphertext).unwrap();
+            let encapsulated = held.public().encapsulate_with(&[1; 32]).unwrap();
+            imported.decapsulate(&encapsulated.ciphertext, backend).unwrap();
+            held.decapsulate(&encapsulated.ciphertext).unwrap();
         } else {
             let input = if algorithm.is_ml_dsa() { Input::Mu(&MU) } else { Input::message(b"") };
             imported.sign(input, Deterministic, backend).unwrap();
@@ -116,15 +119,16 @@ fn secrets_of(algorithm: Algorithm) -> Needles {
     let key = key_of(algorithm, backend);
     let (private, public) = (key.to_bytes(backend), key.public_key(backend));
     let mut secrets = vec![("seed", key.seed().unwrap_or(&[]).to_vec()), ("key", private.to_vec())];
-    if let Ok(made) = public.precompute(backend).encapsulate_with(&[1; 32]) {
-        secrets.push(("shared secret", made.shared_secret.to_vec()));
+    if let Ok(encapsulated) = public.precompute(backend).encapsulate_with(&[1; 32]) {
+        secrets.push(("shared secret", encapsulated.shared_secret.to_vec()));
         let entries = fields(&private[..384], 12).flat_map(|entry| (entry as i16).to_le_bytes());
         secrets.push(("unpacked ŝ", entries.collect()));
     }
     if algorithm == Algorithm::ML_DSA_65 {
         secrets.push(("ρ′", shake(&[key.seed().unwrap(), &[6, 5]], 96).split_off(32)));
         let mask_seed = shake(&[&private[32..64], &[0; 32], &MU], 64);
-        // The first polynomial of each of the first attempts. The accepted y is never published.
+        // These are the first polynomials of the masks of the first three attempts. Even the
+        // accepted y is never published.
         for kappa in [0, 5, 10] {
             let stream = shake(&[&mask_seed, &[kappa, 0]], 640);
             let y = fields(&stream, 20).flat_map(|field| ((1 << 19) - field).to_le_bytes());
@@ -163,11 +167,12 @@ fn fields(bytes: &[u8], bits: usize) -> impl Iterator<Item = i32> {
     (0..256).map(move |n| (0..bits).map(|b| bit(bits * n + b) << b).sum())
 }
 
-/// The secrets in the writable memory of a process, and where they are.
+/// Returns the secrets in the writable memory of a process, and where they are.
 fn search(process: u32, needles: &Needles) -> Vec<String> {
     let memory = File::open(format!("/proc/{process}/mem")).unwrap();
     let maps = std::fs::read_to_string(format!("/proc/{process}/maps")).unwrap();
-    // Unoptimized hashing of every window would take minutes.
+    // This table of prefixes filters the windows first, because hashing every one would take
+    // minutes in an unoptimized build.
     let mut starts = vec![false; 1 << 24];
     let start =
         |bytes: &[u8]| (bytes[0] as usize) << 16 | (bytes[1] as usize) << 8 | bytes[2] as usize;

@@ -1,4 +1,5 @@
-//! Times operations in short turns, so that a drift in the machine's speed touches all alike.
+//! Times operations in short alternating turns, so that a drift in the machine's speed affects all
+//! equally.
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -12,8 +13,8 @@ pub(crate) fn call<'a, R>(operation: impl Fn(usize) -> R + 'a) -> Call<'a> {
     Box::new(move |number| drop(black_box(operation(number))))
 }
 
-/// The microseconds that each of `calls` takes: the median, over `turns`, of a turn's mean. A turn
-/// has 16 calls at least, so that it averages over rejection sampling.
+/// Returns the microseconds that each of `calls` takes, as the median of the means of `turns`
+/// turns. A turn has at least 16 calls, so that it averages over rejection sampling.
 pub(crate) fn microseconds(calls: &[Call], turns: usize, turn: Duration) -> Vec<f64> {
     let mut records = vec![(0, Vec::new()); calls.len()];
     for _ in 0..turns {
@@ -33,7 +34,8 @@ pub(crate) fn microseconds(calls: &[Call], turns: usize, turn: Duration) -> Vec<
     records.into_iter().map(median).collect()
 }
 
-/// Unlike the wall clock, this leaves out the time that other programs take on a busy machine.
+/// Returns the thread's CPU time. Unlike the wall clock, it leaves out the time that other programs
+/// take on a busy machine.
 fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().expect("CPU time is not negative")
 }

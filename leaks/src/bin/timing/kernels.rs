@@ -1,4 +1,4 @@
-//! The kernels that see secrets, each on zeros against random values.
+//! Times each kernel that sees secrets, on zeros against random values.
 
 use std::hint::black_box;
 
@@ -8,7 +8,7 @@ use lattisign_core_simd::{Challenge, Encoding, Kernels, NttPoly, Poly, Rounding,
 use rand_chacha::ChaCha8Rng;
 use rand_core::Rng;
 
-use crate::Report;
+use crate::report::Report;
 
 pub(crate) fn test(report: &mut Report, kernels: &dyn Kernels) {
     let (rounding, z) = (Rounding::new(16), Encoding::below(1 << 19, 20));
@@ -21,7 +21,7 @@ pub(crate) fn test(report: &mut Report, kernels: &dyn Kernels) {
     };
     on_poly("ntt", Q, &mut |poly| kernels.ntt(poly, &mut out_hat));
     on_poly("center", Q, &mut |poly| kernels.center(poly));
-    on_poly("reaches", Q, &mut |poly| _ = black_box(kernels.reaches(poly, Q / 2)));
+    on_poly("norm_at_least", Q, &mut |poly| _ = black_box(kernels.norm_at_least(poly, Q / 2)));
     on_poly("power2round", Q, &mut |poly| kernels.power2round(13, &Poly::ZERO, poly, &mut out));
     on_poly("decompose", Q, &mut |poly| kernels.decompose(&rounding, poly, &mut bytes));
     on_poly("make_hints", rounding.gamma2, &mut |poly| {
@@ -44,7 +44,7 @@ pub(crate) fn test(report: &mut Report, kernels: &dyn Kernels) {
     report.kernel("add_sparse_product", small, |(s, sum)| {
         _ = black_box(kernels.add_sparse_product(&c, s, 4, sum, 1 << 18));
     });
-    // No candidate is dropped in either class, as timing may show that.
+    // Neither class has a rejected candidate, because timing is allowed to reveal rejections.
     let nibbles = |rng: &mut _, random| poly(rng, random, 8).0.map(|nibble| 0x11 * nibble as u8);
     report.kernel("sample_small", nibbles, |bytes| {
         _ = black_box(kernels.sample_small(4, &bytes[..136], &mut out, 0));
@@ -57,7 +57,7 @@ pub(crate) fn test(report: &mut Report, kernels: &dyn Kernels) {
         kernels.permute(&mut states.iter_mut().collect::<Vec<_>>());
     });
 
-    // One branch, on one coefficient in 256.
+    // The planted leak is one branch on one of the 256 coefficients.
     report.planted(
         |rng, random| poly(rng, random, Q),
         |poly| {
@@ -69,7 +69,7 @@ pub(crate) fn test(report: &mut Report, kernels: &dyn Kernels) {
     );
 }
 
-/// Values below `limit`, or zeros after the same work.
+/// Returns random values below `limit`, or zeros. Both classes do the same work.
 fn poly(rng: &mut ChaCha8Rng, random: bool, limit: i32) -> Poly {
     Poly([(); _].map(|()| (rng.next_u32() % limit as u32) as i32 * i32::from(black_box(random))))
 }

@@ -5,6 +5,7 @@
 //! status is 1 if they differ, or if the planted leak goes unnoticed.
 
 mod kernels;
+mod report;
 mod welch;
 
 use std::process::ExitCode;
@@ -14,8 +15,7 @@ use lattisign_core_simd::Kernels;
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
 
-/// Chance alone stays far below this.
-const THRESHOLD: f64 = 10.0;
+use report::Report;
 
 fn main() -> ExitCode {
     let samples = std::env::args().nth(1).map_or(Ok(1_000_000), |text| text.parse());
@@ -37,7 +37,8 @@ fn avx512() -> Option<&'static dyn Kernels> {
     None
 }
 
-/// Signatures that pass at their first attempt, as the number of attempts is public.
+/// Times only signatures that are accepted at the first attempt, because the number of attempts is
+/// public.
 fn sign(report: &mut Report) {
     let make = |rng: &mut ChaCha8Rng, random| {
         let (mut seed, mut rnd) = ([0; 32], [0; 32]);
@@ -65,54 +66,4 @@ fn decapsulate(report: &mut Report) {
     report.test("ML-KEM-768 decapsulate, honest or altered", 5, make, |ciphertext| {
         key.decapsulate(ciphertext).is_ok()
     });
-}
-
-struct Report {
-    rng: ChaCha8Rng,
-    samples: usize,
-    passed: bool,
-}
-
-impl Report {
-    /// A slow operation takes `fewer` times fewer samples.
-    fn test<T>(
-        &mut self,
-        name: &str,
-        fewer: usize,
-        make: impl FnMut(&mut ChaCha8Rng, bool) -> T,
-        run: impl FnMut(&mut T) -> bool,
-    ) {
-        let t = welch::largest_t(&mut self.rng, self.samples / fewer, make, run);
-        self.print(name, t, t < THRESHOLD);
-    }
-
-    fn kernel<T>(
-        &mut self,
-        name: &str,
-        make: impl FnMut(&mut ChaCha8Rng, bool) -> T,
-        run: impl FnMut(&mut T),
-    ) {
-        self.test(name, 1, make, always_counting(run));
-    }
-
-    fn planted<T>(
-        &mut self,
-        make: impl FnMut(&mut ChaCha8Rng, bool) -> T,
-        run: impl FnMut(&mut T),
-    ) {
-        let t = welch::largest_t(&mut self.rng, self.samples, make, always_counting(run));
-        self.print("a planted branch, which must show", t, t >= THRESHOLD);
-    }
-
-    fn print(&mut self, name: &str, t: f64, passed: bool) {
-        println!("{name:44} |t| = {t:6.1}  {}", if passed { "ok" } else { "FAILED" });
-        self.passed &= passed;
-    }
-}
-
-fn always_counting<T>(mut run: impl FnMut(&mut T)) -> impl FnMut(&mut T) -> bool {
-    move |input| {
-        run(input);
-        true
-    }
 }

@@ -6,12 +6,15 @@ use std::time::Instant;
 use rand_chacha::ChaCha8Rng;
 use rand_core::Rng;
 
-/// Inputs are all made before any is timed, so that making one cannot show in its time.
+/// The number of inputs that are created before any is timed, so that creating an input cannot
+/// affect its timing.
 const GROUP: usize = 64;
 
-/// The largest |t| over several cuts of the slow tail, which interrupts fill with noise.
+/// Returns the largest |t| after cropping the samples at several percentiles. Cropping removes the
+/// slow tail, which is mostly noise from interrupts.
 ///
-/// `make` is told the class. `run` returns `false` for a sample that is not to count.
+/// `make` creates an input of the given class. `run` returns `false` for a sample that must be
+/// discarded.
 pub(crate) fn largest_t<T>(
     rng: &mut ChaCha8Rng,
     samples: usize,
@@ -47,7 +50,7 @@ fn t(times: &[(f64, bool)]) -> f64 {
         (mean, times().map(|time| (time - mean).powi(2)).sum::<f64>() / (count - 1.0) / count)
     });
     let t = (mean_a - mean_b) / (error_a + error_b).sqrt();
-    // A cut that holds one class alone is the plainest leak of all.
+    // If the cropped samples all belong to one class, the leak is obvious.
     if mean_a.is_nan() || mean_b.is_nan() { f64::INFINITY } else { t }
 }
 

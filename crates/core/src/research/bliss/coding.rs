@@ -1,10 +1,10 @@
-//! The compressed signature: one rANS coder with 16-bit frequencies, within a few bytes of the
-//! entropy. It divides and looks up tables, so it is for public values alone.
+//! Compresses signatures with one rANS coder with 16-bit frequencies, to within a few bytes of
+//! their entropy. The coder divides and looks up tables, so it must see only public values.
 
-/// The coder's state stays in \[`FLOOR`, 256·`FLOOR`). It starts at `FLOOR`.
-const FLOOR: u32 = 1 << 23;
+/// The coder's state stays in \[`MIN_STATE`, 256·`MIN_STATE`). It starts at `MIN_STATE`.
+const MIN_STATE: u32 = 1 << 23;
 
-/// What the frequencies of an alphabet add up to.
+/// The sum of the frequencies of an alphabet.
 const TOTAL: u32 = 1 << 16;
 
 const MAX_SYMBOLS: usize = 98;
@@ -13,13 +13,14 @@ const MAX_SYMBOLS: usize = 98;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Signature {
     pub(super) z1: Vec<i32>,
-    /// z†: what z₂ changes in the high bits of the commitment.
+    /// z†, the change that z₂ makes to the high bits of the commitment.
     pub(super) dagger: Vec<i32>,
     /// The coefficients of the challenge.
     pub(super) c: Vec<bool>,
 }
 
-/// Each coefficient is four symbols: the high and the low part of z₁, then z†, then c.
+/// The code of one parameter set. Each coefficient is four symbols: the high and the low part of
+/// z₁, then z†, then c.
 #[derive(Clone, Copy)]
 pub(super) struct Code {
     pub(super) max_bytes: usize,
@@ -31,11 +32,12 @@ pub(super) struct Code {
 }
 
 impl Code {
-    /// `None` if the result is too long. The values must be within B∞.
-    // In a function of its own, its divisions are plainly apart from the code that holds secrets.
+    /// Encodes a signature whose values are within B∞. Returns `None` if the result is too long.
+    // This is never inlined, so that `leaks/check` can tell its divisions from code that holds
+    // secrets.
     #[inline(never)]
     pub(super) fn encode(&self, signature: &Signature) -> Option<Vec<u8>> {
-        let (mut state, mut bytes) = (FLOOR, Vec::with_capacity(self.max_bytes));
+        let (mut state, mut bytes) = (MIN_STATE, Vec::with_capacity(self.max_bytes));
         let mut put = |alphabet: &Alphabet, symbol: i32| {
             let (start, frequency) = alphabet.interval((symbol - alphabet.lowest) as usize);
             while state >= frequency << 15 {
@@ -56,19 +58,20 @@ impl Code {
         (bytes.len() <= self.max_bytes).then_some(bytes)
     }
 
-    /// Takes only what [`Self::encode`] gives for `n` coefficients. While the state is in its range
-    /// each step has one inverse, so the checks at the two ends leave a signature one encoding.
+    /// Decodes `n` coefficients, and accepts only what [`Self::encode`] produces. Each step has
+    /// exactly one inverse while the state is in its range, so checking the first and the last
+    /// state makes the encoding unique.
     pub(super) fn decode(&self, n: usize, bytes: &[u8]) -> Option<Signature> {
         let (&head, rest) = bytes.split_first_chunk()?;
         let (mut state, mut rest) = (u32::from_le_bytes(head), rest.iter());
-        if bytes.len() > self.max_bytes || !(FLOOR..FLOOR << 8).contains(&state) {
+        if bytes.len() > self.max_bytes || !(MIN_STATE..MIN_STATE << 8).contains(&state) {
             return None;
         }
         let mut get = |alphabet: &Alphabet| {
             let index = alphabet.find(state % TOTAL);
             let (start, frequency) = alphabet.interval(index);
             state = frequency * (state / TOTAL) + state % TOTAL - start;
-            while state < FLOOR {
+            while state < MIN_STATE {
                 state = state << 8 | u32::from(*rest.next()?);
             }
             Some(alphabet.lowest + index as i32)
@@ -79,17 +82,18 @@ impl Code {
             signature.dagger[j] = get(&self.dagger)?;
             signature.c[j] = get(&self.challenge)? == 1;
         }
-        (state == FLOOR && rest.next().is_none()).then_some(signature)
+        (state == MIN_STATE && rest.next().is_none()).then_some(signature)
     }
 }
 
-/// Consecutive integers, each with a share of \[0, [`TOTAL`]). They are made at compile time.
+/// A range of consecutive integers, each with an interval of \[0, [`TOTAL`]). Alphabets are built
+/// at compile time.
 #[derive(Clone, Copy)]
 pub(super) struct Alphabet {
     lowest: i32,
-    /// Where each symbol's share starts, and then where the last one's ends.
+    /// The start of each symbol's interval, followed by the end of the last one.
     starts: [u32; MAX_SYMBOLS + 1],
-    /// The symbol at each multiple of 256, from which a search is short.
+    /// The symbol at each multiple of 256, which is where a linear search starts.
     guesses: [u8; 256],
 }
 
@@ -113,7 +117,8 @@ impl Alphabet {
         Self::mirrored(&[TOTAL - TOTAL * ones / n, TOTAL * ones / n], 0)
     }
 
-    /// The symbols from 0 up have `frequencies`. The lowest `negatives` have them from the end.
+    /// Gives `frequencies` to the symbols from 0 up. There are `negatives` symbols below 0, which
+    /// take `frequencies` in reverse order.
     const fn mirrored(frequencies: &[u32], negatives: usize) -> Self {
         let (mut starts, mut guesses) = ([0; MAX_SYMBOLS + 1], [0; 256]);
         let (mut index, mut guessed) = (0, 0);
@@ -131,12 +136,12 @@ impl Alphabet {
         Self { lowest: -(negatives as i32), starts, guesses }
     }
 
-    /// The start and the size of a symbol's share.
+    /// Returns the start and the size of a symbol's interval.
     fn interval(&self, index: usize) -> (u32, u32) {
         (self.starts[index], self.starts[index + 1] - self.starts[index])
     }
 
-    /// The index of the symbol whose share has `point`.
+    /// Returns the index of the symbol whose interval contains `point`.
     fn find(&self, point: u32) -> usize {
         let mut index = usize::from(self.guesses[point as usize / 256]);
         while self.starts[index + 1] <= point {
@@ -179,14 +184,15 @@ mod tests {
         }
     }
 
-    /// With one coefficient, damaged bytes often decode; with hundreds they almost never do.
+    /// This uses one coefficient, because damaged bytes then often decode. With hundreds they
+    /// almost never do.
     #[test]
     fn what_decodes_has_no_other_encoding() {
         let rng = &mut ChaCha8Rng::seed_from_u64(1);
         for code in ORIGINAL.iter().map(|params| &params.set.code) {
             let bytes = code.encode(&Signature { z1: vec![3], dagger: vec![0], c: vec![false] });
             let bytes = bytes.unwrap();
-            // The same number, with a byte moved out of the state.
+            // This encodes the same number, with one byte moved from the state to the stream.
             let spilled = [&bytes[1..4], &[0], &bytes[..1], &bytes[4..]].concat();
             assert!(code.decode(1, &bytes).is_some() && code.decode(1, &spilled).is_none());
 

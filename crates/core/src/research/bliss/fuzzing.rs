@@ -1,8 +1,9 @@
-//! BLISS's entropy coder, apart from the hash that hides its result from a caller of `verify`.
+//! Exposes BLISS's entropy coder to the fuzzers. Through `verify` they could not see its result,
+//! which is only hashed.
 
-use super::GREEDY;
 use super::coding::Signature;
 use super::params::Set;
+use super::sets::GREEDY;
 
 /// z₁, z† and c.
 pub type BlissValues = (Vec<i32>, Vec<i32>, Vec<bool>);
@@ -12,7 +13,7 @@ pub type BlissValues = (Vec<i32>, Vec<i32>, Vec<bool>);
 pub struct BlissCode(&'static Set);
 
 impl BlissCode {
-    /// Sets 0 to IV.
+    /// Returns the coders of sets 0 to IV.
     pub fn all() -> impl Iterator<Item = Self> {
         GREEDY.iter().map(|params| Self(params.set))
     }
@@ -22,13 +23,16 @@ impl BlissCode {
         [self.0.value_bound, self.0.value_bound >> self.0.dropped_bits]
     }
 
-    /// `None` if the result is too long.
+    /// Encodes the values, or returns `None` if the result is too long.
     pub fn encode(self, (z1, dagger, c): BlissValues) -> Option<Vec<u8>> {
         self.0.code.encode(&Signature { z1, dagger, c })
     }
 
-    /// The values, which may be past the bounds.
+    /// Decodes the values, without checking them against the bounds.
     pub fn decode(self, bytes: &[u8]) -> Option<BlissValues> {
-        self.0.code.decode(self.0.ring.n, bytes).map(|it| (it.z1, it.dagger, it.c))
+        self.0
+            .code
+            .decode(self.0.ring.n, bytes)
+            .map(|decoded| (decoded.z1, decoded.dagger, decoded.c))
     }
 }

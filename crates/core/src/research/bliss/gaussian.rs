@@ -13,7 +13,8 @@ const ONE: u64 = 1 << 63;
 /// A trial reads 16 bytes for x, one for y, and eight for its sign and its coin.
 const TRIAL_BYTES: usize = 25;
 
-/// Trials that are worked on together, to hide the latency of their chains of multiplications.
+/// The number of trials that are computed together, to hide the latency of their chains of
+/// multiplications.
 const TRIALS: usize = 4;
 
 /// The distribution on Z with weights exp(−z²/2σ²).
@@ -22,7 +23,7 @@ pub(super) struct Gaussian {
     pub(super) sigma: usize,
     /// k, a power of two. A magnitude is k·x + y, with y below k.
     pub(super) step: usize,
-    /// ⌊2⁶³·exp(−2ⁱ/2σ²)⌋, as far as it is not zero.
+    /// The table of ⌊2⁶³·exp(−2ⁱ/2σ²)⌋, up to its last non-zero entry.
     pub(super) exp: &'static [u64],
     /// ⌊2¹²⁸·Pr\[x > j\]⌋, for an x ≥ 0 with weights exp(−(k·x)²/2σ²).
     pub(super) tail: &'static [u128],
@@ -31,8 +32,8 @@ pub(super) struct Gaussian {
 impl Gaussian {
     /// Fills `out` with independent samples.
     ///
-    /// x comes from a scan of the whole table and y is uniform. A coin then supplies what their
-    /// weight lacks of the right one, exp(−y·(y + 2·k·x)/2σ²).
+    /// x comes from a scan of the whole table, and y is uniform. The pair is then accepted with
+    /// probability exp(−y·(y + 2·k·x)/2σ²), which corrects its weight to the Gaussian's.
     pub(super) fn fill(&self, stream: Stream256, out: &mut [i32]) {
         let masks = Branchless::new();
         stream.sample(out, |stream| {
@@ -50,17 +51,18 @@ impl Gaussian {
         });
     }
 
-    /// About how many bytes `samples` take: each needs 1 + k/(σ·√(2π)) trials.
-    pub(super) const fn usual_bytes(&self, samples: usize) -> usize {
+    /// Returns the mean number of bytes that `samples` samples take. Each needs 1 + k/(σ·√(2π))
+    /// trials.
+    pub(super) const fn mean_bytes(&self, samples: usize) -> usize {
         let trials = 1.0 + self.step as f64 / (self.sigma as f64 * 2.5066);
         ((samples * TRIAL_BYTES) as f64 * trials) as usize
     }
 
-    /// The bimodal test, which makes z = y ± v independent of v. `coin` is uniform below 2⁶³,
+    /// Runs the bimodal test, which makes z = y ± v independent of v. `coin` is uniform below 2⁶³,
     /// `slack` is K − ‖v‖², and `dot` is |⟨z, v⟩|.
     ///
-    /// It passes with probability exp(−slack/2σ²)/cosh(dot/σ²), rearranged so that no exponent is
-    /// positive and nothing is divided. Neither side exceeds 2¹²⁷.
+    /// The test passes with probability exp(−slack/2σ²)/cosh(dot/σ²), rearranged so that no
+    /// exponent is positive and nothing is divided. Neither side exceeds 2¹²⁷.
     pub(super) fn accepts(&self, coin: u64, slack: i64, dot: i64) -> bool {
         let [numerator, cosh_term] = self.exp(Branchless::new(), [slack + 2 * dot, 4 * dot]);
         u128::from(coin) * (u128::from(ONE) + u128::from(cosh_term)) < u128::from(numerator) << 64
@@ -75,8 +77,8 @@ impl Gaussian {
         Trial { magnitude: coarse + y, exponent: y * (y + 2 * coarse), coins }
     }
 
-    /// 2⁶³·exp(−x/2σ²) for each x ≥ 0, to within 2⁶. Every product is computed, and a mask keeps
-    /// those of the bits that are set.
+    /// Computes 2⁶³·exp(−x/2σ²) for each x ≥ 0, to within 2⁶. Every product is computed, and a mask
+    /// keeps those of the bits that are set.
     #[inline(always)]
     fn exp<const COUNT: usize>(&self, masks: Branchless, mut xs: [i64; COUNT]) -> [u64; COUNT] {
         let mut results = xs.map(|x| ONE & masks.negative(x - (1 << self.exp.len())) as u64);

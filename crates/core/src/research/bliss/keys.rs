@@ -1,20 +1,21 @@
-//! What is precomputed from a key.
+//! Keys in their precomputed form.
 
 use std::sync::Arc;
 
 use super::params::{Params, Set};
 use super::tag;
+use crate::Backend;
 use crate::research::packing::unpack;
 use crate::research::rotations::Rotations;
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
 use crate::shake::Shake256;
-use crate::{Backend, Error};
 
 pub(super) struct Public {
     pub(super) set: &'static Set,
     /// The transform of −a.
     pub(super) minus_a_hat: Box<[i64]>,
-    /// It has absorbed all that comes before the message in μ.
+    /// A sponge that has absorbed everything that precedes the message in μ.
     pub(super) mu_prefix: Shake256,
 }
 
@@ -22,15 +23,17 @@ pub(super) struct Private {
     pub(super) params: &'static Params,
     pub(super) public: Arc<Public>,
     pub(super) s: Rotations,
-    /// Masks are derived from it.
+    /// The encoded private key, which masks are derived from.
     pub(super) encoded: Secret<u8>,
 }
 
-pub(super) fn check_public(set: &Set, key: &[u8]) -> Result<(), Error> {
-    match unpack(key, set.ring.value_bits()).all(|value| value < set.ring.q) {
-        true => Ok(()),
-        false => Err(Error::malformed("a value of the BLISS public key is not below its modulus")),
+pub(super) fn check_public(set: &Set, key: &[u8]) -> Result<(), SchemeError> {
+    if !unpack(key, set.ring.value_bits()).all(|value| value < set.ring.q) {
+        return Err(SchemeError::malformed(
+            "a value of the BLISS public key is not below its modulus",
+        ));
     }
+    Ok(())
 }
 
 impl Public {

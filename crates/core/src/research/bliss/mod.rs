@@ -14,6 +14,7 @@ mod n_kappa;
 mod params;
 mod sets;
 mod signature;
+mod tag;
 
 use std::sync::Arc;
 
@@ -23,23 +24,15 @@ use params::Params;
 pub(crate) use sets::{GREEDY, ORIGINAL};
 
 use super::SEED_BYTES;
-use crate::scheme::{HeldPublic, Material, Precomputed, Scheme, Sizes};
+use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPublic, Scheme, Sizes};
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Error, Rejection};
+use crate::{Backend, Rejection};
 
 pub(crate) const WARNING: &str = "BLISS is for study only: it is not standardized, its security \
     claims date from 2013, and other implementations have lost their keys to side channels";
 
 pub(crate) const TOY_WARNING: &str = "BLISS is for study only, and set 0 is a toy: even its authors claim at most 60 bits of security";
-
-/// What keeps the uses of SHAKE apart.
-mod tag {
-    pub(super) const KEY: u8 = 0;
-    pub(super) const MU: u8 = 1;
-    pub(super) const MASK_SEED: u8 = 2;
-    pub(super) const CHALLENGE: u8 = 3;
-    pub(super) const ATTEMPT: u8 = 4;
-}
 
 impl Scheme for Params {
     fn sizes(&self) -> Sizes {
@@ -56,39 +49,43 @@ impl Scheme for Params {
         &[Rejection::Bimodal, Rejection::SignatureNorm, Rejection::SignatureLength]
     }
 
-    fn check_public(&self, key: &[u8]) -> Result<(), Error> {
+    fn check_public(&self, key: &[u8]) -> Result<(), SchemeError> {
         keys::check_public(self.set, key)
     }
 
-    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), Error> {
+    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), SchemeError> {
         KeyPair::import(self, key).map(drop)
     }
 
     fn expand_seed(&'static self, backend: Backend, seed: &[u8]) -> Secret<u8> {
-        self.key_pair(backend, Material::Seed(seed)).private_key
+        self.key_pair(backend, KeyMaterial::Seed(seed)).private_key
     }
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed {
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed {
         let KeyPair { s, private_key, public_key } = self.key_pair(backend, key);
         let public = Arc::new(Public::decode(self.set, backend, &public_key));
         let private = Box::new(Private::new(self, public.clone(), &s, private_key));
         Precomputed { private, public, public_key }
     }
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic> {
+    fn precompute_public(
+        &'static self,
+        backend: Backend,
+        key: &[u8],
+    ) -> Arc<dyn PrecomputedPublic> {
         Arc::new(Public::decode(self.set, backend, key))
     }
 
-    fn public_key(&'static self, backend: Backend, key: Material) -> Box<[u8]> {
+    fn public_key(&'static self, backend: Backend, key: KeyMaterial) -> Box<[u8]> {
         self.key_pair(backend, key).public_key
     }
 }
 
 impl Params {
-    fn key_pair(&self, backend: Backend, key: Material) -> KeyPair {
+    fn key_pair(&self, backend: Backend, key: KeyMaterial) -> KeyPair {
         match key {
-            Material::Seed(seed) => KeyPair::generate(self, self.set.hasher(backend), seed),
-            Material::Expanded(key) => KeyPair::decode(self.set, key),
+            KeyMaterial::Seed(seed) => KeyPair::generate(self, self.set.hasher(backend), seed),
+            KeyMaterial::Expanded(key) => KeyPair::decode(self.set, key),
         }
     }
 }

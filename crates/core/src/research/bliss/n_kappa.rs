@@ -1,37 +1,38 @@
-//! N_κ(S), which bounds ‖S·c‖² for every challenge, in constant time.
+//! Computes N_κ(S), which bounds ‖S·c‖² for every challenge, in constant time.
 
 use crate::research::branchless::Branchless;
 use crate::research::rotations::Rotations;
 use crate::secret::Secret;
 
-/// Below every entry of the Gram matrix, and every sum of κ entries.
-const NOTHING: i64 = i32::MIN as i64;
+/// A value below every entry of the Gram matrix, and below every sum of κ entries.
+const SENTINEL: i64 = i32::MIN as i64;
 
-/// The sum of the κ largest of the rows' sums of their κ largest entries, in the Gram matrix of
-/// the rotations of `s`.
+/// Takes the Gram matrix of the rotations of `s`, sums the κ largest entries of each row, and
+/// returns the sum of the κ largest of those sums.
 ///
-/// With tⱼ = ⟨S, xʲ·S⟩, row i is t₀, which is its largest entry, and the runs t₁…tᵢ and
-/// t₁…tₙ₋₁₋ᵢ. So one pass keeps the largest entries of every such run, and a row's are those of
-/// two runs: n·κ steps, where sorting each row would take n²·κ.
+/// With tⱼ = ⟨S, xʲ·S⟩, row i consists of t₀, which is its largest entry, and the runs t₁…tᵢ and
+/// t₁…tₙ₋₁₋ᵢ. One pass finds the largest entries of every such run, and each row then merges two
+/// runs. That takes n·κ steps, where sorting each row would take n²·κ.
 pub(super) fn n_kappa(s: &[i32], n: usize, kappa: usize) -> i64 {
     let (masks, rotations) = (Branchless::new(), Rotations::new(s, n));
-    let mut unrotated = Secret::blank(s.len());
+    let mut unrotated = Secret::zeroed(s.len());
     rotations.add_to(&mut unrotated, 0, 0);
     let t = |j| i64::from(rotations.dot(&unrotated, j));
 
     let width = kappa - 1;
-    let mut runs = Secret::blank(n * width);
-    runs[..width].fill(NOTHING);
+    let mut runs = Secret::zeroed(n * width);
+    runs[..width].fill(SENTINEL);
     for j in 1..n {
         runs.copy_within((j - 1) * width..j * width, j * width);
         insert(masks, &mut runs[j * width..][..width], t(j));
     }
 
-    let (diagonal, mut rows) = (t(0), Secret::blank(kappa));
-    rows.fill(NOTHING);
+    let (diagonal, mut rows) = (t(0), Secret::zeroed(kappa));
+    rows.fill(SENTINEL);
     for i in 0..n {
         let [before, after] = [i, n - 1 - i].map(|len| &runs[len * width..][..width]);
-        // Of two sorted lists, the larger half is the larger of each pair, with one list reversed.
+        // Pairing one sorted list with the other reversed, and taking the larger of each pair,
+        // gives the larger half of both lists.
         let pairs = before.iter().zip(after.iter().rev());
         let others: i64 = pairs.map(|(&a, &b)| masks.max_min(a, b).0).sum();
         insert(masks, &mut rows, diagonal + others);

@@ -8,11 +8,12 @@ use crate::research::branchless::{Branchless, negate_if};
 use crate::research::packing::pack;
 use crate::research::stream::{Hasher, Stream256};
 use crate::research::{MU_BYTES, NO_RANDOMNESS, first_accepted, message_of};
-use crate::scheme::{HeldPrivate, HeldPublic};
+use crate::scheme::{PrecomputedPrivate, PrecomputedPublic};
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Error, Input, Rejection, Signed, declassify};
+use crate::{Backend, Input, Rejection, Signed, declassify};
 
-impl HeldPrivate for Private {
+impl PrecomputedPrivate for Private {
     fn heap_bytes(&self) -> usize {
         self.s.heap_bytes() + self.encoded.len()
     }
@@ -22,7 +23,7 @@ impl HeldPrivate for Private {
         backend: Backend,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
+    ) -> Result<Signed, SchemeError> {
         let (set, rnd) = (self.params.set, rnd.unwrap_or(NO_RANDOMNESS));
         let hasher = set.hasher(backend);
         let (mu, variant) = (self.public.mu(hasher, input), [self.params.variant as u8]);
@@ -40,7 +41,7 @@ impl HeldPrivate for Private {
 }
 
 impl Private {
-    /// A signature that passed the bimodal test, or `None`.
+    /// Makes one attempt. Returns `None` if it fails the bimodal test.
     fn attempt(
         &self,
         hasher: Hasher,
@@ -48,8 +49,8 @@ impl Private {
         mut stream: Stream256,
     ) -> Option<Signature> {
         let (set, masks, n) = (self.params.set, Branchless::new(), self.params.set.ring.n);
-        let (coins, mut z) = (stream.word(), Secret::blank(2 * n));
-        // For now z is the mask, (y₁, y₂).
+        let (coins, mut z) = (stream.word(), Secret::zeroed(2 * n));
+        // z starts as the mask (y₁, y₂).
         set.gaussian.fill(stream, &mut z);
 
         let mut u = self.public.lift(masks, &z[..n]);
@@ -63,10 +64,12 @@ impl Private {
             *z += negate_if(flip, v) as i32;
             (slack, dot) = (slack - v * v, dot + i64::from(*z) * v);
         }
-        // Public: it holds for every key that passed its checks, unless the hardware is faulty.
+        // This result is public: it is true for every key that passed its checks, unless the
+        // hardware is faulty.
         assert!(declassify::public(slack >= 0), "the secret shift is past its bound");
         let accepted = set.gaussian.accepts(coins >> 1, slack, negate_if(masks.negative(dot), dot));
-        // Public: whatever the key and the challenge, it is true with probability exp(−K/2σ²).
+        // The verdict is public: for every key and challenge, it is true with probability
+        // exp(−K/2σ²).
         if !declassify::public(accepted) {
             return None;
         }
@@ -78,17 +81,17 @@ impl Private {
             (change - (masks.negative(p / 2 - change) & p)) as i32
         });
         let mut signature = Signature { z1: z1.to_vec(), dagger: dagger.collect(), c };
-        // Public: after the bimodal test these are independent of the key, even if they are then
-        // found too long to be used.
+        // These values are public: after the bimodal test they are independent of the key, even if
+        // the signature is then rejected as too long.
         declassify::public_bytes(&mut signature.z1);
         declassify::public_bytes(&mut signature.dagger);
         Some(signature)
     }
 
-    /// v = S·c. BLISS-B's GreedySC gives each term the sign that keeps the sum so far short, which
-    /// the verifier, who sees c mod 2, cannot tell. The signs are secret.
+    /// Computes v = S·c. BLISS-B's GreedySC gives each term the sign that keeps the partial sum
+    /// short. The verifier sees only c mod 2, so it does not notice. The signs are secret.
     fn shift(&self, masks: Branchless, c: &[bool]) -> Secret<i16> {
-        let mut v = Secret::blank(2 * c.len());
+        let mut v = Secret::zeroed(2 * c.len());
         for power in (0..c.len()).filter(|&power| c[power]) {
             let negate = match self.params.variant {
                 Variant::Original => 0,
@@ -101,7 +104,7 @@ impl Private {
     }
 }
 
-impl HeldPublic for Public {
+impl PrecomputedPublic for Public {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.minus_a_hat)
     }
@@ -109,7 +112,8 @@ impl HeldPublic for Public {
     fn verify(&self, backend: Backend, input: Input, signature: &[u8]) -> bool {
         let (set, hasher, masks) = (self.set, self.set.hasher(backend), Branchless::new());
         let decoded = set.code.decode(set.ring.n, signature);
-        let Some(Signature { z1, dagger, c }) = decoded.filter(|it| is_short(set, it)) else {
+        let Some(Signature { z1, dagger, c }) = decoded.filter(|decoded| is_short(set, decoded))
+        else {
             return false;
         };
         let lifted = self.lift(masks, &z1);
@@ -117,7 +121,7 @@ impl HeldPublic for Public {
             let high = high_bits(set, masks, lifted + set.ring.q * i64::from(c));
             masks.wrap(high + i64::from(dagger), set.p())
         });
-        // A c that does not have κ ones equals no challenge.
+        // The weight of c needs no check: a c without exactly κ ones cannot equal a challenge.
         challenge(set, hasher, &self.mu(hasher, input), w) == c
     }
 }
@@ -130,9 +134,9 @@ impl Public {
         *sponge.output()
     }
 
-    /// The papers' ζ·a₁·y mod 2q: the even values in \[0, 2q) that are −a·y mod q.
+    /// Computes the papers' ζ·a₁·y mod 2q: the even values in \[0, 2q) that are −a·y mod q.
     fn lift(&self, masks: Branchless, y: &[i32]) -> Secret<i64> {
-        let (ring, mut product) = (self.set.ring, Secret::blank(y.len()));
+        let (ring, mut product) = (self.set.ring, Secret::zeroed(y.len()));
         ring.transform(y, &mut product);
         // Both factors are below 8·q, so `transform_back` can take the product as it is.
         product.iter_mut().zip(&self.minus_a_hat).for_each(|(y, a)| *y *= a);
@@ -142,7 +146,7 @@ impl Public {
     }
 }
 
-/// ⌊`u` mod 2q⌉_d mod p, for `u` in \[−2q, 4q).
+/// Computes ⌊`u` mod 2q⌉_d mod p, for `u` in \[−2q, 4q).
 #[inline]
 fn high_bits(set: &Set, masks: Branchless, u: i64) -> i64 {
     let rounded =
@@ -150,19 +154,20 @@ fn high_bits(set: &Set, masks: Branchless, u: i64) -> i64 {
     masks.add_if_negative(rounded - set.p(), set.p())
 }
 
-/// The polynomial with κ ones that μ and the commitment's high bits `w` hash to.
+/// Returns the polynomial with κ ones that μ and the commitment's high bits `w` hash to.
 fn challenge(
     set: &Set,
     hasher: Hasher,
     mu: &[u8; MU_BYTES],
     w: impl Iterator<Item = i64>,
 ) -> Vec<bool> {
-    let mut packed = Secret::blank(2 * set.ring.n);
+    let mut packed = Secret::zeroed(2 * set.ring.n);
     pack(w, 16, &mut packed);
     let mut stream: Stream256 = hasher.stream(tag::CHALLENGE, &[mu, &packed]);
     let (mut c, mut weight) = (vec![false; set.ring.n], 0);
     while weight < set.kappa {
-        // Public: a hash of a commitment that, if the attempt is rejected, is never revealed.
+        // The index is public: it is a hash of a commitment, and the commitment of a rejected
+        // attempt is never revealed.
         let index = declassify::public(stream.index(set.ring.n));
         weight += usize::from(!std::mem::replace(&mut c[index], true));
     }
@@ -173,7 +178,8 @@ fn challenge(
 fn is_short(set: &Set, signature: &Signature) -> bool {
     let scaled = signature.dagger.iter().map(|&value| value << set.dropped_bits);
     let squares = signature.z1.iter().copied().chain(scaled).map(|value| i64::from(value).pow(2));
-    let (largest, sum) = squares.fold((0, 0), |(largest, sum), it| (it.max(largest), sum + it));
+    let (largest, sum) =
+        squares.fold((0, 0), |(largest, sum), square| (square.max(largest), sum + square));
     largest <= set.value_bound.pow(2) && sum <= set.length_bound.pow(2)
 }
 
@@ -181,14 +187,14 @@ fn is_short(set: &Set, signature: &Signature) -> bool {
 mod tests {
     use super::*;
     use crate::research::bliss::GREEDY;
-    use crate::scheme::{Material, Scheme};
+    use crate::scheme::{KeyMaterial, Scheme};
 
-    /// Without the bounds, anyone could sign.
+    /// If verification did not enforce the bounds, anyone could forge a signature.
     #[test]
     fn a_signature_is_valid_at_each_bound_and_invalid_one_past_it() {
         let (backend, input) = (Backend::detect(), Input::message(b""));
         for params in &GREEDY {
-            let (set, key) = (params.set, params.precompute(backend, Material::Seed(&[1; 32])));
+            let (set, key) = (params.set, params.precompute(backend, KeyMaterial::Seed(&[1; 32])));
             let bytes = key.private.sign(backend, input, None).unwrap().signature;
             let Signature { z1, dagger, .. } = set.code.decode(set.ring.n, &bytes).unwrap();
             let values = dagger.iter().map(|value| value << set.dropped_bits).chain(z1);

@@ -5,6 +5,7 @@ mod keys;
 mod params;
 mod sample;
 mod signature;
+mod tag;
 
 use std::sync::Arc;
 
@@ -13,24 +14,13 @@ use params::Params;
 pub(crate) use params::{II, III, V};
 
 use super::SEED_BYTES;
-use crate::scheme::{HeldPublic, Material, Precomputed, Scheme, Sizes};
+use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPublic, Scheme, Sizes};
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Error, Rejection};
+use crate::{Backend, Rejection};
 
 pub(crate) const WARNING: &str = "GCKSign is for study only: by this project's estimate, its \
-    published parameters allow the private key to be recovered from the public key";
-
-/// What keeps the uses of SHAKE apart.
-mod tag {
-    pub(super) const SEEDS: u8 = 0;
-    pub(super) const A: u8 = 1;
-    pub(super) const S: u8 = 2;
-    pub(super) const Y: u8 = 3;
-    pub(super) const CHALLENGE: u8 = 4;
-    pub(super) const MU: u8 = 5;
-    pub(super) const MASK_SEED: u8 = 6;
-    pub(super) const COMMITMENT: u8 = 7;
-}
+    declassified parameters allow the private key to be recovered from the public key";
 
 impl Scheme for Params {
     fn sizes(&self) -> Sizes {
@@ -47,11 +37,11 @@ impl Scheme for Params {
         &[Rejection::ZNorm]
     }
 
-    fn check_public(&self, key: &[u8]) -> Result<(), Error> {
+    fn check_public(&self, key: &[u8]) -> Result<(), SchemeError> {
         keys::check_public(self, key)
     }
 
-    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), Error> {
+    fn check_private(&'static self, _: Backend, key: &[u8]) -> Result<(), SchemeError> {
         keys::check_private(key)
     }
 
@@ -59,16 +49,20 @@ impl Scheme for Params {
         keys::generate(self, self.hasher(backend), seed)
     }
 
-    fn precompute(&'static self, backend: Backend, key: Material) -> Precomputed {
+    fn precompute(&'static self, backend: Backend, key: KeyMaterial) -> Precomputed {
         let encoded = match key {
-            Material::Seed(seed) => self.expand_seed(backend, seed),
-            Material::Expanded(key) => Secret::copy_of(key),
+            KeyMaterial::Seed(seed) => self.expand_seed(backend, seed),
+            KeyMaterial::Expanded(key) => Secret::copy_of(key),
         };
         let (private, public_key) = Private::decode(self, self.hasher(backend), encoded);
         Precomputed { public: private.public.clone(), private: Box::new(private), public_key }
     }
 
-    fn precompute_public(&'static self, backend: Backend, key: &[u8]) -> Arc<dyn HeldPublic> {
+    fn precompute_public(
+        &'static self,
+        backend: Backend,
+        key: &[u8],
+    ) -> Arc<dyn PrecomputedPublic> {
         Arc::new(Public::decode(self, self.hasher(backend), key))
     }
 }

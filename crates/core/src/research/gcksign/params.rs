@@ -5,16 +5,16 @@ use crate::research::SEED_BYTES;
 use crate::research::ring::Ring;
 use crate::research::stream::Hasher;
 
-/// The bytes of c̃, the hash that a challenge is drawn from.
+/// The length in bytes of c̃, the hash that a challenge is drawn from.
 pub(super) const COMMITMENT_BYTES: usize = 32;
 
-/// The bits of a value of s + 1.
+/// The number of bits in a value of s + 1.
 pub(super) const S_BITS: usize = 2;
 
 pub(crate) struct Params {
     label: &'static str,
     pub(super) ring: Ring,
-    /// The polynomials in a vector.
+    /// The number of polynomials in a vector.
     pub(super) m: usize,
     /// The weight of a challenge.
     pub(super) h: usize,
@@ -22,11 +22,11 @@ pub(crate) struct Params {
     pub(super) mask_bound: i32,
     /// B − L: responses lie in \[−(B − L), B − L\].
     pub(super) z_bound: i32,
-    /// The bits of a value mod q.
+    /// The number of bits in a value mod q.
     pub(super) q_bits: usize,
-    /// The bits of a value of a mask or a response.
+    /// The number of bits in a value of a mask or a response.
     pub(super) z_bits: usize,
-    /// The mean number of stream bytes behind a mask.
+    /// The mean number of stream bytes that sampling a mask takes.
     pub(super) mask_bytes: usize,
 }
 
@@ -57,12 +57,12 @@ impl Params {
         Hasher { kernels: backend.kernels(), label: self.label }
     }
 
-    /// The values in a vector.
+    /// The number of values in a vector.
     pub(super) fn vector_len(&self) -> usize {
         self.m * self.ring.n
     }
 
-    /// The bytes of a polynomial mod q.
+    /// The length in bytes of a packed polynomial mod q.
     pub(super) fn poly_bytes(&self) -> usize {
         self.ring.n * self.q_bits / 8
     }

@@ -1,4 +1,4 @@
-//! From seeds to a, s, y and c.
+//! Expands seeds into a, s, y and c.
 
 use super::params::Params;
 use super::tag;
@@ -6,7 +6,7 @@ use crate::research::packing::low_bits;
 use crate::research::stream::{Hasher, Stream128, Stream256};
 use crate::secret::Secret;
 
-/// The public vector, drawn as if it were already transformed.
+/// Samples the public vector directly in the NTT domain.
 pub(super) fn expand_a(params: &Params, hasher: Hasher, rho: &[u8]) -> Box<[i64]> {
     let (stream, len): (Stream128, _) = (hasher.stream(tag::A, &[rho]), params.q_bits.div_ceil(8));
     let mut a_hat = vec![0; params.vector_len()];
@@ -18,10 +18,10 @@ pub(super) fn expand_a(params: &Params, hasher: Hasher, rho: &[u8]) -> Box<[i64]
     a_hat.into()
 }
 
-/// The secret vector, with values in {−1, 0, 1}.
+/// Samples the secret vector, with values in {−1, 0, 1}.
 pub(super) fn expand_s(params: &Params, hasher: Hasher, seed: &[u8]) -> Secret<i32> {
     let stream: Stream128 = hasher.stream(tag::S, &[seed]);
-    let mut s = Secret::blank(params.vector_len());
+    let mut s = Secret::zeroed(params.vector_len());
     stream.sample(&mut s, |stream| {
         let &[byte] = stream.array();
         [0, 2, 4, 6].map(|shift| i32::from(byte >> shift & 3)).map(|value| (value - 1, value < 3))
@@ -29,7 +29,7 @@ pub(super) fn expand_s(params: &Params, hasher: Hasher, seed: &[u8]) -> Secret<i
     s
 }
 
-/// A mask, with values in \[−B, B\].
+/// Samples a mask, with values in \[−B, B\].
 pub(super) fn expand_y(params: &Params, stream: Stream128, y: &mut [i32]) {
     let (bits, bound) = (params.z_bits, params.mask_bound);
     stream.sample(y, |stream| {
@@ -41,7 +41,7 @@ pub(super) fn expand_y(params: &Params, stream: Stream128, y: &mut [i32]) {
     });
 }
 
-/// A polynomial with h coefficients ±1. Its time depends on `c_tilde`.
+/// Samples a polynomial with h coefficients ±1. The running time depends on `c_tilde`.
 pub(super) fn challenge(params: &Params, hasher: Hasher, c_tilde: &[u8]) -> Vec<i32> {
     let (mut stream, n): (Stream256, _) =
         (hasher.stream(tag::CHALLENGE, &[c_tilde]), params.ring.n);

@@ -7,11 +7,12 @@ use super::tag;
 use crate::research::packing::{pack, unpack};
 use crate::research::stream::{Hasher, Stream128};
 use crate::research::{MU_BYTES, NO_RANDOMNESS, first_accepted, message_of};
-use crate::scheme::{HeldPrivate, HeldPublic};
+use crate::scheme::{PrecomputedPrivate, PrecomputedPublic};
+use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Error, Input, Rejection, Signed, declassify};
+use crate::{Backend, Input, Rejection, Signed, declassify};
 
-impl HeldPrivate for Private {
+impl PrecomputedPrivate for Private {
     fn heap_bytes(&self) -> usize {
         self.s.heap_bytes() + self.encoded.len()
     }
@@ -21,7 +22,7 @@ impl HeldPrivate for Private {
         backend: Backend,
         input: Input,
         rnd: Option<&[u8; 32]>,
-    ) -> Result<Signed, Error> {
+    ) -> Result<Signed, SchemeError> {
         let (params, rnd) = (self.public.params, rnd.unwrap_or(NO_RANDOMNESS));
         let hasher = params.hasher(backend);
         let mu = hasher.hash(tag::MU, &[message_of(input)]);
@@ -29,19 +30,20 @@ impl HeldPrivate for Private {
 
         first_accepted(hasher.attempts(tag::Y, &mask_seed, params.mask_bytes).map(|stream| {
             let (c_tilde, z) = self.respond(hasher, &mu, stream);
-            // Public: whether the attempt is rejected, but not by which value. As L does not always
-            // bound c·s, that depends a little on the key. So do the signatures: it is a flaw of
-            // the scheme.
-            match declassify::public(in_range(params, &z)) {
-                true => Ok(encode(params, &c_tilde, &z)),
-                false => Err(Rejection::ZNorm),
+            // Whether the attempt is rejected is public, but not which value caused it. L does not
+            // always bound c·s, so rejection depends slightly on the key. So do the signatures,
+            // which is a flaw of the scheme.
+            if declassify::public(in_range(params, &z)) {
+                Ok(encode(params, &c_tilde, &z))
+            } else {
+                Err(Rejection::ZNorm)
             }
         }))
     }
 }
 
 impl Private {
-    /// c̃ and z = y + c·s, for the mask y that `stream` gives.
+    /// Returns c̃ and z = y + c·s, for the mask y that `stream` gives.
     fn respond(
         &self,
         hasher: Hasher,
@@ -49,12 +51,13 @@ impl Private {
         stream: Stream128,
     ) -> ([u8; COMMITMENT_BYTES], Secret<i32>) {
         let params = self.public.params;
-        let mut z = Secret::blank(params.vector_len());
+        let mut z = Secret::zeroed(params.vector_len());
         expand_y(params, stream, &mut z);
-        // Public: a hash of a commitment that, if the attempt is rejected, is never revealed.
+        // c̃ is public: it is a hash of a commitment, and the commitment of a rejected attempt is
+        // never revealed.
         let c_tilde = declassify::public(self.public.commit(hasher, mu, &z));
 
-        let mut product = Secret::blank(z.len());
+        let mut product = Secret::zeroed(z.len());
         for (power, &sign) in challenge(params, hasher, &c_tilde).iter().enumerate() {
             if sign != 0 {
                 self.s.add_to(&mut product, power, (sign >> 1).into());
@@ -65,7 +68,7 @@ impl Private {
     }
 }
 
-impl HeldPublic for Public {
+impl PrecomputedPublic for Public {
     fn heap_bytes(&self) -> usize {
         size_of_val(&*self.row)
     }
@@ -87,20 +90,20 @@ impl HeldPublic for Public {
 }
 
 impl Public {
-    /// c̃, from the signer's y or from the verifier's (z, −c).
+    /// Computes c̃, from the signer's y or from the verifier's (z, −c).
     fn commit(
         &self,
         hasher: Hasher,
         mu: &[u8; MU_BYTES],
         column: &[i32],
     ) -> [u8; COMMITMENT_BYTES] {
-        let mut v_hat = Secret::blank(self.params.poly_bytes());
+        let mut v_hat = Secret::zeroed(self.params.poly_bytes());
         packed_product(self.params, &self.row, column, &mut v_hat);
         hasher.hash(tag::COMMITMENT, &[mu, &v_hat])
     }
 }
 
-/// Looks at every value, whatever it finds.
+/// Checks the bound on every value, with no early exit.
 fn in_range(params: &Params, z: &[i32]) -> bool {
     let bound = params.z_bound;
     z.iter().fold(0, |signs, &value| signs | (bound - value) | (bound + value)) >= 0
@@ -111,7 +114,7 @@ fn encode(params: &Params, c_tilde: &[u8], z: &[i32]) -> Vec<u8> {
     let (head, packed_z) = signature.split_at_mut(COMMITMENT_BYTES);
     head.copy_from_slice(c_tilde);
     pack(z.iter().map(|&value| i64::from(value + params.z_bound)), params.z_bits, packed_z);
-    // Public: the signature.
+    // These bytes are the signature.
     declassify::public_bytes(&mut signature);
     signature
 }

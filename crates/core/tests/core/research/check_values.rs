@@ -11,10 +11,11 @@ struct CheckValues {
     name: &'static str,
     public_key: &'static str,
     private_key: &'static str,
-    /// Of `abc`, with its attempts.
+    /// The digest of the signature of `abc`, and its number of attempts.
     signature: (&'static str, u32),
     signature_len: usize,
-    /// The signatures of 0 to 99, each as four little-endian bytes, with all their attempts.
+    /// The digest of the signatures of 0 to 99, each as four little-endian bytes, and their total
+    /// number of attempts.
     chain: (&'static str, u32),
 }
 

@@ -1,11 +1,11 @@
-//! Sizes and mean attempts, beside the papers'.
+//! Compares sizes and mean attempts with those in the papers.
 
 use lattisign_core::{Algorithm, Backend, Input, Randomness};
 
 use crate::{random_key, seeded};
 
-/// The name, the bytes of the public key, the private key, the longest signature and the mean one,
-/// and the paper's mean attempts.
+/// Each row has the name, four lengths in bytes (public key, private key, longest signature and
+/// mean signature), and the paper's mean attempts.
 const FIGURES: &[(&str, [usize; 4], f64)] = &[
     ("GCKSign-II", [1760, 288, 1952, 1952], 3.08),
     ("GCKSign-III", [1952, 288, 2080, 2080], 2.97),

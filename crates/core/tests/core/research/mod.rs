@@ -1,4 +1,4 @@
-//! GCKSign and BLISS, beyond what `every_scheme` shows for all algorithms.
+//! Tests of GCKSign and BLISS, beyond those that `every_scheme` runs on all algorithms.
 
 mod check_values;
 mod figures;

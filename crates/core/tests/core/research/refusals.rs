@@ -1,4 +1,4 @@
-//! Keys and inputs that are refused, each with its cause.
+//! Checks that bad keys and inputs are refused, with an error that names the cause.
 
 use lattisign_core::{
     Algorithm, Backend, Error, Input, PreHash, PrivateKey, PublicKey, Randomness,
@@ -93,7 +93,7 @@ fn bliss_b_takes_every_key_of_bliss_but_not_the_reverse() {
             assert_eq!(refusal(bliss_b, &key), None);
             // From one seed, the two differ exactly if BLISS discarded the candidate.
             let refusal = refusal(bliss, &key_b);
-            assert_eq!(refusal.is_some_and(|it| it.contains("N_kappa")), key != key_b);
+            assert_eq!(refusal.is_some_and(|message| message.contains("N_kappa")), key != key_b);
             refused += usize::from(key != key_b);
         }
         assert!(refused > 0, "{bliss}");

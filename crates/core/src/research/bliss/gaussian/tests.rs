@@ -27,13 +27,16 @@ fn the_stream_of_the_empty_input_gives_the_check_values() {
         [-319, -5, -14, -394, 348, -316, -566, 275],
     ];
     for backend in Backend::available() {
-        assert_eq!(gaussians().map(|it| samples(it, backend, 8)).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            gaussians().map(|gaussian| samples(gaussian, backend, 8)).collect::<Vec<_>>(),
+            expected
+        );
     }
 }
 
-/// Pearson's χ² against the ideal distribution, in standard deviations above its mean. Each value
-/// out to 3.5 σ has a bin of its own, and each tail has one.
-fn misfit(ideal: &Gaussian, samples: impl Iterator<Item = i32>) -> f64 {
+/// Returns Pearson's χ² against the ideal distribution, in standard deviations above its mean. Each
+/// value out to 3.5 σ has a bin of its own, and each tail has one.
+fn chi_squared_score(ideal: &Gaussian, samples: impl Iterator<Item = i32>) -> f64 {
     let edge = 7 * ideal.sigma as i32 / 2;
     let bin = |z: i32| (z.clamp(-edge, edge) + edge) as usize;
     let (mut weights, mut counts) = (vec![0.0; bin(edge) + 1], vec![0.0; bin(edge) + 1]);
@@ -53,7 +56,7 @@ fn samples_fit_the_gaussian_and_wrong_distributions_do_not() {
     const LIMIT: f64 = 4.0;
     for gaussian in gaussians() {
         let right = samples(gaussian, Backend::detect(), COUNT);
-        let fit = misfit(gaussian, right.iter().copied());
+        let fit = chi_squared_score(gaussian, right.iter().copied());
         assert!(fit.abs() < LIMIT, "σ = {}: {fit}", gaussian.sigma);
 
         let wider = Gaussian { sigma: gaussian.sigma * 102 / 100, ..*gaussian };
@@ -61,10 +64,13 @@ fn samples_fit_the_gaussian_and_wrong_distributions_do_not() {
         let off_center = right.iter().map(|z| z + gaussian.sigma as i32 / 32);
         let short_table = Gaussian { tail: &gaussian.tail[..1], ..*gaussian };
         let wrong = [
-            misfit(&wider, right.iter().copied()),
-            misfit(gaussian, zero_twice),
-            misfit(gaussian, off_center),
-            misfit(gaussian, samples(&short_table, Backend::detect(), COUNT / 4).into_iter()),
+            chi_squared_score(&wider, right.iter().copied()),
+            chi_squared_score(gaussian, zero_twice),
+            chi_squared_score(gaussian, off_center),
+            chi_squared_score(
+                gaussian,
+                samples(&short_table, Backend::detect(), COUNT / 4).into_iter(),
+            ),
         ];
         assert!(wrong.iter().all(|&fit| fit > LIMIT), "σ = {}: {wrong:?}", gaussian.sigma);
     }

@@ -1,12 +1,12 @@
-//! Names what a file is when it is not the key that was asked for. Nothing here quotes the file,
-//! which may be a private key.
+//! Recognizes what a file holds, so that an error can name it. Errors never quote the file, which
+//! may be a private key.
 
 use spki::der::asn1::AnyRef;
 use spki::der::{Decode, Reader, SliceReader, Tag, Tagged};
 
 use crate::Error;
 
-/// What people mistake for one another.
+/// The kinds of file that users mistake for one another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     PublicKey,
@@ -27,7 +27,7 @@ pub(super) const PUBLIC: &str = "a public key";
 pub(super) const PRIVATE: &str = "a private key";
 
 impl Kind {
-    pub(super) fn in_place_of(self, wanted: &str) -> Error {
+    pub(super) fn instead_of(self, wanted: &str) -> Error {
         Error::malformed(match self {
             Self::EncryptedKey if wanted == PRIVATE => {
                 "it is encrypted with a password; decrypt it first".into()
@@ -58,14 +58,14 @@ pub(super) fn by_label(label: &str) -> Option<Kind> {
     })
 }
 
-/// For text with no PEM block.
+/// Recognizes text that has no PEM block.
 pub(super) fn by_text(text: &str) -> Option<Kind> {
     let text = text.trim_start_matches('\u{feff}').trim_start();
     let ssh = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-", "---- BEGIN SSH2 PUBLIC KEY"];
     ssh.iter().any(|start| text.starts_with(start)).then_some(SSH_PUBLIC)
 }
 
-/// Tells the structures apart by the tags of their fields.
+/// Recognizes a DER structure by the tags of its fields.
 pub(super) fn by_shape(der: &[u8]) -> Option<Kind> {
     use Tag::{BitString, ContextSpecific, Integer, OctetString, Sequence};
     let tags = |fields: &[AnyRef]| fields.iter().map(Tagged::tag).collect::<Vec<_>>();
@@ -87,11 +87,11 @@ pub(super) fn by_shape(der: &[u8]) -> Option<Kind> {
     })
 }
 
-/// The fields of a SEQUENCE, as far as any structure here has them.
+/// Returns the first fields of a SEQUENCE, enough for every structure that is recognized here.
 pub(super) fn fields(sequence: AnyRef<'_>) -> Option<Vec<AnyRef<'_>>> {
-    const MOST: usize = 10;
+    const MAX_FIELDS: usize = 10;
     sequence.tag().assert_eq(Tag::Sequence).ok()?;
     let mut reader = SliceReader::new(sequence.value()).ok()?;
     let next = || (!reader.is_finished()).then(|| reader.decode().ok());
-    std::iter::from_fn(next).take(MOST).collect()
+    std::iter::from_fn(next).take(MAX_FIELDS).collect()
 }

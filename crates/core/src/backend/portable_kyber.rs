@@ -1,7 +1,7 @@
-//! The kernels for any processor.
+//! The kernels of ML-KEM and Kyber for any processor.
 //!
-//! Arithmetic is written as wrapping where it cannot wrap, so that a build with overflow checks
-//! has no branch on a coefficient either.
+//! The arithmetic uses wrapping operations even where it cannot overflow, so that a build with
+//! overflow checks does not branch on a coefficient.
 
 use std::hint::black_box;
 
@@ -11,7 +11,7 @@ use lattisign_core_simd::kyber::field::{
 };
 use lattisign_core_simd::kyber::{Kernels, Multiplier, NttPoly, Poly};
 
-pub(crate) struct Portable;
+pub(super) struct Portable;
 
 impl Kernels for Portable {
     fn ntt(&self, poly: &Poly, out: &mut NttPoly) {
@@ -35,7 +35,8 @@ impl Kernels for Portable {
     }
 
     fn add_row_product(&self, row: &[NttPoly], column: &[Multiplier], sum: &mut Poly) {
-        // Below 2,550 now and after each reduction, and three layers make that 20,400 at most.
+        // The values are below 2,550 here and after each reduction. Three layers raise that to
+        // 20,400 at most.
         let mut x = products(row, column);
         inverse_layer::<2>(&mut x);
         inverse_layer::<4>(&mut x);
@@ -69,7 +70,8 @@ impl Kernels for Portable {
     }
 
     fn compress(&self, bits: usize, poly: &Poly, out: &mut [u8]) {
-        // Exact for dividends below 2²³, as it is less than 2¹²/q too large.
+        // This reciprocal is too large by less than 2¹²/q, so the quotient is exact for dividends
+        // below 2²³.
         const ONE_OVER_Q: u64 = (1u64 << 35).div_ceil(Q as u64);
         let mut fields = poly.0;
         for x in &mut fields {
@@ -93,7 +95,8 @@ impl Kernels for Portable {
             10 => read_fields::<10>(bytes, &mut out.0),
             _ => read_fields::<11>(bytes, &mut out.0),
         }
-        // A compiler that saw that the fields are single bits could branch on them.
+        // `black_box` hides that a field may be a single bit, which the compiler could turn into a
+        // branch.
         for y in &mut black_box(out).0 {
             *y =
                 (i32::from(*y).wrapping_mul(Q.into()).wrapping_add(1 << (bits - 1)) >> bits) as i16;
@@ -145,7 +148,8 @@ fn inverse_layer<const DISTANCE: usize>(x: &mut [i16; N]) {
     }
 }
 
-/// Σ `row[j]` ∘ `column[j]`, at most 8·4095·1769/2¹⁶ + 1665 < 2,550 in magnitude.
+/// Computes Σ `row[j]` ∘ `column[j]`. The result is at most 8·4095·1769/2¹⁶ + 1665 < 2,550 in
+/// magnitude.
 fn products(row: &[NttPoly], column: &[Multiplier]) -> [i16; N] {
     let (mut even, mut odd) = ([0; N / 2], [0; N / 2]);
     for (a, b) in row.iter().zip(column) {
@@ -169,13 +173,13 @@ fn add_dot_products(a: &[i16; N], b: &[i16; N], sums: &mut [i32; N / 2]) {
     }
 }
 
-/// Takes anything, and returns at most 0.66·q in magnitude.
+/// Reduces any value to at most 0.66·q in magnitude.
 fn reduce(x: i16) -> i16 {
     let quotient = high_product(x, 4 * RECIPROCAL).wrapping_add(1) >> 1;
     x.wrapping_sub(quotient.wrapping_mul(Q))
 }
 
-/// Takes anything, and returns \[0, q).
+/// Reduces any value to \[0, q).
 fn canonical(x: i16) -> i16 {
     let x = reduce(x);
     x.wrapping_add(x >> 15 & Q)

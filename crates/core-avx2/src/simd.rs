@@ -1,0 +1,51 @@
+//! Plugs the vectors and the Keccak kernels into the shared vector kernels.
+
+use lattisign_core_simd::Simd;
+use lattisign_core_simd::keccak::{Block, Blocks, State, permute_one};
+
+use crate::interleaved::Interleave;
+use crate::{Avx2, align_stack, vector};
+
+impl Simd for Avx2 {
+    type Vector = vector::I32x8;
+
+    const KECCAK_LANES: usize = 4;
+
+    #[inline(always)]
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
+            align_stack();
+            kernel()
+        }
+        // SAFETY: the token proves these features.
+        unsafe { with_features(kernel) }
+    }
+
+    fn keccak(self, states: &mut [&mut State]) {
+        match states {
+            [state] => self.enter(
+                #[inline(always)]
+                || permute_one(state),
+            ),
+            _ => self.enter(
+                #[inline(always)]
+                || self.permute_states(states),
+            ),
+        }
+    }
+
+    fn keccak_absorb(self, states: &mut [&mut State], inputs: &[&[Block]]) {
+        self.enter(
+            #[inline(always)]
+            || self.absorb_into_states(states, inputs),
+        );
+    }
+
+    fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]) {
+        self.enter(
+            #[inline(always)]
+            || self.squeeze_states(states, outputs),
+        );
+    }
+}
