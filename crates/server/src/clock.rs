@@ -6,7 +6,7 @@ pub(crate) fn unix_now() -> i64 {
     unix_seconds(SystemTime::now())
 }
 
-/// For the times of JWTs, which may have fractions.
+/// The times in a JWT may have fractions of a second.
 pub(crate) fn unix_now_exactly() -> f64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

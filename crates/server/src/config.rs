@@ -3,7 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::{fmt, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
-use lattisign_core::Backend;
+use lattisign_core::{Algorithm, Backend, Tier};
+
+use crate::error::{Error, Result};
 
 pub(crate) const DEFAULT_DESTRUCTION_DELAY: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -23,7 +25,7 @@ pub struct Config {
     pub tls_key: Option<PathBuf>,
     /// The CAs whose client certificates may stand for tokens.
     pub tls_client_ca: Option<PathBuf>,
-    /// When a connection is asked to make way for a new one, or never for zero. `None` is ten
+    /// The age at which a client is asked to reconnect. Zero means never. `None` is ten
     /// minutes with `database_url`, and otherwise never.
     pub max_connection_age: Option<Duration>,
     /// The most connections to `listen`. The process needs about 128 more file descriptors.
@@ -79,7 +81,7 @@ impl Config {
             tls_key: None,
             tls_client_ca: None,
             max_connection_age: None,
-            max_connections: const { NonZeroUsize::new(10_000).unwrap() },
+            max_connections: const { NonZeroUsize::new(2500).unwrap() },
             database_url: None,
             max_staleness: Duration::from_secs(300),
             destruction_delay: DEFAULT_DESTRUCTION_DELAY,
@@ -102,13 +104,13 @@ impl Config {
         }
     }
 
-    /// Only replicas need their clients to come and go.
+    /// By default only replicas limit the age, so that clients spread over new replicas.
     pub(crate) fn connection_age(&self) -> Option<Duration> {
-        let usual = self.database_url.as_ref().map(|_| Duration::from_secs(600));
-        self.max_connection_age.or(usual).filter(|age| !age.is_zero())
+        let default = self.database_url.as_ref().map(|_| Duration::from_secs(600));
+        self.max_connection_age.or(default).filter(|age| !age.is_zero())
     }
 
-    /// By default four full batches a worker: about a tenth of a second of signing.
+    /// The default is four full batches for each worker, about a tenth of a second of signing.
     pub(crate) fn queue_items(&self) -> usize {
         self.queue.map_or(self.workers.get().saturating_mul(2048), NonZeroUsize::get)
     }
@@ -116,6 +118,31 @@ impl Config {
     /// The bytes that may wait in one queue, and that the bodies of one token may take.
     pub(crate) fn bytes_in_flight(&self) -> usize {
         self.max_message_bytes.saturating_mul(8).max(128 << 20)
+    }
+
+    pub(crate) fn enabled_algorithms(&self) -> EnabledAlgorithms {
+        EnabledAlgorithms { research: self.allow_research_algorithms }
+    }
+}
+
+/// The algorithms that a server offers.
+#[derive(Clone, Copy)]
+pub(crate) struct EnabledAlgorithms {
+    research: bool,
+}
+
+impl EnabledAlgorithms {
+    pub(crate) fn includes(self, algorithm: Algorithm) -> bool {
+        algorithm.tier() != Tier::Research || self.research
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Algorithm> {
+        Algorithm::all().filter(move |algorithm| self.includes(*algorithm))
+    }
+
+    /// Every use of an algorithm must pass this, because another replica may have made the key.
+    pub(crate) fn require(self, algorithm: Algorithm) -> Result<()> {
+        if self.includes(algorithm) { Ok(()) } else { Err(Error::ResearchOnly { algorithm }) }
     }
 }
 

@@ -4,14 +4,14 @@
 use http::HeaderMap;
 use lattisign_core::{Algorithm, PublicKey};
 
-use crate::access::Grant;
 pub use crate::audit::fuzzing::{check_audit, write_audit};
+use crate::auth::Grant;
 use crate::error::Code;
-use crate::jwt::{self, Expectations, Flaw, Unverified};
+use crate::formats::jwt::{self, Expectations, JwtError, Unverified};
+use crate::formats::san::{self, San};
+use crate::formats::x509::Profile;
 pub use crate::store::fuzzing::{open_backup, seal_backup};
-use crate::tls::{self, San};
-use crate::trace::Trace;
-use crate::x509::Profile;
+use crate::telemetry::Trace;
 
 /// A token of ML-DSA-44 with an empty signature.
 pub fn issue_jwt(claims: &str, ttl_seconds: u32, now: i64) -> Option<String> {
@@ -21,13 +21,13 @@ pub fn issue_jwt(claims: &str, ttl_seconds: u32, now: i64) -> Option<String> {
     Some(token)
 }
 
-/// The claims of a token of ML-DSA-44, or its flaw, as if its signature were valid. `party` is the
+/// The claims of a token of ML-DSA-44, or why it is not valid, as if its signature were valid. `party` is the
 /// issuer and the audience to expect.
 pub fn judge_jwt(token: &str, party: Option<&str>, now: f64) -> Result<String, &'static str> {
     let party = party.map(String::from);
     let expected = Expectations { issuer: party.clone(), audience: party, leeway_seconds: 0 };
-    let token = Unverified::parse(token, Algorithm::ML_DSA_44).map_err(Flaw::name)?;
-    token.claims(&expected, now).map(String::from).map_err(Flaw::name)
+    let token = Unverified::parse(token, Algorithm::ML_DSA_44).map_err(JwtError::name)?;
+    token.claims(&expected, now).map(String::from).map_err(JwtError::name)
 }
 
 /// A grant, spelled out from what was understood.
@@ -47,7 +47,7 @@ pub fn san(text: &str) -> Option<String> {
 
 /// The names in a client's certificate.
 pub fn client_names(certificate: &[u8]) -> Option<Vec<String>> {
-    Some(tls::names::of(certificate).ok()?.iter().map(San::to_string).collect())
+    Some(san::from_certificate(certificate).ok()?.iter().map(San::to_string).collect())
 }
 
 /// A certificate in PEM with an empty signature, or `None` if the names are refused.
@@ -55,9 +55,10 @@ pub fn client_names(certificate: &[u8]) -> Option<Vec<String>> {
 /// # Panics
 /// If the names are taken and then cannot be encoded.
 pub fn certificate(key: &PublicKey, subject: &str, sans: &[String]) -> Option<String> {
-    let draft = Profile::new("key", subject, sans, false).and_then(|it| it.certificate(key, 0, 60));
+    let draft = Profile::new("key", subject, sans, false)
+        .and_then(|profile| profile.certificate(key, 0, 60));
     let pem = draft.and_then(|draft| draft.into_pem(&[]));
-    pem.inspect_err(|error| assert_ne!(error.code, Code::Internal)).ok()
+    pem.inspect_err(|error| assert_ne!(error.code(), Code::Internal)).ok()
 }
 
 /// The request id and the `traceparent` that would be logged.

@@ -11,47 +11,34 @@
 //! # }
 //! ```
 //!
-//! A request passes from `transport` (decode) through `service` (authorize, validate, find the
-//! key) to `pool` (the cryptography). Keys live in `keyring` and tokens in `access`; `store` keeps
-//! them in a database, and `replica` keeps the two in step.
+//! To read the source, start with `service/pipeline.rs`, which lists the steps of a request.
 
 #![forbid(unsafe_code)]
 
-mod access;
+// A module imports only modules of lower levels. The levels are in docs/architecture.md.
+mod api;
 mod audit;
-mod bounds;
-mod cache;
+mod auth;
 mod clock;
 mod config;
 mod error;
+mod formats;
 #[cfg(feature = "unstable-fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-mod jwt;
 mod keyring;
-mod lifecycle;
-mod metrics;
-mod offer;
+pub mod local;
+mod model;
+mod net;
 mod operation;
-mod outcomes;
 mod pool;
-mod purpose;
 mod replica;
 mod server;
 mod service;
 mod store;
-mod tls;
-mod trace;
-mod transport;
-mod x509;
+mod telemetry;
 
 pub use audit::{AuditChain, AuditReport};
 pub use config::{Config, DatabaseUrl};
+pub use error::SetupError as Error;
 pub use server::Server;
-pub use store::local;
-
-/// Why the server did not start, or a [local command](local) failed. The message says what to do
-/// about it.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);

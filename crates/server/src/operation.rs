@@ -1,7 +1,190 @@
-//! The calls of the API, and the rules that hold before a body is read.
+//! The table of operations: every call of the API, its routes, and the rules that are known before
+//! its body is read.
 
-macro_rules! operations {
-    ($($operation:ident $name:literal,)+) => {
+use crate::error::Code;
+
+/// Passes every row of the table to the macro `$user`. This file makes [`Operation`] from the
+/// rows, and `api/dispatch.rs` makes the `match` that calls each handler.
+///
+/// A row has the operation and its name in metrics and the audit log. A unary call then has its
+/// request message, the field that an HTTP path fills, and its handler, a method of `Service`.
+/// Last come the [`Rules`] that differ from the defaults.
+macro_rules! operation_table {
+    ($user:ident) => {
+        $user! {
+            Sign "sign" (SignRequest.key => run) {
+                grpc: SIGNING, http: &[post("/v1/keys/{key}/sign")], transit: true,
+                body: BodyLimit::Message,
+            }
+            Verify "verify" (VerifyRequest.key => run) {
+                grpc: SIGNING, transit: true, anonymous: true, body: BodyLimit::Message,
+                http: &[post("/v1/keys/{key}/verify"), post("/v1/verify").id("VerifyWithPublicKey")],
+            }
+            SignBatch "sign_batch" (SignBatchRequest => sign_batch) {
+                grpc: SIGNING, http: &[post("/v1/sign-batch")], transit: true,
+                body: BodyLimit::Batch, errors: &[],
+            }
+            VerifyBatch "verify_batch" (VerifyBatchRequest => verify_batch) {
+                grpc: SIGNING, http: &[post("/v1/verify-batch")], transit: true,
+                body: BodyLimit::Batch, errors: &[],
+            }
+            SignStream "sign_stream" { grpc: SIGNING, body: BodyLimit::Message, stream: true, }
+            VerifyStream "verify_stream" { grpc: SIGNING, body: BodyLimit::Message, stream: true, }
+            SignJwt "sign_jwt" (SignJwtRequest.key => run) {
+                grpc: SIGNING, http: &[post("/v1/keys/{key}/jwt")],
+            }
+            VerifyJwt "verify_jwt" (VerifyJwtRequest.key => run) {
+                grpc: SIGNING, http: &[post("/v1/keys/{key}/jwt/verify")], anonymous: true,
+                body: BodyLimit::Jwt,
+            }
+            Encapsulate "encapsulate" (EncapsulateRequest.key => run) {
+                grpc: KEM, http: &[post("/v1/keys/{key}/encapsulate")], anonymous: true,
+                secret_reply: true,
+            }
+            Decapsulate "decapsulate" (DecapsulateRequest.key => run) {
+                grpc: KEM, http: &[post("/v1/keys/{key}/decapsulate")], secret_reply: true,
+            }
+            CreateKey "create_key" (CreateKeyRequest => create_key) {
+                grpc: KEYS, http: &[post("/v1/keys")], transit: true, errors: CREATION_ERRORS,
+            }
+            ListKeys "list_keys" (ListKeysRequest => list_keys) {
+                grpc: KEYS, http: &[get("/v1/keys")], transit: true, errors: &[],
+            }
+            GetKey "get_key" (GetKeyRequest.key => get_key) {
+                grpc: KEYS, http: &[get("/v1/keys/{key}")], transit: true, anonymous: true,
+            }
+            GetPublicKey "get_public_key" (GetPublicKeyRequest.key => run) {
+                grpc: KEYS, http: &[get("/v1/keys/{key}/public-key")], transit: true,
+                anonymous: true,
+            }
+            RotateKey "rotate_key" (RotateKeyRequest.key => rotate_key) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/rotate")], transit: true,
+            }
+            UpdateKey "update_key" (UpdateKeyRequest.key => update_key) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/update")], transit: true,
+            }
+            DisableKey "disable_key" (DisableKeyRequest.key => disable_key) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/disable")],
+            }
+            EnableKey "enable_key" (EnableKeyRequest.key => enable_key) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/enable")],
+            }
+            DestroyKey "destroy_key" (DestroyKeyRequest.key => destroy_key) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/destroy")], transit: true,
+            }
+            CancelDestruction "cancel_destruction"
+                (CancelDestructionRequest.key => cancel_destruction) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/cancel-destruction")],
+            }
+            ExportKey "export_key" (ExportKeyRequest.key => run) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/export")], secret_reply: true,
+            }
+            GetJwks "get_jwks" (GetJwksRequest.key => get_jwks) {
+                grpc: KEYS, anonymous: true, charges_reply: true,
+                http: &[get("/v1/keys/{key}/jwks.json"), get(SHARED_JWKS).id("GetPublishedJwks")],
+            }
+            CreateCsr "create_csr" (CreateCsrRequest.key => run) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/csr")],
+            }
+            CreateCertificate "create_certificate" (CreateCertificateRequest.key => run) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/certificate")],
+            }
+            ListAlgorithms "list_algorithms" (ListAlgorithmsRequest => list_algorithms) {
+                grpc: KEYS, http: &[get("/v1/algorithms")], errors: &[],
+            }
+            CreateToken "create_token" (CreateTokenRequest => create_token) {
+                grpc: ACCESS, http: &[post("/v1/tokens")], errors: CREATION_ERRORS,
+                secret_reply: true,
+            }
+            ListTokens "list_tokens" (ListTokensRequest => list_tokens) {
+                grpc: ACCESS, http: &[get("/v1/tokens")], errors: &[Code::PermissionDenied],
+            }
+            RevokeToken "revoke_token" (RevokeTokenRequest.name => revoke_token) {
+                grpc: ACCESS, http: &[post("/v1/tokens/{name}/revoke")],
+            }
+            LookUpToken "look_up_token" { transit: true, }
+            GetOpenApi "get_openapi" {
+                http: &[get("/openapi.json")], anonymous: true, charges_reply: true, errors: &[],
+            }
+            Reflect "reflect" { grpc: Some("grpc.reflection"), anonymous: true, errors: &[], }
+        }
+    };
+}
+pub(crate) use operation_table;
+
+pub(crate) const SHARED_JWKS: &str = "/.well-known/jwks.json";
+
+const SIGNING: Option<&str> = Some("lattisign.v1.SigningService");
+const KEM: Option<&str> = Some("lattisign.v1.KemService");
+const KEYS: Option<&str> = Some("lattisign.v1.KeyService");
+const ACCESS: Option<&str> = Some("lattisign.v1.AccessService");
+
+const LOOKUP_ERRORS: &[Code] = &[Code::PermissionDenied, Code::FailedPrecondition, Code::NotFound];
+const CREATION_ERRORS: &[Code] =
+    &[Code::PermissionDenied, Code::FailedPrecondition, Code::AlreadyExists];
+
+pub(crate) struct Rules {
+    /// The gRPC service that has the call. The method has the operation's name.
+    grpc: Option<&'static str>,
+    pub(crate) http: &'static [HttpRoute],
+    /// Whether Transit offers the call. Its paths are in `api/transit/route.rs`.
+    transit: bool,
+    /// Whether a caller without a token is admitted. The key must still be published.
+    pub(crate) anonymous: bool,
+    body: BodyLimit,
+    /// Whether each message is counted as a call, in place of the stream itself.
+    pub(crate) stream: bool,
+    /// Which of the errors that concern a stored key or token the call can end in.
+    errors: &'static [Code],
+    /// Whether the encoded reply is wiped once it has been sent.
+    pub(crate) secret_reply: bool,
+    /// Whether the reply's size counts against the rate, because a tiny request gets a large reply.
+    pub(crate) charges_reply: bool,
+}
+
+const DEFAULT_RULES: Rules = Rules {
+    grpc: None,
+    http: &[],
+    transit: false,
+    anonymous: false,
+    body: BodyLimit::Small,
+    stream: false,
+    errors: LOOKUP_ERRORS,
+    secret_reply: false,
+    charges_reply: false,
+};
+
+enum BodyLimit {
+    Small,
+    Jwt,
+    Message,
+    Batch,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct HttpRoute {
+    pub(crate) method: &'static str,
+    pub(crate) path: &'static str,
+    /// The id in the OpenAPI document, if it is not the operation's name.
+    pub(crate) id: Option<&'static str>,
+}
+
+const fn get(path: &'static str) -> HttpRoute {
+    HttpRoute { method: "GET", path, id: None }
+}
+
+const fn post(path: &'static str) -> HttpRoute {
+    HttpRoute { method: "POST", path, id: None }
+}
+
+impl HttpRoute {
+    const fn id(self, id: &'static str) -> Self {
+        Self { id: Some(id), ..self }
+    }
+}
+
+macro_rules! define_operations {
+    ($($operation:ident $name:literal $(($($handler:tt)+))? { $($rules:tt)* })+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Operation { $($operation),+ }
 
@@ -11,77 +194,66 @@ macro_rules! operations {
             pub(crate) fn name(self) -> &'static str {
                 match self { $(Self::$operation => $name),+ }
             }
+
+            pub(crate) fn rpc_name(self) -> &'static str {
+                match self { $(Self::$operation => stringify!($operation)),+ }
+            }
+
+            pub(crate) fn rules(self) -> &'static Rules {
+                match self { $(Self::$operation => &const { Rules { $($rules)* ..DEFAULT_RULES } }),+ }
+            }
         }
     };
 }
 
-operations! {
-    Sign "sign",
-    Verify "verify",
-    SignBatch "sign_batch",
-    VerifyBatch "verify_batch",
-    SignStream "sign_stream",
-    VerifyStream "verify_stream",
-    SignJwt "sign_jwt",
-    VerifyJwt "verify_jwt",
-    Encapsulate "encapsulate",
-    Decapsulate "decapsulate",
-    CreateKey "create_key",
-    ListKeys "list_keys",
-    GetKey "get_key",
-    GetPublicKey "get_public_key",
-    RotateKey "rotate_key",
-    UpdateKey "update_key",
-    DisableKey "disable_key",
-    EnableKey "enable_key",
-    DestroyKey "destroy_key",
-    CancelDestruction "cancel_destruction",
-    ExportKey "export_key",
-    GetJwks "get_jwks",
-    CreateCsr "create_csr",
-    CreateCertificate "create_certificate",
-    ListAlgorithms "list_algorithms",
-    CreateToken "create_token",
-    ListTokens "list_tokens",
-    RevokeToken "revoke_token",
-    LookUpToken "look_up_token",
-    GetOpenApi "get_openapi",
-    Reflect "reflect",
-}
+operation_table!(define_operations);
 
 impl Operation {
-    /// Whether a caller without a token gets as far as the check of the key.
-    pub(crate) fn admits_anonymous(self) -> bool {
-        use Operation::*;
-        matches!(self, GetOpenApi | Reflect)
-            || matches!(self, Verify | VerifyJwt | Encapsulate | GetKey | GetPublicKey | GetJwks)
+    pub(crate) fn from_grpc_path(path: &str) -> Option<Self> {
+        let (service, method) = path.strip_prefix('/')?.split_once('/')?;
+        let mut all = Self::ALL.iter().copied();
+        all.find(|operation| {
+            operation.rpc_name() == method && operation.rules().grpc == Some(service)
+        })
     }
 
-    /// Whether a full queue is known, from the headers alone, to refuse it.
-    pub(crate) fn is_single_signing(self) -> bool {
-        matches!(self, Self::Sign | Self::SignJwt)
+    pub(crate) fn is_batch(self) -> bool {
+        matches!(self.rules().body, BodyLimit::Batch)
     }
 
-    pub(crate) fn reply_is_secret(self) -> bool {
-        use Operation::*;
-        matches!(self, Encapsulate | Decapsulate | ExportKey | CreateToken)
-    }
-
-    /// The longest body, or message of a stream.
+    /// The limit on a body, or on one message of a stream.
     pub(crate) fn max_body_bytes(self, max_message_bytes: usize) -> usize {
         const OTHER_FIELDS: usize = 64 << 10;
-        // 512 signatures with their public keys take 5.2 MB at most, in JSON.
+        // In JSON, 512 signatures with their public keys take at most 5.2 MB.
         const BATCH_FIELDS: usize = 8 << 20;
         let base64_message = max_message_bytes.div_ceil(3).saturating_mul(4);
-        match self {
-            Self::Sign | Self::Verify | Self::SignStream | Self::VerifyStream => {
-                base64_message.saturating_add(OTHER_FIELDS)
-            }
-            Self::SignBatch | Self::VerifyBatch => base64_message.saturating_add(BATCH_FIELDS),
-            // Room for the token of the longest claims.
-            Self::VerifyJwt => 2 * OTHER_FIELDS,
-            _ => OTHER_FIELDS,
+        match self.rules().body {
+            BodyLimit::Small => OTHER_FIELDS,
+            // The token made from the longest claims must fit.
+            BodyLimit::Jwt => 2 * OTHER_FIELDS,
+            BodyLimit::Message => base64_message.saturating_add(OTHER_FIELDS),
+            BodyLimit::Batch => base64_message.saturating_add(BATCH_FIELDS),
         }
+    }
+
+    /// Decides which metric series exist from the start, and which errors OpenAPI lists.
+    pub(crate) fn can_end_in(self, transport: Transport, code: Code) -> bool {
+        let rules = self.rules();
+        let is_offered = match transport {
+            Transport::Grpc => rules.grpc.is_some(),
+            Transport::Http => !rules.http.is_empty(),
+            Transport::Transit => rules.transit,
+        };
+        is_offered
+            && match code {
+                Code::Unimplemented => transport != Transport::Http,
+                Code::AlreadyExists => rules.errors.contains(&code),
+                // In Transit, a problem with the key fails a whole batch.
+                _ if LOOKUP_ERRORS.contains(&code) => {
+                    transport == Transport::Transit || rules.errors.contains(&code)
+                }
+                _ => true,
+            }
     }
 }
 
@@ -100,18 +272,6 @@ impl Transport {
             Self::Grpc => "grpc",
             Self::Http => "http",
             Self::Transit => "transit",
-        }
-    }
-
-    pub(crate) fn offers(self, operation: Operation) -> bool {
-        use Operation::*;
-        match operation {
-            Sign | Verify | SignBatch | VerifyBatch | CreateKey | ListKeys | GetKey
-            | GetPublicKey | RotateKey | UpdateKey | DestroyKey => true,
-            SignStream | VerifyStream | Reflect => self == Self::Grpc,
-            LookUpToken => self == Self::Transit,
-            GetOpenApi => self == Self::Http,
-            _ => self != Self::Transit,
         }
     }
 }

@@ -6,47 +6,49 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Error;
+use crate::api::{ApiState, Router};
 use crate::config::Config;
+use crate::error::SetupError;
+use crate::net::{Listener, Tls, TlsFiles};
 use crate::replica::Replica;
 use crate::service::Service;
-use crate::tls::{Tls, TlsFiles};
-use crate::transport::{Listener, Routes, Shared};
+use crate::telemetry::Metrics;
 
 /// A server whose ports are bound and whose keys are loaded.
 pub struct Server {
-    shared: Arc<Shared>,
+    state: Arc<ApiState>,
     api: Listener,
     ops: Option<Listener>,
     first_start: bool,
     drain_delay: Duration,
     drain_timeout: Duration,
-    /// Follows the store, the schedule and the TLS files, until it is dropped.
-    upkeep: JoinSet<()>,
+    /// These tasks follow the store, the schedule and the TLS files, until they are dropped.
+    background: JoinSet<()>,
 }
 
 impl Server {
     /// Binds the ports, opens the store (or makes it, on the first start) and starts the workers.
-    pub async fn start(config: Config) -> Result<Self, Error> {
+    pub async fn start(config: Config) -> Result<Self, SetupError> {
         let tls = load_tls(&config)?;
-        let api = Listener::api(&config, tls.clone()).await?;
+        let metrics = Arc::new(Metrics::new(&config));
+        let api = Listener::api(&config, tls.clone(), metrics.clone()).await?;
         let ops = match config.ops_listen {
-            Some(address) => Some(Listener::ops(address).await?),
+            Some(address) => Some(Listener::ops(address, metrics.clone()).await?),
             None => None,
         };
-        let (replica, loaded) = Replica::load(&config).await?;
+        let (replica, loaded) = Replica::load(&config, &metrics).await?;
         let first_start = replica.store.is_new;
-        let service = Service::start(&config, replica.clone()).await?;
-        let shared = Shared::new(&config, service, tls.clone());
+        let service = Service::start(&config, replica.clone(), metrics).await?;
+        let state = ApiState::new(service, tls.clone());
 
-        let mut upkeep = JoinSet::new();
-        upkeep.spawn(async move { replica.follow(loaded).await });
-        upkeep.spawn(shared.service.clone().keep_schedule());
+        let mut background = JoinSet::new();
+        background.spawn(async move { replica.follow(loaded).await });
+        background.spawn(state.service.clone().run_schedule());
         if let Some(tls) = tls {
-            upkeep.spawn(tls.keep_current());
+            background.spawn(tls.follow_files());
         }
         let Config { drain_delay, drain_timeout, .. } = config;
-        Ok(Self { shared, api, ops, first_start, drain_delay, drain_timeout, upkeep })
+        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, background })
     }
 
     /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
@@ -68,31 +70,31 @@ impl Server {
     /// Serves until `shutdown` completes and the drain delay has passed, then lets calls in
     /// progress finish, within the drain timeout.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { shared, api, ops, drain_delay, drain_timeout, mut upkeep, .. } = self;
-        let spawn = |listener: Listener, routes, draining| {
+        let Self { state, api, ops, drain_delay, drain_timeout, mut background, .. } = self;
+        let spawn = |listener: Listener, router, draining| {
             AbortOnDropHandle::new(tokio::spawn(listener.serve(
-                routes,
-                shared.leaving.clone(),
+                router,
+                state.shutting_down.clone(),
                 draining,
             )))
         };
-        let api = spawn(api, Routes::api(&shared, ops.is_none()).await, shared.draining.clone());
+        let api = spawn(api, Router::api(&state, ops.is_none()).await, state.draining.clone());
         // Probes are answered to the very end.
-        let _ops = ops.map(|ops| spawn(ops, Routes::ops(&shared), CancellationToken::new()));
+        let _ops = ops.map(|ops| spawn(ops, Router::ops(&state), CancellationToken::new()));
 
         shutdown.await;
-        shared.leaving.cancel();
+        state.shutting_down.cancel();
         if !drain_delay.is_zero() {
             tracing::info!("no longer ready; serving until the drain delay has passed");
             tokio::time::sleep(drain_delay).await;
         }
-        shared.draining.cancel();
+        state.draining.cancel();
         tracing::info!("draining");
         if tokio::time::timeout(drain_timeout, api).await.is_err() {
             tracing::warn!("closing the connections that outlasted the drain timeout");
         }
-        upkeep.shutdown().await;
-        shared.service.stop().await;
+        background.shutdown().await;
+        state.service.stop().await;
         tracing::info!("stopped");
     }
 }
@@ -103,19 +105,19 @@ impl fmt::Debug for Server {
     }
 }
 
-fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, Error> {
+fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, SetupError> {
     let exposed = !config.listen.ip().to_canonical().is_loopback() && !config.allow_plaintext;
     match (config.tls_cert.clone(), config.tls_key.clone(), config.tls_client_ca.clone()) {
         (Some(certificate), Some(key), client_ca) => {
             Tls::load(TlsFiles { certificate, key, client_ca }).map(Some)
         }
-        (None, None, None) if exposed => Err(Error(format!(
+        (None, None, None) if exposed => Err(SetupError(format!(
             "{} is beyond loopback, where tokens would travel unencrypted; pass --tls-cert and \
              --tls-key, or --allow-plaintext if a proxy or the network protects them",
             config.listen
         ))),
         (None, None, None) => Ok(None),
-        _ => Err(Error("TLS needs both --tls-cert and --tls-key".into())),
+        _ => Err(SetupError("TLS needs both --tls-cert and --tls-key".into())),
     }
 }
 
@@ -124,11 +126,12 @@ mod tests {
     use super::*;
     use crate::local::{self, Restore};
 
-    /// That these futures are `Send` is a promise which no signature shows.
+    /// The API promises that these futures are `Send`, which no signature shows.
     #[tokio::test]
     async fn an_embedder_can_spawn_the_server_and_the_local_commands() {
         let directory = tempfile::tempdir().unwrap();
-        let [backup, token, key] = ["backup", "token", "key"].map(|it| directory.path().join(it));
+        let [backup, token, key] =
+            ["backup", "token", "key"].map(|name| directory.path().join(name));
         let mut config = Config::new(directory.path().into());
         config.listen.set_port(0);
         let life = tokio::spawn(async move {

@@ -54,9 +54,12 @@ pub(crate) struct AuditLog {
 
 impl AuditLog {
     /// Begins a chain in the file at `path`, or on standard output for `-`.
-    pub(crate) async fn open(path: &Path, key: ChainKey) -> Result<Self, crate::Error> {
+    pub(crate) async fn open(path: &Path, key: ChainKey) -> Result<Self, crate::error::SetupError> {
         Self::start(Destination::new(path), key, TIMING).await.map_err(|cause| {
-            crate::Error(format!("cannot write the audit log {}: {cause}", path.display()))
+            crate::error::SetupError(format!(
+                "cannot write the audit log {}: {cause}",
+                path.display()
+            ))
         })
     }
 
@@ -133,5 +136,5 @@ async fn confirmed(receipt: oneshot::Receiver<()>, patience: Duration) -> bool {
 }
 
 fn unavailable() -> Error {
-    Error::new(Code::Unavailable, "the audit log cannot be written; the server's log has the cause")
+    Error::AuditFailing
 }

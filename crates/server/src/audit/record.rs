@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Serialize, Serializer};
 
 use crate::error::Code;
-use crate::trace::Trace;
+use crate::telemetry::Trace;
 
 pub(super) const START: &str = "audit.start";
 pub(super) const RESUME: &str = "audit.resume";

@@ -4,39 +4,42 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use lattisign_core::{Algorithm, Backend, PrivateKey};
-use lattisign_proto::v1;
+use tokio::sync::OnceCell;
 
-use crate::error::{Code, Error, Result};
-use crate::store::{DataKey, Fault, KeyRecord, Place, Purpose, Row, State};
+use crate::error::{Error, Result};
+use crate::formats::jwks::{EncodedJwk, JwkSet};
+use crate::model::{KeyRecord, State};
+use crate::store::{DataKey, Row, SealContext, StoreError};
 
-/// A key as it stood at one moment. A change replaces it whole, so calls in progress never see
-/// half of one.
+/// A snapshot of a key. A change replaces the whole snapshot, so a call never sees half a change.
 #[derive(Clone)]
 pub(crate) struct Key {
     pub(crate) name: String,
     pub(crate) algorithm: Algorithm,
     pub(crate) precompute: bool,
     pub(crate) current_version: u32,
-    /// When `current_version` must be worked out again.
+    /// The time at which `current_version` changes.
     pub(crate) next_activation: Option<i64>,
     /// The versions that may be used, oldest first. The secrets of the others stay sealed.
     pub(crate) versions: Vec<Arc<Version>>,
     pub(crate) record: KeyRecord,
     pub(crate) revision: i64,
+    /// The key's JWK set, built at the first request. It is boxed because most keys never have one.
+    pub(crate) jwks: OnceLock<Box<OnceCell<Arc<JwkSet>>>>,
 }
 
 impl Key {
-    /// Versions that `earlier` has too are shared with it, and so stay precomputed.
+    /// Opens a stored row. Unchanged versions are shared with `earlier`, so they stay precomputed.
     pub(crate) fn open(
         row: &Row,
         data_key: &DataKey,
         earlier: Option<&Self>,
         now: i64,
         backend: Backend,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, StoreError> {
         let mut record: KeyRecord = row.open(data_key)?;
         record.versions.shrink_to_fit();
-        let algorithm = record.algorithm()?;
+        let algorithm = record.parse_algorithm()?;
         let mut versions = Vec::with_capacity(record.versions.len());
         for version in &record.versions {
             let (State::Enabled, State::Enabled, Some(sealed)) =
@@ -46,15 +49,15 @@ impl Key {
             };
             let number = version.version;
             let unchanged = |key: &&Self| {
-                // A shared version shares its place in the cache too.
+                // A shared version would keep its cache entry, which `precompute` may now forbid.
                 key.precompute == record.precompute
-                    && key.record.versions.get(number as usize - 1).is_some_and(|it| it == version)
+                    && key.record.versions.get(number as usize - 1) == Some(version)
             };
             versions.push(match earlier.filter(unchanged).and_then(|key| key.usable(number)) {
                 Some(shared) => shared.clone(),
                 None => {
-                    let place = Place { key: &row.name, version: number, algorithm };
-                    Version::new(number, place.open(sealed, data_key, backend)?)
+                    let context = SealContext { key: &row.name, version: number, algorithm };
+                    Version::new(number, context.open(sealed, data_key, backend)?)
                 }
             });
         }
@@ -67,6 +70,7 @@ impl Key {
             versions,
             record,
             revision: row.revision,
+            jwks: OnceLock::new(),
         })
     }
 
@@ -75,32 +79,23 @@ impl Key {
         let number = if number == 0 { self.current_version } else { number };
         match self.usable(number) {
             Some(version) => Ok(version),
-            None if self.record.state != State::Enabled => {
-                Err(self.record.state.obstacle(&self.name, 0))
-            }
+            None if self.record.state != State::Enabled => Err(self.record.unusable(&self.name)),
             None => {
-                Err(self.record.version(&self.name, number)?.state.obstacle(&self.name, number))
+                let version = self.record.version(&self.name, number)?;
+                Err(self.record.version_unusable(&self.name, version))
             }
         }
     }
 
-    /// Like [`Self::version`], but a new version does not sign before its time.
+    /// Like [`Self::version`], but the version must be neither too old nor too new to sign.
     pub(crate) fn signing_version(&self, number: u32) -> Result<&Arc<Version>> {
         let version = self.version(number)?;
-        self.record.bounds.require_signing(version.number)?;
+        self.record.policy.require_signing(version.number)?;
         if number > self.current_version {
-            let at = self.record.version(&self.name, number)?.activates_at;
-            let message = format!("version {number} signs only from its `activates_at`, {at}");
-            return Err(Error::new(Code::FailedPrecondition, message));
+            let activates_at = self.record.version(&self.name, number)?.activates_at;
+            return Err(Error::VersionNotYetSigning { version: number, activates_at });
         }
         Ok(version)
-    }
-
-    pub(crate) fn require_purpose(&self, wanted: Purpose) -> Result<()> {
-        match self.record.purpose {
-            purpose if purpose == wanted => Ok(()),
-            purpose => Err(purpose.obstacle(&self.name, wanted)),
-        }
     }
 
     pub(super) fn usable(&self, number: u32) -> Option<&Arc<Version>> {
@@ -108,8 +103,8 @@ impl Key {
         found.ok().map(|index| &self.versions[index])
     }
 
-    /// When it is next to be rotated or to lose a secret.
-    pub(super) fn next_duty(&self) -> Option<i64> {
+    /// The time of its next scheduled rotation or destruction.
+    pub(super) fn next_scheduled_change(&self) -> Option<i64> {
         self.record.rotation_due().into_iter().chain(self.record.next_destruction()).min()
     }
 
@@ -124,8 +119,9 @@ impl Key {
             current_version: 1,
             next_activation: None,
             versions: vec![Version::new(1, secret)],
-            record: KeyRecord::blank(algorithm),
+            record: KeyRecord::new(algorithm),
             revision: 0,
+            jwks: OnceLock::new(),
         }
     }
 }
@@ -135,8 +131,8 @@ pub(crate) struct Version {
     pub(crate) cache_id: u64,
     pub(crate) number: u32,
     pub(crate) secret: PrivateKey,
-    /// Kept only for a `jwt` key, from its first use.
-    pub(crate) jwk: OnceLock<Option<Box<v1::Jwk>>>,
+    /// This is set at the first use of a `jwt` key.
+    pub(crate) jwk: OnceLock<Option<Arc<EncodedJwk>>>,
 }
 
 impl Version {
@@ -145,11 +141,4 @@ impl Version {
         let cache_id = NEXT_CACHE_ID.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { cache_id, number, secret, jwk: OnceLock::new() })
     }
-}
-
-/// Tokens' names follow the same rule.
-pub(crate) fn is_key_name(name: &str) -> bool {
-    name.len() <= 128
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

@@ -1,31 +1,43 @@
-//! The keys in memory. They hold only their secrets: all else is derived on demand.
+//! The keys in memory. A key holds only its secrets. Everything else is derived and cached.
 
+mod cache;
 mod key;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{ops::Bound, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::OnceCell;
 
-use crate::store::State;
-pub(crate) use key::{Key, Version, is_key_name};
+use crate::formats::jwks::JwkSet;
+use crate::model::State;
+pub(crate) use cache::Cache;
+pub(crate) use key::{Key, Version};
 
 #[derive(Default)]
 pub(crate) struct Keyring {
     keys: RwLock<BTreeMap<String, Arc<Key>>>,
-    /// Held through every change of `keys`, whose own lock is held only for the swap.
-    upkeep: Mutex<Upkeep>,
+    /// This lock is held through every change. The lock of `keys` is held only for the swap.
+    indexes: Mutex<Indexes>,
 }
 
 #[derive(Default)]
-struct Upkeep {
-    /// Each key's next duty, so that finding what is due takes no scan.
-    agenda: BTreeSet<(i64, String)>,
+struct Indexes {
+    /// Each key's next rotation or destruction, so that finding what is due needs no scan.
+    schedule: BTreeSet<(i64, String)>,
     /// Versions out of use, whose precomputed forms are still to be erased.
     retired: Vec<Arc<Version>>,
     destroyed: usize,
-    /// The keys of the server's JWK set, which anyone may ask for: it must take no scan either.
-    published_for_jwt: BTreeSet<String>,
+    /// The keys of the shared JWK set. Anyone may ask for it, so finding them must need no scan.
+    shared_jwks: BTreeMap<String, Arc<Key>>,
+    /// A snapshot of those keys. It is dropped when one of them changes.
+    shared_jwks_snapshot: Option<Arc<KeySet>>,
+}
+
+/// Some keys, and their JWK set once it has been built.
+pub(crate) struct KeySet {
+    pub(crate) keys: Vec<Arc<Key>>,
+    pub(crate) jwks: OnceCell<Arc<JwkSet>>,
 }
 
 impl Keyring {
@@ -33,16 +45,16 @@ impl Keyring {
         self.keys.read().get(name).cloned()
     }
 
-    /// Puts `new` under the name, or nothing, if `agrees` with what is there.
+    /// Stores or removes the key of this name. If there is one already, `should_replace` decides.
     pub(crate) fn replace(
         &self,
         name: &str,
         new: Option<Arc<Key>>,
-        agrees: impl FnOnce(&Arc<Key>) -> bool,
+        should_replace: impl FnOnce(&Arc<Key>) -> bool,
     ) {
-        let mut upkeep = self.upkeep.lock();
+        let mut indexes = self.indexes.lock();
         let old = self.get(name);
-        if old.as_ref().is_some_and(|old| !agrees(old)) {
+        if old.as_ref().is_some_and(|old| !should_replace(old)) {
             return;
         }
         match new.clone() {
@@ -50,25 +62,30 @@ impl Keyring {
             None => self.keys.write().remove(name),
         };
         if let Some(old) = old {
-            if let Some(at) = old.next_duty() {
-                upkeep.agenda.remove(&(at, name.into()));
+            if let Some(at) = old.next_scheduled_change() {
+                indexes.schedule.remove(&(at, name.into()));
             }
-            upkeep.published_for_jwt.remove(name);
-            upkeep.destroyed -= usize::from(old.record.state == State::Destroyed);
+            if indexes.shared_jwks.remove(name).is_some() {
+                indexes.shared_jwks_snapshot = None;
+            }
+            indexes.destroyed -= usize::from(old.record.state == State::Destroyed);
             let kept = |version: &Arc<Version>| {
                 let successor = new.as_ref().and_then(|new| new.usable(version.number));
                 successor.is_some_and(|successor| Arc::ptr_eq(successor, version))
             };
-            upkeep.retired.extend(old.versions.iter().filter(|it| !kept(it)).cloned());
+            indexes.retired.extend(old.versions.iter().filter(|version| !kept(version)).cloned());
         }
         if let Some(new) = new {
-            upkeep.agenda.extend(new.next_duty().map(|at| (at, name.into())));
-            upkeep.published_for_jwt.extend(new.record.is_published_for_jwt().then(|| name.into()));
-            upkeep.destroyed += usize::from(new.record.state == State::Destroyed);
+            indexes.schedule.extend(new.next_scheduled_change().map(|at| (at, name.into())));
+            if new.record.is_in_shared_jwks() {
+                indexes.shared_jwks.insert(name.into(), new.clone());
+                indexes.shared_jwks_snapshot = None;
+            }
+            indexes.destroyed += usize::from(new.record.state == State::Destroyed);
         }
     }
 
-    /// The key with the version that is current at `now`.
+    /// Returns a snapshot whose current version is that at `now`, and stores it for later calls.
     pub(crate) fn activate(&self, key: &Arc<Key>, now: i64) -> Arc<Key> {
         let activated = Arc::new(Key {
             current_version: key.record.current_version(now),
@@ -76,15 +93,15 @@ impl Keyring {
             ..Key::clone(key)
         });
         if self.get(&key.name).is_some() {
-            self.replace(&key.name, Some(activated.clone()), |held| Arc::ptr_eq(held, key));
+            self.replace(&key.name, Some(activated.clone()), |current| Arc::ptr_eq(current, key));
         }
         activated
     }
 
-    /// The keys that are not destroyed.
+    /// Counts the keys that are not destroyed.
     pub(crate) fn len(&self) -> usize {
-        let upkeep = self.upkeep.lock();
-        self.keys.read().len() - upkeep.destroyed
+        let indexes = self.indexes.lock();
+        self.keys.read().len() - indexes.destroyed
     }
 
     /// The first `count` wanted keys whose names sort after `after`.
@@ -100,30 +117,34 @@ impl Keyring {
         while page.len() < count {
             let keys = self.keys.read();
             let rest = keys.range::<str, _>((Bound::Excluded(&*after), Bound::Unbounded));
-            let run: Vec<_> = rest.take(KEYS_PER_LOCK).map(|(_, key)| key.clone()).collect();
+            let chunk: Vec<_> = rest.take(KEYS_PER_LOCK).map(|(_, key)| key.clone()).collect();
             drop(keys);
-            let Some(last) = run.last() else { break };
+            let Some(last) = chunk.last() else { break };
             after.clone_from(&last.name);
-            page.extend(run.into_iter().filter(|key| wanted(key)).take(count - page.len()));
+            page.extend(chunk.into_iter().filter(|key| wanted(key)).take(count - page.len()));
         }
         page
     }
 
-    pub(crate) fn published_for_jwt(&self) -> Vec<Arc<Key>> {
-        self.upkeep.lock().published_for_jwt.iter().filter_map(|name| self.get(name)).collect()
+    pub(crate) fn shared_jwks(&self) -> Arc<KeySet> {
+        let Indexes { shared_jwks, shared_jwks_snapshot, .. } = &mut *self.indexes.lock();
+        let snapshot =
+            || KeySet { keys: shared_jwks.values().cloned().collect(), jwks: OnceCell::new() };
+        shared_jwks_snapshot.get_or_insert_with(|| Arc::new(snapshot())).clone()
     }
 
     /// The keys with a rotation or destruction due by `time`, the longest due first.
     pub(crate) fn due(&self, time: i64) -> Vec<Arc<Key>> {
-        let upkeep = self.upkeep.lock();
-        let due = upkeep.agenda.iter().take_while(|(at, _)| *at <= time);
+        let indexes = self.indexes.lock();
+        let due = indexes.schedule.iter().take_while(|(at, _)| *at <= time);
         due.filter_map(|(_, name)| self.get(name)).collect()
     }
 
-    /// The cache ids of retired versions that no call still holds, and so none can cache again.
+    /// Returns the cache ids of the retired versions that no call holds. Only those cannot be
+    /// cached again.
     pub(crate) fn take_retired(&self) -> Vec<u64> {
-        let mut upkeep = self.upkeep.lock();
-        let unused = upkeep.retired.extract_if(.., |version| Arc::strong_count(version) == 1);
+        let mut indexes = self.indexes.lock();
+        let unused = indexes.retired.extract_if(.., |version| Arc::strong_count(version) == 1);
         unused.map(|version| version.cache_id).collect()
     }
 }

@@ -1,129 +1,104 @@
-//! What workers compute with: each use of a key, with its cache, checks and metrics.
+//! What workers compute with: the back end, the key cache, and the timing of each use of a key.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use lattisign_core::{Backend, PublicKey, SignRequest};
+use lattisign_core::{Algorithm, Backend, PublicKey};
 use lattisign_proto::v1;
 
-use super::task::Task;
-use crate::cache::Cache;
+use super::cost::{Cost, Estimates};
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::keyring::{Key, Version};
-use crate::metrics::Metrics;
-use crate::offer::Offer;
+use crate::formats::jwks::EncodedJwk;
+use crate::keyring::{Cache, Version};
+use crate::telemetry::{CoreOperation, Metrics};
 
 pub(crate) struct Engine {
     pub(crate) backend: Backend,
     pub(crate) cache: Cache,
-    pub(crate) metrics: Arc<Metrics>,
-    pub(crate) offer: Offer,
-    pub(crate) verify_after_sign: bool,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) verify_after_sign: bool,
+    estimates: Estimates,
 }
 
 impl Engine {
-    /// It bypasses the cache, so that reading keys evicts none that is in use.
-    pub(crate) fn public_key(&self, version: &Version) -> PublicKey {
-        let started = Instant::now();
-        let key = version.secret.public_key(self.backend);
-        self.metrics.derived_public_key(key.algorithm(), started.elapsed());
-        key
-    }
-
-    /// A signature spoilt by a fault can reveal the key, so it must not leave.
-    pub(super) fn check_signature(
-        &self,
-        request: &SignRequest<'_>,
-        signature: &[u8],
-    ) -> Result<()> {
-        if self.verify_after_sign && request.key.public().verify(request.input, signature).is_err()
-        {
-            self.metrics.signature_faults.inc();
-            return Err(Error::internal("a signature did not verify: the machine may be faulty"));
+    pub(crate) fn new(config: &Config, metrics: Arc<Metrics>) -> Self {
+        Self {
+            backend: config.backend,
+            cache: Cache::new(config.backend, config.precompute_budget, metrics.clone()),
+            metrics,
+            verify_after_sign: config.verify_after_sign,
+            estimates: Estimates::new(),
         }
-        Ok(())
     }
 
-    /// Computes a task here and now, with its metrics and checks.
-    pub(crate) fn run<T: Task>(&self, task: T) -> Result<T::Output> {
-        T::run(self, &[&task]).pop().ok_or_else(|| Error::internal("a task had no outcome"))?
-    }
-
-    pub(crate) fn describe_public_key(
+    /// The expected cost of one operation on an input of `bytes`.
+    pub(crate) fn cost(
         &self,
-        version: &Version,
-    ) -> Result<v1::GetPublicKeyResponse> {
-        self.offer.require(version.secret.algorithm())?;
-        let key = self.public_key(version);
-        Ok(v1::GetPublicKeyResponse {
-            public_key: Bytes::copy_from_slice(key.as_bytes()),
-            pem: key.to_pem().unwrap_or_default(),
-            algorithm: key.algorithm().name().into(),
-            version: version.number,
-            jwk: jwk_of(&key),
-        })
+        operation: CoreOperation,
+        algorithm: Algorithm,
+        bytes: usize,
+    ) -> Cost {
+        Cost::new(self.estimates.micros(operation, algorithm), bytes)
     }
 
-    /// Derived once for each version, as every token and every JWK set needs it.
-    pub(crate) fn jwk<'a>(&self, version: &'a Version) -> Result<&'a v1::Jwk> {
-        let jwk = version.jwk.get_or_init(|| jwk_of(&self.public_key(version)).map(Box::new));
-        jwk.as_deref().ok_or_else(|| Error::internal("a `jwt` key has no JWK"))
-    }
-
-    pub(crate) fn encapsulate(
+    /// Runs one operation of the core, and records its duration.
+    pub(crate) fn timed<T>(
         &self,
-        key: &Key,
-        version: &Version,
-    ) -> Result<v1::EncapsulateResponse> {
+        operation: CoreOperation,
+        algorithm: Algorithm,
+        compute: impl FnOnce() -> T,
+    ) -> T {
         let started = Instant::now();
-        let made = self.cache.stored(key, version).public().encapsulate()?;
-        self.metrics.encapsulated(key.algorithm, started.elapsed());
-        Ok(v1::EncapsulateResponse {
-            ciphertext: made.ciphertext.into(),
-            shared_secret: Bytes::from_owner(made.shared_secret),
-            version: version.number,
-            algorithm: key.algorithm.name().into(),
+        let result = compute();
+        self.record_batch(operation, [algorithm].into_iter(), started.elapsed(), true);
+        result
+    }
+
+    /// Records the duration of items that were computed together. They share it equally. Only a
+    /// `typical` batch of one algorithm says what that algorithm costs.
+    pub(super) fn record_batch(
+        &self,
+        operation: CoreOperation,
+        algorithms: impl ExactSizeIterator<Item = Algorithm>,
+        took: Duration,
+        mut typical: bool,
+    ) {
+        let (each, mut first) = (took / algorithms.len() as u32, None);
+        for algorithm in algorithms {
+            self.metrics.algorithms.observe(operation, algorithm, each);
+            typical &= *first.get_or_insert(algorithm) == algorithm;
+        }
+        if let Some(algorithm) = first.filter(|_| typical) {
+            self.estimates.learn(operation, algorithm, each);
+        }
+    }
+
+    pub(crate) fn public_key(&self, version: &Version) -> Arc<PublicKey> {
+        self.cache.public_key(version, || {
+            let derive = || version.secret.public_key(self.backend);
+            self.timed(CoreOperation::DerivePublicKey, version.secret.algorithm(), derive)
         })
     }
 
-    pub(crate) fn decapsulate(
-        &self,
-        key: &Key,
-        version: &Version,
-        ciphertext: &[u8],
-    ) -> Result<v1::DecapsulateResponse> {
-        let started = Instant::now();
-        let secret = self.cache.stored(key, version).decapsulate(ciphertext)?;
-        self.metrics.decapsulated(key.algorithm, started.elapsed());
-        Ok(v1::DecapsulateResponse {
-            shared_secret: Bytes::from_owner(secret),
-            version: version.number,
-        })
+    /// The expected cost of [`Self::jwk`] for all these versions.
+    pub(crate) fn cost_of_jwks(&self, versions: &[Arc<Version>]) -> Cost {
+        let missing = versions.iter().filter(|version| version.jwk.get().is_none());
+        let derive = |version: &Arc<Version>| {
+            self.estimates.micros(CoreOperation::DerivePublicKey, version.secret.algorithm())
+        };
+        Cost::new(missing.map(derive).sum(), 0)
+    }
+
+    /// A version keeps its JWK, because every token and every JWK set needs it.
+    pub(crate) fn jwk<'a>(&self, version: &'a Version) -> Result<&'a Arc<EncodedJwk>> {
+        let jwk = version
+            .jwk
+            .get_or_init(|| Some(Arc::new(EncodedJwk::new(jwk_of(&self.public_key(version))?))));
+        jwk.as_ref().ok_or_else(|| Error::internal("a `jwt` key has no JWK"))
     }
 }
 
-fn jwk_of(key: &PublicKey) -> Option<v1::Jwk> {
+pub(crate) fn jwk_of(key: &PublicKey) -> Option<v1::Jwk> {
     serde_json::from_str(&key.to_jwk()?).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use lattisign_core::{Algorithm, Input, PrivateKey, Randomness};
-
-    use super::*;
-
-    #[test]
-    fn a_spoilt_signature_is_held_back_and_counted() {
-        let engine = Engine { verify_after_sign: true, ..crate::pool::tests::engine() };
-        let backend = engine.backend;
-        let key =
-            &PrivateKey::from_seed(Algorithm::default(), &[1; 32]).unwrap().precompute(backend);
-        let (input, randomness) = (Input::message(b""), Randomness::Deterministic);
-        let mut signature = key.sign(input, randomness).unwrap().signature;
-        let request = SignRequest { key, input, randomness };
-        assert!(engine.check_signature(&request, &signature).is_ok());
-        signature[100] ^= 1;
-        assert!(engine.check_signature(&request, &signature).is_err());
-        assert_eq!(engine.metrics.signature_faults.get(), 1);
-    }
 }

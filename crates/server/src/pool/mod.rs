@@ -1,175 +1,164 @@
-//! The threads that do all the cryptography of calls, behind bounded queues.
+//! The worker threads that do the cryptography of calls, behind bounded queues.
 
+mod cost;
 mod engine;
-mod errand;
+mod job;
 mod queue;
-mod task;
+mod signing;
 #[cfg(test)]
 mod tests;
+mod work;
 mod worker;
 
-use std::{io, sync::Arc, thread, time::Instant};
+use std::{io, sync::Arc, time::Instant};
 
-use futures_util::FutureExt;
-use tokio::{runtime::Handle, sync::oneshot};
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::config::Config;
-use crate::error::{Error, Refusal, Result};
-pub(crate) use engine::Engine;
-pub(crate) use errand::Errand;
-use queue::{Full, Lane, Load, Queue, TURN};
-pub(crate) use task::{
-    EXPANSION_AS_BYTES, OwnedInput, SignTask, Task, Verifier, VerifyTask, bytes_of_trials,
-};
-use worker::{Chunk, Job, Outcomes};
+use crate::error::{Error, Result};
+pub(crate) use cost::Cost;
+pub(crate) use engine::{Engine, jwk_of};
+use job::JobResult;
+use queue::{Flow, Lane, MAX_BATCH};
+pub(crate) use signing::{OwnedInput, SignWork, Verifier, VerifyWork};
+pub(crate) use work::{Task, Work};
+use worker::{Priority, WorkerGroup};
+
+/// Work of up to this many microseconds costs less than handing it to another thread and back.
+const MAX_INLINE_MICROS: usize = 120;
 
 pub(crate) struct Pool {
-    short: Crew,
-    /// Hashing megabytes takes as long as hundreds of signatures. Such work has threads of its
-    /// own, one fewer, so that short work always finds a thread and a CPU.
-    long: Crew,
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
+    fast: WorkerGroup,
+    /// For items that are too large for a batch. This group has one thread fewer and a lower
+    /// priority, so that fast work always finds a CPU.
+    slow: WorkerGroup,
+    /// Held by the one call that is waiting to see whether it arrived alone.
+    inline_candidate: Semaphore,
 }
 
 impl Pool {
     pub(crate) fn start(config: &Config, engine: Engine) -> io::Result<Self> {
         let (engine, workers) = (Arc::new(engine), config.workers.get());
-        let limit = Load { items: config.queue_items(), bytes: config.bytes_in_flight() };
+        let (items, bytes) = (config.queue_items(), config.bytes_in_flight());
+        let limit = Cost { items, bytes, micros: usize::MAX };
         Ok(Self {
-            short: Crew::start("worker", workers, limit, &engine)?,
-            long: Crew::start("long-worker", (workers - 1).max(1), limit, &engine)?,
+            fast: WorkerGroup::start(workers, Priority::Normal, limit, &engine)?,
+            slow: WorkerGroup::start((workers - 1).max(1), Priority::Low, limit, &engine)?,
+            inline_candidate: Semaphore::new(1),
             engine,
         })
     }
 
     pub(crate) fn depth(&self) -> usize {
-        self.short.0.depth() + self.long.0.depth()
+        self.fast.queue.depth() + self.slow.queue.depth()
     }
 
     /// Lets a single call be refused before its body is read.
-    pub(crate) fn require_room(&self) -> Result<()> {
-        if self.short.0.is_full() { Err(queue_full(Full)) } else { Ok(()) }
+    pub(crate) fn require_room(&self, principal: u64) -> Result<()> {
+        self.fast.queue.require_room_for_single_call(principal)
     }
 
-    /// Erases the precomputed forms of versions that are out of use.
-    pub(crate) fn forget(&self, cache_ids: &[u64]) {
-        cache_ids.iter().for_each(|id| self.engine.cache.forget(*id));
-    }
-
-    /// Runs one task. Dropping the future withdraws it, unless a worker has begun.
-    pub(crate) async fn run<T: Task>(
+    /// Computes the items, and returns their results in order. A full queue or a passed deadline
+    /// fails them all. Dropping the future cancels what no worker has begun.
+    pub(crate) async fn run<W: Work>(
         &self,
-        task: T,
+        principal: u64,
+        items: Vec<W>,
         deadline: Option<Instant>,
-    ) -> Result<T::Output> {
-        let load = load_of(&task);
-        let (job, reply) = job(vec![task], deadline);
-        self.crew_for(load).push(Lane::Single, load, [(load, job)])?;
-        reply.await.map_err(lost)??.pop().ok_or_else(|| Error::internal("a task had no outcome"))?
+    ) -> JobResult<W> {
+        let may_run_inline = matches!(&items[..], [item] if self.is_cheap_and_idle(item));
+        if may_run_inline && self.arrived_alone().await {
+            let (job, reply) = job::new(items, deadline);
+            (job.run(&mut Vec::new(), &self.engine).send)();
+            return receive::<W>(vec![reply]).await;
+        }
+        let chunks = self.split(items);
+        let lane = if chunks.len() > 1 { Lane::Batch } else { Lane::Single };
+        receive::<W>(self.enqueue(Flow { principal, lane }, chunks, deadline)?).await
     }
 
-    /// Runs the tasks in chunks of a turn each, and returns their outcomes in order.
-    pub(crate) async fn run_all<T: Task>(
+    /// Computes something other than cryptography for a call that is already admitted, such as
+    /// parsing its body. It is never refused. If it is quick, it runs on the calling thread.
+    pub(crate) async fn offload<T: Send + 'static>(
         &self,
-        tasks: Vec<T>,
+        principal: u64,
+        cost: Cost,
+        compute: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        if cost.micros <= MAX_INLINE_MICROS {
+            return Ok(compute());
+        }
+        // The result travels through a channel, so that all such tasks have one type.
+        let (sender, result) = oneshot::channel();
+        let task = Task::new(cost, |_| Ok(drop(sender.send(compute()))));
+        let flow = Flow { principal, lane: Lane::Internal };
+        let _cancels_on_drop = self.enqueue(flow, vec![(cost, vec![task])], None)?;
+        result.await.map_err(worker_panicked)
+    }
+
+    fn is_cheap_and_idle(&self, item: &impl Work) -> bool {
+        item.cost(&self.engine).micros <= MAX_INLINE_MICROS
+            && self.fast.queue.is_idle()
+            && item.is_key_cached(&self.engine)
+    }
+
+    /// Yields, so that any calls that arrived with this one reach the queue. Without that, a busy
+    /// server would run each call inline in turn, and never use its workers.
+    async fn arrived_alone(&self) -> bool {
+        let Ok(_only_candidate) = self.inline_candidate.try_acquire() else { return false };
+        tokio::task::yield_now().await;
+        self.fast.queue.is_idle()
+    }
+
+    /// Splits the items into chunks that a worker takes at once. Only a chunk of one item can
+    /// exceed [`MAX_BATCH`].
+    fn split<W: Work>(&self, items: Vec<W>) -> Vec<(Cost, Vec<W>)> {
+        let capacity = items.len().min(MAX_BATCH.items);
+        let mut chunks: Vec<(Cost, Vec<W>)> = Vec::new();
+        for item in items {
+            let cost = item.cost(&self.engine);
+            if !chunks.last().is_some_and(|(sum, _)| (*sum + cost).fits(MAX_BATCH)) {
+                chunks.push((Cost::default(), Vec::with_capacity(capacity)));
+            }
+            let (sum, chunk) = chunks.last_mut().expect("a chunk was just added");
+            *sum = *sum + cost;
+            chunk.push(item);
+        }
+        chunks
+    }
+
+    fn enqueue<W: Work>(
+        &self,
+        flow: Flow,
+        chunks: Vec<(Cost, Vec<W>)>,
         deadline: Option<Instant>,
-    ) -> Outcomes<T> {
-        let mut outcomes = Vec::with_capacity(tasks.len());
-        let (mut jobs, mut replies) = (Vec::new(), Vec::new());
-        let (mut total, mut crew) = (Load::default(), &self.short);
-        for (load, chunk) in cut_into_turns(tasks) {
-            let (job, reply) = job(chunk, deadline);
-            jobs.push((load, job));
-            replies.push(reply);
-            total = total.plus(load);
-            if !load.fits(TURN) {
-                crew = &self.long;
-            }
+    ) -> Result<Vec<oneshot::Receiver<JobResult<W>>>> {
+        let is_fast = chunks.iter().all(|(cost, _)| cost.fits(MAX_BATCH));
+        let (jobs, replies): (Vec<_>, _) = (chunks.into_iter())
+            .map(|(cost, items)| {
+                let (job, reply) = job::new(items, deadline);
+                ((cost, job), reply)
+            })
+            .unzip();
+        if !jobs.is_empty() {
+            (if is_fast { &self.fast } else { &self.slow }).push(flow, jobs)?;
         }
-        crew.push(if jobs.len() > 1 { Lane::Batch } else { Lane::Single }, total, jobs)?;
-        // Waiting for the last chunk first wakes this task about once, not once a chunk.
-        let mut chunks = Vec::with_capacity(replies.len());
-        for reply in replies.into_iter().rev() {
-            chunks.push(reply.await.map_err(lost)??);
-        }
-        outcomes.extend(chunks.into_iter().rev().flatten());
-        Ok(outcomes)
-    }
-
-    fn crew_for(&self, load: Load) -> &Crew {
-        if load.fits(TURN) { &self.short } else { &self.long }
+        Ok(replies)
     }
 }
 
-fn load_of(task: &impl Task) -> Load {
-    Load { items: 1, bytes: task.bytes() }
-}
-
-/// Only a chunk of one task can be larger than a turn.
-fn cut_into_turns<T: Task>(tasks: Vec<T>) -> Vec<(Load, Vec<T>)> {
-    let capacity = tasks.len().min(TURN.items);
-    let mut chunks: Vec<(Load, Vec<T>)> = Vec::new();
-    for task in tasks {
-        let load = load_of(&task);
-        match chunks.last_mut() {
-            Some((sum, chunk)) if sum.plus(load).fits(TURN) => {
-                *sum = sum.plus(load);
-                chunk.push(task);
-            }
-            _ => {
-                let mut chunk = Vec::with_capacity(capacity);
-                chunk.push(task);
-                chunks.push((load, chunk));
-            }
-        }
+async fn receive<W: Work>(replies: Vec<oneshot::Receiver<JobResult<W>>>) -> JobResult<W> {
+    // Waiting for the last chunk first wakes this task about once, and not once for each chunk.
+    let mut chunks = Vec::with_capacity(replies.len());
+    for reply in replies.into_iter().rev() {
+        chunks.push(reply.await.map_err(worker_panicked)??);
     }
-    chunks
+    let mut results = chunks.pop().unwrap_or_default();
+    results.extend(chunks.into_iter().rev().flatten());
+    Ok(results)
 }
 
-fn job<T: Task>(tasks: Vec<T>, deadline: Option<Instant>) -> (Job, oneshot::Receiver<Outcomes<T>>) {
-    let (reply, receiver) = oneshot::channel();
-    (T::job(Chunk { tasks, queued_at: Instant::now(), deadline, reply }), receiver)
-}
-
-fn queue_full(_: Full) -> Error {
-    Error::refused(Refusal::Overload, "the queue is full (--queue); try again shortly")
-}
-
-fn lost(_: oneshot::error::RecvError) -> Error {
+fn worker_panicked(_: oneshot::error::RecvError) -> Error {
     Error::internal("a worker panicked")
-}
-
-/// A queue and the threads that serve it. They end when it is dropped.
-struct Crew(Arc<Queue<Job>>);
-
-impl Crew {
-    fn start(name: &str, threads: usize, limit: Load, engine: &Arc<Engine>) -> io::Result<Self> {
-        let crew = Self(Arc::new(Queue::new(threads, limit)));
-        for number in 0..threads {
-            let (queue, engine, runtime) = (crew.0.clone(), engine.clone(), Handle::current());
-            let thread = thread::Builder::new().name(format!("{name}-{number}"));
-            thread.spawn(move || worker::work(&queue, &engine, &runtime))?;
-        }
-        Ok(crew)
-    }
-
-    fn push(
-        &self,
-        lane: Lane,
-        total: Load,
-        jobs: impl IntoIterator<Item = (Load, Job)>,
-    ) -> Result<()> {
-        if let Some(alarm) = self.0.push(lane, total, jobs).map_err(queue_full)? {
-            // The runtime first runs whatever else is ready. This is a task of its own, as nothing
-            // polls the caller while its client does not read.
-            tokio::spawn(tokio::task::yield_now().map(|()| drop(alarm)));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Crew {
-    fn drop(&mut self) {
-        self.0.close();
-    }
 }

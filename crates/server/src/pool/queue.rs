@@ -1,126 +1,168 @@
-//! The bounded queue between async threads and workers.
+//! The bounded queue between network threads and workers, shared fairly between callers.
+//!
+//! It uses start-time fair queuing. Each job is stamped with the virtual time at which its flow's
+//! earlier jobs will have finished, and workers take jobs in the order of their stamps. So busy
+//! flows get equal CPU time, and the job of a quiet flow goes to the front.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{mem, sync::Arc};
 
 use parking_lot::{Condvar, Mutex};
 
-/// The most that a worker takes at once: enough to fill the SIMD lanes, and over in a millisecond.
-pub(super) const TURN: Load = Load { items: 32, bytes: 128 << 10 };
+use super::cost::Cost;
+use crate::error::{Error, Result};
 
-/// Of single calls a worker takes a quarter of those waiting, and at least this many. If it took
-/// them all, their callers would move in step, and a CPU would idle while the replies are written.
-pub(super) const SHORT_TURN: usize = 8;
+/// The most that a worker takes at once: enough to fill the SIMD lanes, and quickly finished.
+pub(super) const MAX_BATCH: Cost = Cost { items: 32, bytes: 128 << 10, micros: 3000 };
 
-/// Waking a thread costs about as much as a verification, so a worker is woken only when those
-/// awake have more than this each in hand or waiting.
-const SHARE: Load = Load { items: 4, bytes: 64 << 10 };
+/// A worker takes a quarter of the waiting single calls, and at least this many. If it took them
+/// all, their callers would move in step, and a CPU would idle while the replies are written.
+pub(super) const MIN_SINGLE_CALLS: usize = 8;
 
-/// A worker that is woken for the first call of a burst takes it alone, and may take the CPU from
-/// the thread that is still queueing the rest. So up to this much waits for the burst's end.
-const LITTLE: Load = Load { items: 15, bytes: 64 << 10 };
+/// Waking a thread costs about as much as a verification. So another worker is woken only when the
+/// unfinished work exceeds this much for each worker that is awake.
+const WORK_PER_AWAKE_WORKER: Cost = Cost { items: 4, bytes: 64 << 10, micros: 500 };
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Load {
-    pub(super) items: usize,
-    pub(super) bytes: usize,
-}
+/// A worker that is woken for the first call of a burst takes that call alone, and may take the CPU
+/// from the thread that is queueing the rest. So up to this much work waits for the burst to end.
+const MAX_DEFERRED: Cost = Cost { items: 15, bytes: 64 << 10, micros: 2000 };
 
-impl Load {
-    pub(super) fn plus(self, other: Self) -> Self {
-        Self { items: self.items + other.items, bytes: self.bytes + other.bytes }
-    }
-
-    fn minus(self, other: Self) -> Self {
-        Self { items: self.items - other.items, bytes: self.bytes - other.bytes }
-    }
-
-    fn times(self, factor: usize) -> Self {
-        Self { items: self.items * factor, bytes: self.bytes * factor }
-    }
-
-    pub(super) fn fits(self, limit: Self) -> bool {
-        self.items <= limit.items && self.bytes <= limit.bytes
-    }
-}
-
-/// The lanes take turns and are bounded apart, so batches neither delay nor crowd out single calls.
-#[derive(Clone, Copy)]
+/// Each lane has its own limit, so batches never crowd out single calls.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
     Single,
     Batch,
+    /// Parsing and encoding for calls that are already admitted. This lane has no limit.
+    Internal,
 }
 
-pub(super) struct Full;
+/// The jobs of one principal in one lane.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Flow {
+    pub(super) principal: u64,
+    pub(super) lane: Lane,
+}
 
 pub(super) struct Queue<J> {
-    limit: Load,
+    limit: Cost,
     state: Mutex<State<J>>,
     work_ready: Condvar,
-    /// Whether the lane of single calls has no room for an item. Written under the lock.
-    is_full: AtomicBool,
+    /// Whether the lane of single calls is at its limit. It is written under the lock.
+    single_lane_is_full: AtomicBool,
 }
 
 struct State<J> {
-    lanes: [(VecDeque<(Load, J)>, Load); 2],
-    next_lane: usize,
-    /// Waiting, or in a worker's hands.
-    unfinished: Load,
-    /// Workers that are not asleep, counting those that have been told to wake.
+    /// Jobs by their virtual start time, and then by arrival.
+    jobs: BTreeMap<(u64, u64), (Flow, Cost, J)>,
+    arrivals: u64,
+    /// The start time of the job that was taken last, in microseconds of estimated CPU time.
+    virtual_now: u64,
+    /// Only flows with waiting jobs have an entry.
+    flows: HashMap<Flow, FlowState>,
+    lanes: [LaneState; 3],
+    /// The work that is waiting or being computed.
+    unfinished: Cost,
+    /// The workers that are not asleep, including those that have been told to wake.
     awake: usize,
     workers: usize,
-    has_alarm: bool,
+    wake_is_deferred: bool,
     closed: bool,
 }
 
+#[derive(Default)]
+struct FlowState {
+    waiting: Cost,
+    virtual_finish: u64,
+}
+
+#[derive(Default)]
+struct LaneState {
+    waiting: Cost,
+    flows: usize,
+}
+
 impl<J> Queue<J> {
-    pub(super) fn new(workers: usize, limit: Load) -> Self {
+    pub(super) fn new(workers: usize, limit: Cost) -> Self {
         let state = Mutex::new(State {
+            jobs: BTreeMap::new(),
+            arrivals: 0,
+            virtual_now: 0,
+            flows: HashMap::new(),
             lanes: Default::default(),
-            next_lane: 0,
-            unfinished: Load::default(),
+            unfinished: Cost::default(),
             awake: workers,
             workers,
-            has_alarm: false,
+            wake_is_deferred: false,
             closed: false,
         });
-        Self { limit, state, work_ready: Condvar::new(), is_full: false.into() }
+        Self { limit, state, work_ready: Condvar::new(), single_lane_is_full: false.into() }
     }
 
-    /// Queues all the jobs, whose loads add up to `total`, or none. An empty lane takes any load,
-    /// so that no request is refused for ever.
-    ///
-    /// While [`LITTLE`] is waiting, waking a worker is left to one [`Alarm`], which the first caller gets.
+    /// Queues all the jobs, or none. While little is waiting, no worker is woken here. The first
+    /// caller of the burst gets a [`DeferredWake`] instead.
     pub(super) fn push(
         self: &Arc<Self>,
-        lane: Lane,
-        total: Load,
-        jobs: impl IntoIterator<Item = (Load, J)>,
-    ) -> Result<Option<Alarm<J>>, Full> {
-        let mut state = self.state.lock();
-        let (waiting, load) = &mut state.lanes[lane as usize];
-        if !waiting.is_empty() && !load.plus(total).fits(self.limit) {
-            return Err(Full);
+        flow: Flow,
+        jobs: Vec<(Cost, J)>,
+    ) -> Result<Option<DeferredWake<J>>> {
+        let total = jobs.iter().map(|(cost, _)| *cost).sum();
+        let state = &mut *self.state.lock();
+        self.require_room(state, flow, total)?;
+        let lane = &mut state.lanes[flow.lane as usize];
+        let own = state.flows.entry(flow).or_insert_with(|| {
+            lane.flows += 1;
+            FlowState::default()
+        });
+        for (cost, job) in jobs {
+            let start = own.virtual_finish.max(state.virtual_now);
+            own.virtual_finish = start + cost.micros as u64;
+            state.arrivals += 1;
+            state.jobs.insert((start, state.arrivals), (flow, cost, job));
         }
-        waiting.extend(jobs);
-        *load = load.plus(total);
-        let is_little = load.fits(LITTLE);
-        state.unfinished = state.unfinished.plus(total);
-        self.note_fullness(&state);
-        if !is_little {
-            self.wake_if_needed(&mut state);
-        } else if state.needs_another_worker() && !mem::replace(&mut state.has_alarm, true) {
-            return Ok(Some(Alarm(self.clone())));
+        own.waiting = own.waiting + total;
+        lane.waiting = lane.waiting + total;
+        state.unfinished = state.unfinished + total;
+        let may_defer = lane.waiting.fits(MAX_DEFERRED);
+        self.note_fullness(state);
+        if !may_defer {
+            self.wake_if_needed(state);
+        } else if state.needs_another_worker() && !mem::replace(&mut state.wake_is_deferred, true) {
+            return Ok(Some(DeferredWake(self.clone())));
         }
         Ok(None)
     }
 
-    /// Reports the last turn as `finished`, sleeps until there is work, and moves up to a turn of
-    /// what is waiting into `hand`. Returns its load, or `None` once the queue is closed.
-    pub(super) fn take(&self, finished: Load, hand: &mut Vec<J>) -> Option<Load> {
+    /// Fails if one more single call of this principal would be refused. Usually it takes no lock.
+    pub(super) fn require_room_for_single_call(&self, principal: u64) -> Result<()> {
+        if !self.single_lane_is_full.load(Relaxed) {
+            return Ok(());
+        }
+        let flow = Flow { principal, lane: Lane::Single };
+        self.require_room(&self.state.lock(), flow, Cost::new(0, 0))
+    }
+
+    /// A full lane refuses only the flows that hold more than an equal share of it. A flow with
+    /// nothing waiting is always accepted, so that no request is too large for ever.
+    fn require_room(&self, state: &State<J>, flow: Flow, more: Cost) -> Result<()> {
+        let lane = &state.lanes[flow.lane as usize];
+        if flow.lane == Lane::Internal || (lane.waiting + more).fits(self.limit) {
+            return Ok(());
+        }
+        match state.flows.get(&flow) {
+            Some(own) if !(own.waiting + more).fits(self.limit.map(|all| all / lane.flows)) => {
+                Err(Error::QueueFull)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Marks the worker's last batch as `finished`, sleeps until there is work, and moves the next
+    /// jobs into `batch`. Returns their cost, or `None` once the queue is closed.
+    pub(super) fn take(&self, finished: Cost, batch: &mut Vec<J>) -> Option<Cost> {
         let mut state = self.state.lock();
-        state.unfinished = state.unfinished.minus(finished);
-        while !state.closed && state.is_empty() {
+        state.unfinished = state.unfinished - finished;
+        while !state.closed && state.jobs.is_empty() {
             state.awake -= 1;
             // parking_lot never wakes a thread spuriously, which keeps `awake` exact.
             self.work_ready.wait(&mut state);
@@ -128,33 +170,28 @@ impl<J> Queue<J> {
         if state.closed {
             return None;
         }
-        let lane = state.next_lane ^ usize::from(state.lanes[state.next_lane].0.is_empty());
-        state.next_lane = lane ^ 1;
-        let (waiting, load) = &mut state.lanes[lane];
-        let mut turn = TURN;
-        if lane == Lane::Single as usize {
-            turn.items = (load.items / 4).clamp(SHORT_TURN, TURN.items);
-        }
-        let mut taken = Load::default();
-        while let Some((next, job)) =
-            waiting.pop_front_if(|(next, _)| taken.items == 0 || taken.plus(*next).fits(turn))
+        let single_calls = state.lanes[Lane::Single as usize].waiting.items;
+        let items = (single_calls / 4).clamp(MIN_SINGLE_CALLS, MAX_BATCH.items);
+        let (limit, mut taken) = (Cost { items, ..MAX_BATCH }, Cost::default());
+        while let Some((cost, job)) =
+            state.pop_if(|next| batch.is_empty() || (taken + next).fits(limit))
         {
-            taken = taken.plus(next);
-            hand.push(job);
+            taken = taken + cost;
+            batch.push(job);
         }
-        *load = load.minus(taken);
         self.note_fullness(&state);
         self.wake_if_needed(&mut state);
         Some(taken)
     }
 
-    /// Whether a single call would be refused, as of a moment ago. It takes no lock.
-    pub(super) fn is_full(&self) -> bool {
-        self.is_full.load(Relaxed)
+    /// Whether nothing is waiting and every worker is asleep.
+    pub(super) fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.awake == 0 && state.jobs.is_empty()
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.state.lock().lanes.iter().map(|(_, load)| load.items).sum()
+        self.state.lock().lanes.iter().map(|lane| lane.waiting.items).sum()
     }
 
     pub(super) fn close(&self) {
@@ -163,8 +200,8 @@ impl<J> Queue<J> {
     }
 
     fn note_fullness(&self, state: &State<J>) {
-        let (_, load) = &state.lanes[Lane::Single as usize];
-        self.is_full.store(load.items >= self.limit.items, Relaxed);
+        let waiting = state.lanes[Lane::Single as usize].waiting;
+        self.single_lane_is_full.store(waiting.items >= self.limit.items, Relaxed);
     }
 
     fn wake_if_needed(&self, state: &mut State<J>) {
@@ -174,125 +211,36 @@ impl<J> Queue<J> {
     }
 }
 
-/// Wakes a worker when it is dropped, if one is still needed.
-pub(super) struct Alarm<J>(Arc<Queue<J>>);
-
-impl<J> Drop for Alarm<J> {
-    fn drop(&mut self) {
-        let state = &mut self.0.state.lock();
-        state.has_alarm = false;
-        self.0.wake_if_needed(state);
-    }
-}
-
 impl<J> State<J> {
+    fn pop_if(&mut self, is_wanted: impl FnOnce(Cost) -> bool) -> Option<(Cost, J)> {
+        let next = self.jobs.first_entry().filter(|next| is_wanted(next.get().1))?;
+        let ((start, _), (flow, cost, job)) = next.remove_entry();
+        self.virtual_now = start;
+        let lane = &mut self.lanes[flow.lane as usize];
+        lane.waiting = lane.waiting - cost;
+        let own = self.flows.get_mut(&flow).expect("a flow with a waiting job has an entry");
+        own.waiting = own.waiting - cost;
+        if own.waiting.items == 0 {
+            self.flows.remove(&flow);
+            lane.flows -= 1;
+        }
+        Some((cost, job))
+    }
+
     fn needs_another_worker(&self) -> bool {
         self.awake < self.workers
-            && !self.is_empty()
-            && !self.unfinished.fits(SHARE.times(self.awake))
-    }
-
-    fn is_empty(&self) -> bool {
-        self.lanes.iter().all(|(waiting, _)| waiting.is_empty())
+            && !self.jobs.is_empty()
+            && !self.unfinished.fits(WORK_PER_AWAKE_WORKER.map(|each| each * self.awake))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::{sync::mpsc, thread, time::Duration};
+/// Wakes a worker when it is dropped, if one is still needed.
+pub(super) struct DeferredWake<J>(Arc<Queue<J>>);
 
-    use super::*;
-
-    fn push(queue: &Arc<Queue<u32>>, lane: Lane, items: usize, bytes: usize, job: u32) -> bool {
-        let load = Load { items, bytes };
-        queue.push(lane, load, [(load, job)]).is_ok()
-    }
-
-    fn turn(queue: &Queue<u32>) -> Vec<u32> {
-        let mut hand = Vec::new();
-        queue.take(Load::default(), &mut hand);
-        hand
-    }
-
-    #[test]
-    fn each_lane_is_bounded_in_items_and_bytes() {
-        let queue = Arc::new(Queue::new(1, Load { items: 2, bytes: 100 }));
-        assert!(push(&queue, Lane::Batch, 512, 0, 0), "an empty lane takes anything");
-        assert!(!push(&queue, Lane::Batch, 1, 0, 0));
-        assert!(push(&queue, Lane::Single, 1, 60, 0));
-        assert!(!push(&queue, Lane::Single, 1, 41, 0));
-        assert!(!queue.is_full());
-        assert!(push(&queue, Lane::Single, 1, 40, 0));
-        assert!(queue.is_full());
-        assert!(!push(&queue, Lane::Single, 1, 0, 0));
-        assert_eq!(queue.depth(), 514);
-        turn(&queue);
-        assert!(!queue.is_full());
-    }
-
-    #[test]
-    fn single_calls_take_turns_with_the_chunks_of_a_batch() {
-        let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
-        (100..103).for_each(|job| assert!(push(&queue, Lane::Batch, 32, 0, job)));
-        assert_eq!(turn(&queue), [100]);
-        (0..10).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
-        let turns = [(); 4].map(|()| turn(&queue));
-        assert_eq!(turns, [(0..8).collect(), vec![101], vec![8, 9], vec![102]]);
-    }
-
-    #[test]
-    fn a_turn_of_single_calls_grows_with_their_number() {
-        for (waiting, taken) in [(5, 5), (35, 8), (64, 16), (128, 32), (900, 32)] {
-            let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
-            (0..waiting).for_each(|job| assert!(push(&queue, Lane::Single, 1, 0, job)));
-            assert_eq!(turn(&queue).len(), taken);
-        }
-    }
-
-    #[test]
-    fn a_burst_wakes_a_worker_at_its_end_or_once_it_is_long() {
-        let one = Load { items: 1, bytes: 0 };
-        for (burst, wakes_unaided) in [(LITTLE.items, false), (LITTLE.items + 1, true)] {
-            let queue = Arc::new(Queue::new(1, Load { items: 1000, bytes: 1000 }));
-            let awake = || queue.state.lock().awake;
-            thread::scope(|scope| {
-                let worker = scope.spawn(|| turn(&queue));
-                while awake() == 1 {
-                    thread::yield_now();
-                }
-                let push = |_| queue.push(Lane::Single, one, [(one, 7)]).ok().unwrap();
-                let alarms: Vec<_> = (0..burst).filter_map(push).collect();
-                let before_the_alarm = (alarms.len(), awake() == 1);
-                drop(alarms);
-                assert_eq!(before_the_alarm, (1, wakes_unaided));
-                assert_eq!(worker.join().unwrap().len(), SHORT_TURN);
-            });
-        }
-    }
-
-    #[test]
-    fn no_job_is_left_waiting_while_workers_sleep() {
-        let queue = Arc::new(Queue::new(3, Load { items: 1000, bytes: 1000 }));
-        let (done, finished) = mpsc::channel();
-        thread::scope(|scope| {
-            for _ in 0..3 {
-                scope.spawn(|| {
-                    let (mut hand, mut load) = (Vec::new(), Load::default());
-                    while let Some(taken) = queue.take(load, &mut hand) {
-                        load = taken;
-                        hand.drain(..).for_each(|job| done.send(job).unwrap());
-                    }
-                });
-            }
-            let all_done = (0..500).all(|round| {
-                let burst = 0..=round % 40;
-                burst.clone().all(|job| push(&queue, Lane::Single, 1, 0, job))
-                    && burst
-                        .into_iter()
-                        .all(|_| finished.recv_timeout(Duration::from_secs(60)).is_ok())
-            });
-            queue.close();
-            assert!(all_done);
-        });
+impl<J> Drop for DeferredWake<J> {
+    fn drop(&mut self) {
+        let state = &mut self.0.state.lock();
+        state.wake_is_deferred = false;
+        self.0.wake_if_needed(state);
     }
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::{Replica, Take};
-use crate::store::{Fault, KeyRecord, Position, Reader, Record, Row, TokenRecord};
+use crate::model::{KeyRecord, TokenRecord};
+use crate::store::{Position, Reader, Record, Row, StoreError};
 
 const USUAL_PAUSE: Duration = Duration::from_millis(250);
 /// Bounds the queries that callers can cause by naming what does not exist.
@@ -29,11 +30,18 @@ impl Replica {
     /// Waits until memory holds all that was committed before the call, and returns whether it
     /// does. All who wait share one poll, and none waits for a database that is known to hang.
     pub(crate) async fn catch_up(&self) -> bool {
-        let begun = self.polls_begun.load(SeqCst);
+        let next_poll = self.next_poll();
         self.poll_wanted.notify_one();
-        let mut polls = self.last_poll.subscribe();
-        let next = polls.wait_for(|round| round.number > begun || round.timed_out);
-        matches!(timeout(LONGEST_CATCH_UP, next).await, Ok(Ok(round)) if !round.failed)
+        next_poll.await
+    }
+
+    /// Does the same, but waits for a regular poll and does not force one.
+    pub(super) fn next_poll(&self) -> impl Future<Output = bool> {
+        let (begun, mut polls) = (self.polls_begun.load(SeqCst), self.last_poll.subscribe());
+        async move {
+            let next = polls.wait_for(|round| round.number > begun || round.timed_out);
+            matches!(timeout(LONGEST_CATCH_UP, next).await, Ok(Ok(round)) if !round.failed)
+        }
     }
 
     pub(crate) fn reaches_store(&self) -> bool {
@@ -48,7 +56,7 @@ impl Replica {
             let began = self.started.elapsed();
             let kept = reader.is_some();
             let mut outcome = self.poll(&mut reader, &mut seen).await;
-            if kept && matches!(outcome, Err(Fault::Database(_))) {
+            if kept && matches!(outcome, Err(StoreError::Database(_))) {
                 // The database may only have closed that connection.
                 outcome = self.poll(&mut reader, &mut seen).await;
             }
@@ -57,12 +65,12 @@ impl Replica {
                     self.current_at.store(began.as_millis() as u64, SeqCst);
                     self.left_behind.store(false, SeqCst);
                 }
-                Err(fault) => _ = self.left_behind.fetch_or(fault.leaves_behind(), SeqCst),
+                Err(error) => _ = self.left_behind.fetch_or(error.leaves_behind(), SeqCst),
             }
-            let timed_out = matches!(outcome, Err(Fault::Timeout));
+            let timed_out = matches!(outcome, Err(StoreError::Timeout));
             self.last_poll.send_replace(Round { number, failed: outcome.is_err(), timed_out });
 
-            let cause = outcome.err().map(|fault| fault.to_string());
+            let cause = outcome.err().map(|error| error.to_string());
             match &cause {
                 _ if cause == trouble => {}
                 Some(cause) => tracing::error!(%cause, "cannot read the store"),
@@ -80,14 +88,14 @@ impl Replica {
         &'a self,
         kept: &mut Option<Reader<'a>>,
         seen: &mut Option<Position>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), StoreError> {
         let (reader, earlier) = (kept.take(), seen.take());
         let look = async {
             let mut reader = match reader {
                 Some(reader) => reader,
                 None => self.store.reader().await?,
             };
-            Ok::<_, Fault>((reader.position().await?, reader))
+            Ok::<_, StoreError>((reader.position().await?, reader))
         };
         let (position, mut reader) = timeout(LONGEST_POLL, look).await??;
         *seen = Some(match earlier.filter(|earlier| position.follows(earlier)) {
@@ -102,8 +110,8 @@ impl Replica {
     /// A large store may take any time to read, so it is progress that is timed.
     async fn unless_stalled(
         &self,
-        read: impl Future<Output = Result<Position, Fault>>,
-    ) -> Result<Position, Fault> {
+        read: impl Future<Output = Result<Position, StoreError>>,
+    ) -> Result<Position, StoreError> {
         let mut read = std::pin::pin!(read);
         loop {
             let before = self.rows_taken();
@@ -118,7 +126,7 @@ impl Replica {
         &self,
         reader: &mut Reader<'_>,
         seen: Position,
-    ) -> Result<Position, Fault> {
+    ) -> Result<Position, StoreError> {
         let position = reader.snapshot().await?;
         if !position.follows(&seen) {
             reader.finish(Some(i64::MAX), |_| Ok(())).await?;
@@ -134,7 +142,7 @@ impl Replica {
     }
 
     /// Makes memory what a restart would make it, but for the refusal of damaged rows.
-    async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, Fault> {
+    async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, StoreError> {
         let _paused = self.store.pause_changes().await;
         self.refused_after.lock().clear();
         let position = reader.snapshot().await?;

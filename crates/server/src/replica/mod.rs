@@ -1,5 +1,6 @@
 //! This process's copy of the store: what it holds, and how far it can be trusted.
 
+mod consistency;
 mod follow;
 
 use std::collections::HashMap;
@@ -11,12 +12,15 @@ use lattisign_core::Backend;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::access::{Token, Tokens};
+use crate::auth::{Token, Tokens};
 use crate::clock::{unix_now, unix_seconds};
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::keyring::{Key, Keyring};
-use crate::store::{DataKey, Fault, KeyRecord, Position, Record, Row, Store, TokenRecord, Writer};
+use crate::model::{KeyRecord, TokenRecord};
+use crate::store::{DataKey, Position, Record, Row, Store, StoreError, Writer};
+use crate::telemetry::Metrics;
+pub(crate) use consistency::{Consistency, Recheck};
 use follow::Round;
 
 /// Whole seconds that always cover the two in which a change reaches every replica.
@@ -38,7 +42,7 @@ pub(crate) struct Replica {
     /// When the last poll that succeeded began, in milliseconds from `started`.
     current_at: AtomicU64,
     rows_taken: AtomicU64,
-    rows_refused: AtomicU64,
+    rows_refused: prometheus::IntCounter,
     /// By kind and name, the last good revision of each row that was refused. Without it, a
     /// replayed row would pass at the second try.
     refused_after: Mutex<HashMap<(String, String), i64>>,
@@ -56,7 +60,10 @@ enum Take {
 
 impl Replica {
     /// Reads the whole store. Here a damaged row is an error, since an operator is at hand.
-    pub(crate) async fn load(config: &Config) -> Result<(Arc<Self>, Position), crate::Error> {
+    pub(crate) async fn load(
+        config: &Config,
+        metrics: &Metrics,
+    ) -> Result<(Arc<Self>, Position), crate::error::SetupError> {
         let store = Store::open(config).await?;
         let replica = Arc::new(Self {
             keys: Keyring::default(),
@@ -69,7 +76,7 @@ impl Replica {
             started: Instant::now(),
             current_at: 0.into(),
             rows_taken: 0.into(),
-            rows_refused: 0.into(),
+            rows_refused: metrics.rows_refused.clone(),
             refused_after: Mutex::default(),
             poll_wanted: Notify::new(),
             polls_begun: 0.into(),
@@ -83,7 +90,7 @@ impl Replica {
             reader.close().await;
             Ok(position)
         };
-        let position = read.await.map_err(|fault| replica.store.explain(fault))?;
+        let position = read.await.map_err(|error| replica.store.explain(error))?;
         *replica.followed.lock() = position.clone();
         Ok((replica, position))
     }
@@ -106,13 +113,10 @@ impl Replica {
     /// nobody can read has none to learn of.
     pub(crate) fn require_fresh(&self) -> Result<()> {
         let may_miss_changes = self.is_shared() || self.left_behind.load(SeqCst);
-        match may_miss_changes && self.staleness() > self.max_staleness {
-            false => Ok(()),
-            true => Err(Error::new(
-                Code::Unavailable,
-                "the store has been out of reach for longer than --max-staleness",
-            )),
+        if may_miss_changes && self.staleness() > self.max_staleness {
+            return Err(Error::StoreStale);
         }
+        Ok(())
     }
 
     /// The time by which versions activate. It stops while the store is out of reach: the other
@@ -131,13 +135,9 @@ impl Replica {
         self.rows_taken.load(SeqCst)
     }
 
-    pub(crate) fn rows_refused(&self) -> u64 {
-        self.rows_refused.load(SeqCst)
-    }
-
     /// Begins a change. After a restore it waits for memory to follow: until then every restored
     /// row would look replayed.
-    pub(crate) async fn writer(&self) -> Result<Writer<'_>, Fault> {
+    pub(crate) async fn writer(&self) -> Result<Writer<'_>, StoreError> {
         for is_retry in [false, true] {
             if is_retry && !self.catch_up().await {
                 break;
@@ -148,12 +148,12 @@ impl Replica {
             }
             writer.abandon().await;
         }
-        Err(Fault::Unread)
+        Err(StoreError::Unread)
     }
 
     /// Takes up what other replicas did to tokens since the last poll. None can do more until the
     /// change ends, so until then memory has every token.
-    pub(crate) async fn learn_tokens(&self, writer: &mut Writer<'_>) -> Result<(), Fault> {
+    pub(crate) async fn learn_tokens(&self, writer: &mut Writer<'_>) -> Result<(), StoreError> {
         let (after, unlocked) = (self.followed.lock().revision, writer.position.unlocked.clone());
         let accept = |row| {
             self.learn(&row, &unlocked.data_key);
@@ -168,18 +168,18 @@ impl Replica {
         &self,
         writer: &mut Writer<'_>,
         name: &str,
-    ) -> Result<Option<(R, Row)>, Fault> {
+    ) -> Result<Option<(R, Row)>, StoreError> {
         let row = writer.read::<R>(name).await?;
         let held = self.last_good_revision(R::KIND, name);
         let data_key = &writer.position.unlocked.data_key;
         let found = match row {
             _ if row.as_ref().map(|row| row.revision) < held => {
-                Err(Fault::damaged_row(R::KIND, name))
+                Err(StoreError::damaged_row(R::KIND, name))
             }
             Some(row) => row.open(data_key).map(|record| Some((record, row))),
             None => Ok(None),
         };
-        found.inspect_err(|fault| self.refuse(R::KIND, name, fault))
+        found.inspect_err(|error| self.refuse(R::KIND, name, error))
     }
 
     /// Takes up a row that this process has just written or read.
@@ -188,12 +188,12 @@ impl Replica {
     }
 
     fn take_or_refuse(&self, row: &Row, data_key: &DataKey, when: Take) {
-        if let Err(fault) = self.take(row, data_key, when) {
-            self.refuse(&row.kind, &row.name, &fault);
+        if let Err(error) = self.take(row, data_key, when) {
+            self.refuse(&row.kind, &row.name, &error);
         }
     }
 
-    fn take(&self, row: &Row, data_key: &DataKey, when: Take) -> Result<(), Fault> {
+    fn take(&self, row: &Row, data_key: &DataKey, when: Take) -> Result<(), StoreError> {
         let agrees = |held: i64| when == Take::Always || held < row.revision;
         if row.kind == TokenRecord::KIND {
             let token = Token::open(row, data_key)?;
@@ -208,13 +208,13 @@ impl Replica {
     }
 
     /// What is held goes too: the row may have been the one that disabled or revoked it.
-    fn refuse(&self, kind: &str, name: &str, fault: &Fault) {
-        tracing::error!(cause = %fault, "refused a row of the store");
+    fn refuse(&self, kind: &str, name: &str, error: &StoreError) {
+        tracing::error!(cause = %error, "refused a row of the store");
         if let Some(revision) = self.last_good_revision(kind, name) {
             self.refused_after.lock().insert((kind.into(), name.into()), revision);
         }
         self.forget(kind, name);
-        self.rows_refused.fetch_add(1, SeqCst);
+        self.rows_refused.inc();
     }
 
     fn last_good_revision(&self, kind: &str, name: &str) -> Option<i64> {

@@ -1,31 +1,28 @@
-//! Creating, describing and changing keys.
+//! Creating and changing keys.
 
 use std::sync::Arc;
 
 use lattisign_proto::v1;
 
-use super::change::{Change, Moment, Note};
-use super::page::{Page, check_name};
-use super::secrets::Import;
-use super::{Call, Service, no_such_key};
-use crate::access::Action;
+use super::algorithms::stated_algorithm;
+use super::call::Call;
+use super::import::Import;
+use super::state::Service;
+use super::transaction::{AuditNote, Change, EditContext};
+use crate::auth::Action;
 use crate::clock::unix_now;
-use crate::error::{Code, Error, Result};
-use crate::keyring::{Key, is_key_name};
-use crate::lifecycle::{Proven, Transition};
-use crate::offer::stated_algorithm;
-use crate::pool::Errand;
-use crate::store::{KeyRecord, Purpose, State};
+use crate::error::{Error, Result};
+use crate::model::{KeyRecord, Purpose, State, Transition, check_name};
+use crate::store::SelfTestedKey;
 
-/// Keeps a page of keys with long histories within what gRPC clients accept by default.
-const MOST_VERSIONS_IN_A_PAGE: usize = 20_000;
-
-/// From a change's time until it is seen: that time is rounded down, and the commit follows it.
+/// A change becomes visible within this many seconds of its timestamp, which is rounded down and
+/// taken before the commit.
 const SECONDS_TO_PUBLISH: u32 = 2;
 
+/// Defines the handlers that only change the state of a key or version.
 macro_rules! transitions {
-    ($($method:ident($request:ident) => $transition:expr;)+) => {
-        $(pub(crate) async fn $method(
+    ($($handler:ident($request:ident) => $transition:expr;)+) => {
+        $(pub(crate) async fn $handler(
             self: &Arc<Self>,
             call: &Call,
             v1::$request { key, version }: v1::$request,
@@ -46,84 +43,34 @@ impl Service {
         let action = if published { Action::Administer } else { Action::Manage };
         self.authorize(call, action, &name).await?;
         check_name(&name)?;
-        let imported = import.is_some();
-        let secret = self.prove(import, stated_algorithm(&algorithm)?).await?;
+        let (imported, stated) = (import.is_some(), stated_algorithm(&algorithm)?);
+        let secret = self.new_secret(call.principal.id(), import, stated).await?;
         let algorithm = secret.algorithm();
-        let purpose = Purpose::choose(&purpose, algorithm)?;
-
-        let create = move |old: Option<KeyRecord>, Moment { name, data_key, now }: Moment<'_>| {
-            if let Some(old) = old {
-                let message = match old.state {
-                    State::Destroyed => {
-                        format!("the key `{name}` was destroyed; choose a new name")
-                    }
-                    _ => format!("a key named `{name}` exists"),
-                };
-                return Err(Error::new(Code::AlreadyExists, message));
-            }
-            let key = KeyRecord {
-                purpose,
-                precompute: request.precompute.unwrap_or(true),
-                published,
-                exportable: request.exportable,
-                imported,
-                rotation_period_seconds: request.rotation_period_seconds,
-                ..KeyRecord::new(name, &secret, data_key, now)?
-            };
-            let detail = format!(
-                "algorithm={algorithm} purpose={} imported={imported} {}",
-                purpose.name(),
-                settings(&key)
-            );
-            Ok((key, Note { version: 1, detail }))
+        let mut key = KeyRecord {
+            purpose: Purpose::choose(&purpose, algorithm)?,
+            precompute: request.precompute.unwrap_or(true),
+            published,
+            exportable: request.exportable,
+            imported,
+            rotation_period_seconds: request.rotation_period_seconds,
+            ..KeyRecord::new(algorithm)
         };
-        Ok(self.describe(&name, &self.change(Change::new(call, &name), create).await?))
-    }
-
-    pub(crate) async fn list_keys(
-        &self,
-        call: &Call,
-        request: v1::ListKeysRequest,
-    ) -> Result<v1::ListKeysResponse> {
-        let mut page = Page::new(request.page_size, &request.page_token)?;
-        self.catch_up_if_shared().await;
-        let readable = |key: &Key| key.record.published || call.caller.may(Action::Read, &key.name);
-        let mut keys = self.replica.keys.page(&page.after, page.size + 1, readable);
-        let mut versions = 0;
-        let fitting = keys.iter().take_while(|key| {
-            versions += key.record.versions.len();
-            versions <= MOST_VERSIONS_IN_A_PAGE
-        });
-        page.size = page.size.min(fitting.count().max(1));
-        Ok(v1::ListKeysResponse {
-            next_page_token: page.cut(&mut keys, |key| &key.name),
-            keys: keys.iter().map(|key| self.describe(&key.name, &key.record)).collect(),
-        })
-    }
-
-    pub(crate) async fn get_key(&self, call: &Call, request: v1::GetKeyRequest) -> Result<v1::Key> {
-        // A client that verifies by mu takes the versions to try from here.
-        self.catch_up_if_shared().await;
-        let describe = |key: Arc<Key>| Ok(self.describe(&key.name, &key.record));
-        self.find(call, Action::Read, &request.key, describe).await
-    }
-
-    pub(crate) async fn get_public_key(
-        &self,
-        call: &Call,
-        request: v1::GetPublicKeyRequest,
-    ) -> Result<v1::GetPublicKeyResponse> {
-        let pick = |key: Arc<Key>| key.version(request.version).cloned();
-        let version = self.find(call, Action::Read, &request.key, pick).await?;
-        self.pool.run(Errand::public_key(version), call.deadline).await
-    }
-
-    pub(crate) async fn list_algorithms(
-        &self,
-        _: &Call,
-        _: v1::ListAlgorithmsRequest,
-    ) -> Result<v1::ListAlgorithmsResponse> {
-        Ok(self.offer.describe())
+        let create =
+            move |old: Option<KeyRecord>, EditContext { name, data_key, now }: EditContext<'_>| {
+                match old.map(|old| old.state) {
+                    Some(State::Destroyed) => return Err(Error::KeyDestroyed { key: name.into() }),
+                    Some(_) => return Err(Error::KeyExists { key: name.into() }),
+                    None => {}
+                }
+                let version = secret.add_to(&mut key, name, data_key, now, 0)?;
+                let (purpose, settings) = (key.purpose.name(), settings(&key));
+                let detail = format!(
+                    "algorithm={algorithm} purpose={purpose} imported={imported} {settings}"
+                );
+                Ok((key, AuditNote { version, detail }))
+            };
+        let key = self.transact(Change::new(call, &name), Box::new(create)).await?;
+        Ok(key.describe(&name, self.replica.activation_time()))
     }
 
     pub(crate) async fn rotate_key(
@@ -131,12 +78,12 @@ impl Service {
         call: &Call,
         request: v1::RotateKeyRequest,
     ) -> Result<v1::Key> {
-        let algorithm =
-            self.find(call, Action::Manage, &request.key, |key| Ok(key.algorithm)).await?;
-        let secret = self.generate(algorithm).await?;
-        let delay = self.activation(request.activate_after_seconds);
-        let rotate = move |key: &mut KeyRecord, at: Moment<'_>| rotate(key, &secret, at, delay);
-        self.edit_key(Change::new(call, &request.key), rotate).await
+        let algorithm = self.find_key(call, Action::Manage, &request.key).await?.algorithm;
+        // The secret is made before the transaction, which holds up every other change.
+        let secret =
+            self.new_secret(call.principal.id(), Import::default(), Some(algorithm)).await?;
+        let rotation = self.rotation(secret, request.activate_after_seconds);
+        self.change_key(call, &request.key, move |key, context| rotation.apply(key, context)).await
     }
 
     pub(crate) async fn update_key(
@@ -147,15 +94,15 @@ impl Service {
         let v1::UpdateKeyRequest { key, precompute, published, rotation_period_seconds } = request;
         let action = if published.is_some() { Action::Administer } else { Action::Manage };
         self.authorize(call, action, &key).await?;
-        let update = move |key: &mut KeyRecord, at: Moment<'_>| {
-            key.require_changeable(at.name)?;
+        self.change_key(call, &key, move |key, context| {
+            key.require_not_deleted(context.name)?;
             key.precompute = precompute.unwrap_or(key.precompute);
             key.published = published.unwrap_or(key.published);
             key.rotation_period_seconds =
                 rotation_period_seconds.unwrap_or(key.rotation_period_seconds);
-            Ok(Note { version: 0, detail: settings(key) })
-        };
-        self.edit_key(Change::new(call, &key), update).await
+            Ok(AuditNote { version: 0, detail: settings(key) })
+        })
+        .await
     }
 
     transitions! {
@@ -165,10 +112,10 @@ impl Service {
         cancel_destruction(CancelDestructionRequest) => |_| Transition::CancelDestruction;
     }
 
+    /// A destruction whose waiting period starts now.
     pub(super) fn destruction(&self) -> Transition {
-        Transition::Destroy {
-            at: unix_now().saturating_add_unsigned(self.destruction_delay.as_secs()),
-        }
+        let at = unix_now().saturating_add_unsigned(self.destruction_delay.as_secs());
+        Transition::Destroy { at }
     }
 
     async fn transition(
@@ -179,65 +126,60 @@ impl Service {
         transition: Transition,
     ) -> Result<v1::Key> {
         self.authorize(call, Action::Manage, name).await?;
-        let apply = move |key: &mut KeyRecord, at: Moment<'_>| {
-            key.apply(at.name, version, transition, at.now)?;
+        self.change_key(call, name, move |key, context| {
+            key.apply(context.name, version, transition, context.now)?;
             let released = matches!(transition, Transition::Disable | Transition::Enable)
-                && key.bounds.release(version);
+                && key.policy.release(version);
             let detail =
                 if released { "min_decryption_version no longer decides its state" } else { "" };
-            Ok(Note { version, detail: detail.into() })
-        };
-        self.edit_key(Change::new(call, name), apply).await
+            Ok(AuditNote { version, detail: detail.into() })
+        })
+        .await
     }
 
-    pub(super) async fn edit_key(
+    /// Edits a key for a caller who is already authorized, and describes the result.
+    async fn change_key(
         self: &Arc<Self>,
-        change: Change,
-        edit: impl FnOnce(&mut KeyRecord, Moment<'_>) -> Result<Note> + Send + 'static,
+        call: &Call,
+        name: &str,
+        edit: impl FnOnce(&mut KeyRecord, EditContext<'_>) -> Result<AuditNote> + Send + 'static,
     ) -> Result<v1::Key> {
-        let name = change.name.clone();
-        if !is_key_name(&name) {
-            return Err(no_such_key(&name));
+        let key = self.edit_key(Change::new(call, name), edit).await?;
+        Ok(key.describe(name, self.replica.activation_time()))
+    }
+
+    pub(super) fn rotation(&self, secret: SelfTestedKey, requested_delay: Option<u32>) -> Rotation {
+        Rotation {
+            secret,
+            requested_delay,
+            replica_lag: self.replica.activation_delay(),
+            jwks_cache_time: self.jwks_cache_seconds,
         }
-        let edit = |old: Option<KeyRecord>, at: Moment<'_>| {
-            let mut key = old.ok_or_else(|| no_such_key(at.name))?;
-            edit(&mut key, at).map(|note| (key, note))
+    }
+}
+
+/// A new version, and the times in seconds that decide how long it waits before it signs.
+pub(super) struct Rotation {
+    secret: SelfTestedKey,
+    requested_delay: Option<u32>,
+    /// Every replica must know the version before it signs, or one would reject its signatures.
+    replica_lag: u32,
+    /// For a key in the shared JWK set, so must every verifier's cache.
+    jwks_cache_time: u32,
+}
+
+impl Rotation {
+    pub(super) fn apply(self, key: &mut KeyRecord, context: EditContext<'_>) -> Result<AuditNote> {
+        let EditContext { name, data_key, now } = context;
+        let default_delay = if key.is_in_shared_jwks() && self.jwks_cache_time > 0 {
+            self.replica_lag.max(SECONDS_TO_PUBLISH).saturating_add(self.jwks_cache_time)
+        } else {
+            self.replica_lag
         };
-        Ok(self.describe(&name, &self.change(change, edit).await?))
+        let delay = self.requested_delay.unwrap_or(default_delay);
+        let version = self.secret.add_to(key, name, data_key, now, delay)?;
+        Ok(AuditNote { version, detail: format!("activates_at={}", now + i64::from(delay)) })
     }
-
-    pub(super) fn activation(&self, asked: Option<u32>) -> Activation {
-        Activation { asked, lag: self.replica.activation_delay(), jwks: self.jwks_cache_seconds }
-    }
-
-    pub(super) fn describe(&self, name: &str, key: &KeyRecord) -> v1::Key {
-        key.describe(name, self.replica.activation_time())
-    }
-}
-
-/// The seconds for which a new version may have to wait before it signs.
-#[derive(Clone, Copy)]
-pub(super) struct Activation {
-    asked: Option<u32>,
-    /// Until every replica knows it.
-    lag: u32,
-    /// From then until every cached JWK set has it.
-    jwks: u32,
-}
-
-pub(super) fn rotate(
-    key: &mut KeyRecord,
-    secret: &Proven,
-    at: Moment<'_>,
-    Activation { asked, lag, jwks }: Activation,
-) -> Result<Note> {
-    let delay = asked.unwrap_or(match key.is_published_for_jwt() && jwks > 0 {
-        true => lag.max(SECONDS_TO_PUBLISH).saturating_add(jwks),
-        false => lag,
-    });
-    key.rotate(at.name, secret, at.data_key, at.now, delay)?;
-    let detail = format!("activates_at={}", at.now + i64::from(delay));
-    Ok(Note { version: key.versions.len() as u32, detail })
 }
 
 fn settings(key: &KeyRecord) -> String {

@@ -3,10 +3,10 @@
 use base64_simd::URL_SAFE_NO_PAD;
 
 use crate::error::{Error, Result};
-use crate::keyring::is_key_name;
+use crate::model::is_valid_name;
 
-const DEFAULT_SIZE: usize = 100;
-const MAX_SIZE: usize = 1000;
+const DEFAULT_PAGE_SIZE: usize = 100;
+pub(super) const MAX_PAGE_SIZE: usize = 1000;
 
 pub(super) struct Page {
     pub(super) after: String,
@@ -17,11 +17,14 @@ impl Page {
     pub(super) fn new(size: u32, token: &str) -> Result<Self> {
         let after = (URL_SAFE_NO_PAD.decode_to_vec(token).ok())
             .and_then(|name| String::from_utf8(name).ok())
-            .filter(|name| name.is_empty() || is_key_name(name))
+            .filter(|name| name.is_empty() || is_valid_name(name))
             .ok_or_else(|| {
                 Error::invalid("`page_token` is not a `next_page_token` of this list")
             })?;
-        Ok(Self { after, size: if size == 0 { DEFAULT_SIZE } else { MAX_SIZE.min(size as usize) } })
+        Ok(Self {
+            after,
+            size: if size == 0 { DEFAULT_PAGE_SIZE } else { MAX_PAGE_SIZE.min(size as usize) },
+        })
     }
 
     /// Cuts `items` to the page, and returns the token of the next if that leaves any out.
@@ -31,15 +34,5 @@ impl Page {
         }
         items.truncate(self.size);
         URL_SAFE_NO_PAD.encode_to_string(name(&items[self.size - 1]))
-    }
-}
-
-pub(super) fn check_name(name: &str) -> Result<()> {
-    match is_key_name(name) {
-        true => Ok(()),
-        false => Err(Error::invalid(
-            "`name` must be 1 to 128 ASCII letters, digits, `.`, `_` or `-`, \
-             and begin with a letter or digit",
-        )),
     }
 }

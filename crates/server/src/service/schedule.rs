@@ -1,34 +1,39 @@
-//! What happens by itself: rotations and destructions that fall due.
+//! Scheduled rotations and destructions.
 //!
-//! Every replica tries. Each checks again within its change, so the first does the work and the
-//! others find none.
+//! Every replica attempts them. Each checks again inside its transaction, so the first replica
+//! makes the change and the others find nothing to do.
 
 use std::{sync::Arc, time::Duration};
 
-use super::change::{Change, Moment, Note};
-use super::{Service, keys};
+use super::import::Import;
+use super::state::Service;
+use super::transaction::{AuditNote, Change, EditContext};
 use crate::clock::unix_now;
 use crate::error::{Code, Result};
 use crate::keyring::Key;
-use crate::store::KeyRecord;
-use crate::trace::Trace;
+use crate::model::KeyRecord;
+use crate::telemetry::Trace;
 
-const PAUSE: Duration = Duration::from_millis(250);
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
+/// The schedule's share of the worker pool. No caller has this id.
+const SCHEDULE_ID: u64 = u64::MAX;
 
 impl Service {
     /// Runs until the future is dropped.
-    pub(crate) async fn keep_schedule(self: Arc<Self>) {
+    pub(crate) async fn run_schedule(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(PAUSE).await;
-            self.pool.forget(&self.replica.keys.take_retired());
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            for cache_id in self.replica.keys.take_retired() {
+                self.pool.engine.cache.forget(cache_id);
+            }
             if !self.replica.reaches_store() {
                 continue;
             }
             for key in self.replica.keys.due(unix_now()) {
-                let Err(error) = self.attend(&key).await else { continue };
-                tracing::error!(key = key.name, cause = error.message, "a scheduled change failed");
-                if error.code == Code::Unavailable {
+                let Err(error) = self.make_due_changes(&key).await else { continue };
+                tracing::error!(key = key.name, cause = %error, "a scheduled change failed");
+                if error.code() == Code::Unavailable {
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                     break;
                 }
@@ -36,7 +41,7 @@ impl Service {
         }
     }
 
-    async fn attend(self: &Arc<Self>, key: &Key) -> Result<()> {
+    async fn make_due_changes(self: &Arc<Self>, key: &Key) -> Result<()> {
         let is_due = |time: Option<i64>, now| time.is_some_and(|time| time <= now);
         let change = |action| Change {
             who: "schedule".into(),
@@ -45,23 +50,24 @@ impl Service {
             trace: Trace::default(),
         };
         if is_due(key.record.next_destruction(), unix_now()) {
-            let erase = |key: &mut KeyRecord, at: Moment<'_>| {
-                let detail = format!("versions={:?}", key.destroy_what_is_due(at.now));
-                Ok(Note { version: 0, detail })
+            let erase = |key: &mut KeyRecord, context: EditContext<'_>| {
+                let detail = format!("versions={:?}", key.erase_due_secrets(context.now));
+                Ok(AuditNote { version: 0, detail })
             };
             self.edit_key(change("erase_key"), erase).await?;
             self.replica.store.scrub().await;
         }
-        // A key whose algorithm is not offered, or that is full, waits, and is counted as overdue.
-        if is_due(key.record.next_rotation(), unix_now()) && self.offer.includes(key.algorithm) {
-            let secret = self.generate(key.algorithm).await?;
-            let delay = self.activation(None);
-            let rotate = move |key: &mut KeyRecord, at: Moment<'_>| match is_due(
-                key.next_rotation(),
-                at.now,
-            ) {
-                true => keys::rotate(key, &secret, at, delay),
-                false => Ok(Note::default()),
+        // A key that is full, or whose algorithm is not enabled, waits and counts as overdue.
+        if is_due(key.record.next_rotation(), unix_now()) && self.algorithms.includes(key.algorithm)
+        {
+            let secret =
+                self.new_secret(SCHEDULE_ID, Import::default(), Some(key.algorithm)).await?;
+            let rotation = self.rotation(secret, None);
+            let rotate = move |key: &mut KeyRecord, context: EditContext<'_>| {
+                if !is_due(key.next_rotation(), context.now) {
+                    return Ok(AuditNote::default());
+                }
+                rotation.apply(key, context)
             };
             self.edit_key(change("rotate_key"), rotate).await?;
         }

@@ -1,40 +1,65 @@
 //! The limits that would take too long to reach through a port.
 
-use lattisign_core::Algorithm;
+use std::sync::Arc;
+
 use lattisign_proto::v1;
 use prost::Message;
 use tempfile::TempDir;
 
-use super::change::{Change, Moment, Note};
-use super::*;
-use crate::access::Credentials;
-use crate::store::KeyRecord;
+use super::import::Import;
+use super::transaction::{AuditNote, Change, EditContext};
+use super::{Call, Service};
+use crate::auth::Credentials;
+use crate::clock::unix_now;
+use crate::config::Config;
+use crate::error::Code;
+use crate::keyring::Key;
+use crate::model::KeyRecord;
+use crate::operation::{Operation, Transport};
+use crate::replica::Replica;
+use crate::telemetry::{Metrics, Trace};
 
 /// A service, and a call by its admin.
 pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
     let directory = TempDir::new().unwrap();
     let config = Config::new(directory.path().into());
-    let (replica, _) = Replica::load(&config).await.unwrap();
-    let service = Service::start(&config, replica).await.unwrap();
+    let metrics = Arc::new(Metrics::new(&config));
+    let (replica, _) = Replica::load(&config, &metrics).await.unwrap();
+    let service = Service::start(&config, replica, metrics).await.unwrap();
     let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
-    let (authorization, address) = (Some(header.as_bytes()), [127, 0, 0, 1].into());
-    let credentials = Credentials { authorization, sans: &[], address };
-    let call = service.admit(Operation::RotateKey, credentials, Trace::default()).await.unwrap();
-    (directory, Arc::new(service), call)
+    let credentials = Credentials {
+        authorization: Some(header.as_bytes()),
+        certificate: None,
+        is_cross_origin: false,
+    };
+    let mut call =
+        Call::new(Transport::Grpc, Operation::RotateKey, config.listen, Trace::default());
+    service.admit(&mut call, credentials).await.unwrap();
+    (directory, service, call)
 }
 
-/// On a clock that stands still, so that a busy machine cannot make a change late.
+#[tokio::test]
+async fn a_rotation_is_overdue_a_minute_after_it_was_due() {
+    let (_directory, service, _) = start().await;
+    let mut key = Key::clone(&service.replica.keys.get("default").unwrap());
+    key.record.rotation_period_seconds = 100;
+    let created = key.record.versions[0].created_at;
+    service.replica.keys.replace("default", Some(Arc::new(key)), |_| true);
+    assert_eq!([0, 159, 160].map(|age| service.overdue_rotations(created + age)), [0, 0, 1]);
+}
+
+/// The clock stands still, so that a busy machine cannot make a change late.
 #[tokio::test(start_paused = true)]
 async fn a_key_may_have_ten_thousand_versions() {
     let (_running, until_done) = std::sync::mpsc::channel::<()>();
     tokio::task::spawn_blocking(move || until_done.recv());
 
     let (_directory, service, call) = start().await;
-    let secret = service.generate(Algorithm::default()).await.unwrap();
-    let age = move |key: &mut KeyRecord, at: Moment<'_>| {
+    let secret = service.new_secret(0, Import::default(), None).await.unwrap();
+    let age = move |key: &mut KeyRecord, EditContext { name, data_key, now }: EditContext<'_>| {
         key.rotation_period_seconds = 1;
-        (1..9999).try_for_each(|_| key.rotate(at.name, &secret, at.data_key, at.now, 0))?;
-        Ok(Note::default())
+        (1..9999).try_for_each(|_| secret.add_to(key, name, data_key, now, 0).map(drop))?;
+        Ok(AuditNote::default())
     };
     service.edit_key(Change::new(&call, "default"), age).await.unwrap();
 
@@ -43,16 +68,14 @@ async fn a_key_may_have_ten_thousand_versions() {
     assert_eq!((key.versions.len(), key.next_rotation_at), (10_000, 0));
     assert!(key.encoded_len() < 4 << 20, "gRPC clients would refuse its description");
     let refusal = service.rotate_key(&call, request).await.unwrap_err();
-    assert_eq!(refusal.code, Code::FailedPrecondition);
-    assert!(refusal.message.contains("at most 10000 versions"));
+    assert_eq!(refusal.code(), Code::FailedPrecondition);
+    assert!(refusal.message().contains("at most 10000 versions"));
 
-    let state = &service.metrics.state;
-    state.refresh(&service.replica, true, unix_now() + 61);
-    assert!(service.metrics.render().unwrap().contains("\nlattisign_rotations_overdue 1\n"));
+    assert_eq!(service.overdue_rotations(unix_now() + 61), 1);
 
     let message = Some(Default::default());
     let request = v1::SignRequest { key: "default".into(), message, ..Default::default() };
-    assert_eq!(service.serve(&call, request).await.unwrap().version, 10_000);
+    assert_eq!(service.run(&call, request).await.unwrap().version, 10_000);
 }
 
 #[tokio::test]
@@ -96,6 +119,6 @@ async fn a_change_waits_four_seconds_for_the_store() {
     tokio::time::pause();
     let started = tokio::time::Instant::now();
     let request = v1::DisableKeyRequest { key: "default".into(), version: 0 };
-    assert_eq!(service.disable_key(&call, request).await.unwrap_err().code, Code::Unavailable);
+    assert_eq!(service.disable_key(&call, request).await.unwrap_err().code(), Code::Unavailable);
     assert_eq!(started.elapsed().as_secs(), 4);
 }

@@ -1,18 +1,22 @@
 //! Creating, listing and revoking tokens.
 
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
 use lattisign_proto::v1;
 
-use super::change::{Change, Moment, Note};
-use super::page::{Page, check_name};
+use super::call::Call;
+use super::page::Page;
+use super::state::Service;
+use super::transaction::{AuditNote, Change, EditContext};
 use super::wiped::Wiped;
-use super::{Call, Service};
-use crate::access::{Action, Grant};
+use crate::auth::{Action, Grant};
 use crate::clock::unix_now;
-use crate::error::{Code, Error, Result};
-use crate::store::{Credential, TokenRecord, generate_token};
-use crate::tls::San;
+use crate::error::{Error, Result};
+use crate::formats::san::San;
+use crate::model::{Credential, TokenRecord, check_name};
+use crate::pool::Cost;
+use crate::replica::Consistency;
+use crate::store::generate_token;
 
 /// Every request goes through its token's grants one by one.
 const MAX_GRANTS: usize = 256;
@@ -31,7 +35,7 @@ impl Service {
             return Err(Error::invalid(message));
         }
         grants.iter().try_for_each(|grant| grant.parse::<Grant>().map(drop))?;
-        let (text, credential, of_whom) = match san.as_str() {
+        let (text, credential, san_detail) = match san.as_str() {
             "" => {
                 let text = generate_token()?;
                 let hash = self.replica.store.unlocked().data_key.tokens.hash(text.as_bytes());
@@ -42,30 +46,30 @@ impl Service {
                 (String::new().into(), Credential::San(san.clone()), format!("san={san} "))
             }
         };
-        // A long detail is cut, so what matters most stands first.
+        // The audit log cuts a long detail, so the most important facts come first.
         let (admin, list) = (grants.iter().any(|grant| grant == "admin"), grants.join(","));
-        let detail = format!("admin={admin} {of_whom}ttl_seconds={ttl_seconds} grants={list}");
+        let detail = format!("admin={admin} {san_detail}ttl_seconds={ttl_seconds} grants={list}");
         let service = self.clone();
-        let create = move |old: Option<TokenRecord>, Moment { name, now, .. }: Moment<'_>| {
+        let create = move |old: Option<TokenRecord>,
+                           EditContext { name, now, .. }: EditContext<'_>| {
             if let Credential::San(san) = &credential {
                 service.require_unmapped(san, now)?;
             }
             if old.is_some_and(|old| old.is_active(now)) {
-                let message = format!("a token named `{name}` is active; revoke it first");
-                return Err(Error::new(Code::AlreadyExists, message));
+                return Err(Error::TokenExists { name: name.into() });
             }
             let token = TokenRecord {
                 credential,
                 grants,
                 rate,
                 created_at: now,
-                // Rounded up, so that it lasts no less than was asked.
+                // The expiry is rounded up, so that the token lasts at least as long as was asked.
                 expires_at: (ttl_seconds > 0).then(|| now + 1 + i64::from(ttl_seconds)),
                 revoked_at: None,
             };
-            Ok((token, Note { version: 0, detail }))
+            Ok((token, AuditNote { version: 0, detail }))
         };
-        let created = self.change(Change::new(call, &name), create).await?;
+        let created = self.transact(Change::new(call, &name), Box::new(create)).await?;
         let expires_at = created.expires_at.unwrap_or(0);
         Ok(Wiped(v1::CreateTokenResponse { token: text.to_string(), name, expires_at }))
     }
@@ -77,12 +81,14 @@ impl Service {
     ) -> Result<v1::ListTokensResponse> {
         self.authorize(call, Action::Administer, "").await?;
         let page = Page::new(request.page_size, &request.page_token)?;
-        self.catch_up_if_shared().await;
+        self.replica.sync_if_shared().await;
         let (mut tokens, now) = (self.replica.tokens.page(&page.after, page.size + 1), unix_now());
-        Ok(v1::ListTokensResponse {
+        let grants: usize = tokens.iter().map(|token| token.record.grants.len()).sum();
+        self.offload(call, Cost::new(grants / 4, 0), move || v1::ListTokensResponse {
             next_page_token: page.cut(&mut tokens, |token| &token.name),
             tokens: tokens.iter().map(|token| token.record.describe(&token.name, now)).collect(),
         })
+        .await
     }
 
     pub(crate) async fn revoke_token(
@@ -91,32 +97,31 @@ impl Service {
         v1::RevokeTokenRequest { name }: v1::RevokeTokenRequest,
     ) -> Result<v1::Token> {
         self.authorize(call, Action::Administer, "").await?;
-        // It may be the token itself, given in place of its name. So a name that is not known is
-        // neither quoted nor sent to the database.
-        let missing = || Error::new(Code::NotFound, "no token has that name");
-        let unknown = || self.replica.tokens.revision_of(&name).is_none();
-        if unknown() {
-            match (self.replica.catch_up().await, unknown()) {
-                (true, true) => return Err(missing()),
-                (false, true) => return Err(missing().unconfirmed()),
-                (_, false) => {}
-            }
+        // A caller may give the token itself in place of its name. So a name that is not known is
+        // never sent to the database.
+        let is_known = |_| ready(self.replica.tokens.revision_of(&name).is_some());
+        match self.replica.retry_after_sync(is_known, |is_known| !is_known).await {
+            (true, _) => {}
+            (false, Consistency::Confirmed) => return Err(Error::TokenNotFound),
+            (false, Consistency::Unconfirmed) => return Err(Error::TokenNotFound.unconfirmed()),
         }
-        let revoke = move |old: Option<TokenRecord>, at: Moment<'_>| {
-            let mut token = old.ok_or_else(missing)?;
-            token.revoked_at.get_or_insert(at.now);
-            Ok((token, Note::default()))
+        let revoke = move |old: Option<TokenRecord>, context: EditContext<'_>| {
+            let mut token = old.ok_or(Error::TokenNotFound)?;
+            token.revoked_at.get_or_insert(context.now);
+            Ok((token, AuditNote::default()))
         };
-        Ok(self.change(Change::new(call, &name), revoke).await?.describe(&name, unix_now()))
+        Ok(self
+            .transact(Change::new(call, &name), Box::new(revoke))
+            .await?
+            .describe(&name, unix_now()))
     }
 
-    /// Call it within the change, or two could pass at once.
+    /// Call this inside the transaction. Otherwise two requests could both pass it.
     fn require_unmapped(&self, san: &str, now: i64) -> Result<()> {
         match self.replica.tokens.by_sans(&[san.into()]) {
-            Some(token) if token.record.is_active(now) => Err(Error::new(
-                Code::AlreadyExists,
-                format!("the token `{}` is active for this `san`; revoke it first", token.name),
-            )),
+            Some(token) if token.record.is_active(now) => {
+                Err(Error::SanInUse { token: token.name.clone() })
+            }
             _ => Ok(()),
         }
     }

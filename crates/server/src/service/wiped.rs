@@ -1,16 +1,10 @@
 //! Replies with a secret in a text field. Unlike `Bytes`, a `String` cannot wipe itself.
 
-use bytes::{Buf, BufMut};
 use lattisign_proto::v1;
-use prost::encoding::{DecodeContext, WireType};
-use prost::{DecodeError, Message};
-use serde::Serialize;
 use zeroize::Zeroize;
 
-/// To every transport it is the reply itself, and it is wiped however the call ends.
-#[derive(Default, Serialize)]
-#[serde(transparent)]
-pub(crate) struct Wiped<M: HoldsSecret>(pub(super) M);
+/// A reply whose secret is wiped however the call ends.
+pub(crate) struct Wiped<M: HoldsSecret>(pub(crate) M);
 
 pub(crate) trait HoldsSecret {
     fn secret(&mut self) -> &mut String;
@@ -31,31 +25,6 @@ impl HoldsSecret for v1::CreateTokenResponse {
 impl<M: HoldsSecret> Drop for Wiped<M> {
     fn drop(&mut self) {
         self.0.secret().zeroize();
-    }
-}
-
-impl<M: HoldsSecret + Message> Message for Wiped<M> {
-    fn encode_raw(&self, buffer: &mut impl BufMut) {
-        self.0.encode_raw(buffer);
-    }
-
-    fn merge_field(
-        &mut self,
-        tag: u32,
-        wire_type: WireType,
-        buffer: &mut impl Buf,
-        context: DecodeContext,
-    ) -> Result<(), DecodeError> {
-        self.0.merge_field(tag, wire_type, buffer, context)
-    }
-
-    fn encoded_len(&self) -> usize {
-        self.0.encoded_len()
-    }
-
-    fn clear(&mut self) {
-        self.0.secret().zeroize();
-        self.0.clear();
     }
 }
 

@@ -8,27 +8,27 @@ use zeroize::Zeroizing;
 use super::contents::Contents;
 use super::seal::Field::Text;
 use super::seal::{Cipher, DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
-use super::{Fault, files, open, schema};
-use crate::Error;
+use super::{StoreError, files, open, schema};
+use crate::error::SetupError;
 
 const MAGIC: &str = "lattisign backup ";
 /// A backup is opened in memory. A million keys of one version take under half of this.
 const LONGEST: usize = 1 << 30;
 
-pub(super) struct Backup {
-    pub(super) master: MasterKey,
-    pub(super) data_key: DataKey,
-    pub(super) contents: Contents,
+pub(crate) struct Backup {
+    pub(crate) master: MasterKey,
+    pub(crate) data_key: DataKey,
+    pub(crate) contents: Contents,
 }
 
 impl Backup {
-    pub(super) fn seal(&self) -> Result<Vec<u8>, Fault> {
+    pub(crate) fn seal(&self) -> Result<Vec<u8>, StoreError> {
         let records = serde_json::to_vec(&self.contents).expect("every record has a JSON form");
         seal(&self.master, &self.data_key, &records)
     }
 
-    pub(super) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, Fault> {
-        let refuse = |why: &str| Fault::File(Error(why.into()));
+    pub(crate) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
+        let refuse = |why: &str| StoreError::File(SetupError(why.into()));
         let damaged = || {
             refuse("it is damaged, cut short, or was copied as text; use another copy or backup")
         };
@@ -48,12 +48,16 @@ impl Backup {
     }
 }
 
-pub(super) fn seal(master: &MasterKey, key: &DataKey, records: &[u8]) -> Result<Vec<u8>, Fault> {
+pub(crate) fn seal(
+    master: &MasterKey,
+    key: &DataKey,
+    records: &[u8],
+) -> Result<Vec<u8>, StoreError> {
     let line = format!("{MAGIC}{}", schema::FORMAT);
     let length =
         line.len() + 1 + MASTER_KEY_ID_LEN + Cipher::OVERHEAD + DATA_KEY_LEN + records.len();
     if length > LONGEST {
-        return Err(Fault::File(Error(format!(
+        return Err(StoreError::File(SetupError(format!(
             "the backup would have {length} bytes, and `restore` reads at most 1 GiB; back up the \
              database with its own tools"
         ))));
@@ -63,7 +67,7 @@ pub(super) fn seal(master: &MasterKey, key: &DataKey, records: &[u8]) -> Result<
     Ok([line.as_bytes(), b"\n", &master.id, &sealed].concat())
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
     let (mut bytes, most) = (Vec::new(), LONGEST as u64);
     let mut read = || {
         let file = File::open(path)?;
@@ -77,7 +81,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     };
     match read().map_err(files::failed("read the backup", path))? {
         true => Ok(bytes),
-        false => Err(Error(format!("{} is over the 1 GiB of a backup", path.display()))),
+        false => Err(SetupError(format!("{} is over the 1 GiB of a backup", path.display()))),
     }
 }
 

@@ -6,24 +6,25 @@ use lattisign_core::{Algorithm, Backend, PrivateKey};
 use serde::{Deserialize, Serialize};
 
 use super::database::Connection;
-use super::record::{Credential, KeyRecord, Record, Row, TokenRecord};
+use super::record::{Record, Row};
 use super::seal::Field::Bytes;
 use super::seal::{DataKey, MasterKey};
-use super::{Fault, schema};
-use crate::Error;
+use super::secret::SelfTestedKey;
+use super::{StoreError, schema};
 use crate::clock::unix_now;
-use crate::lifecycle::Proven;
+use crate::error::SetupError;
+use crate::model::{Credential, KeyRecord, TokenRecord};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Contents {
-    pub(super) keys: BTreeMap<String, KeyRecord>,
-    pub(super) tokens: BTreeMap<String, TokenRecord>,
+pub(crate) struct Contents {
+    pub(crate) keys: BTreeMap<String, KeyRecord>,
+    pub(crate) tokens: BTreeMap<String, TokenRecord>,
 }
 
-pub(super) const ADMIN: &str = "admin";
+pub(crate) const ADMIN: &str = "admin";
 
-pub(super) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
+pub(crate) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
     TokenRecord {
         credential: Credential::Hash(data_key.tokens.hash(text.as_bytes()).into()),
         grants: vec!["admin".into()],
@@ -36,20 +37,28 @@ pub(super) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
 
 impl Contents {
     /// The token `admin` and the key `default`.
-    pub(super) fn first(token: &str, data_key: &DataKey, backend: Backend) -> Result<Self, Fault> {
+    pub(crate) fn first(
+        token: &str,
+        data_key: &DataKey,
+        backend: Backend,
+    ) -> Result<Self, StoreError> {
         const NAME: &str = "default";
         let secret = PrivateKey::generate(Algorithm::default()).map_err(Into::into);
-        let key = secret
-            .and_then(|secret| Proven::new(secret, backend))
-            .and_then(|secret| KeyRecord::new(NAME, &secret, data_key, unix_now()))
-            .map_err(|error| Error(error.message))?;
+        let mut key = KeyRecord::new(Algorithm::default());
+        secret
+            .and_then(|secret| SelfTestedKey::new(secret, backend))
+            .and_then(|secret| secret.add_to(&mut key, NAME, data_key, unix_now(), 0))
+            .map_err(|error| SetupError(error.message()))?;
         Ok(Self {
             keys: [(NAME.into(), key)].into(),
             tokens: [(ADMIN.into(), admin_token(token, data_key))].into(),
         })
     }
 
-    pub(super) async fn read(from: &mut Connection, data_key: &DataKey) -> Result<Self, Fault> {
+    pub(crate) async fn read(
+        from: &mut Connection,
+        data_key: &DataKey,
+    ) -> Result<Self, StoreError> {
         let mut contents = Self::default();
         let accept = |row: Row| {
             match row.kind.as_str() {
@@ -63,25 +72,25 @@ impl Contents {
     }
 
     /// Makes the tables and fills them. Call it in a transaction.
-    pub(super) async fn install(
+    pub(crate) async fn install(
         &self,
         to: &mut Connection,
         master: &MasterKey,
         data_key: &DataKey,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), StoreError> {
         schema::migrate(to, 0).await?;
         to.run("UPDATE lattisign_store SET revision = 1").await?;
         self.write(to, 1, master, data_key).await
     }
 
     /// Writes every row and the wrapped data key, whose change makes replicas read all again.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         to: &mut Connection,
         revision: i64,
         master: &MasterKey,
         data_key: &DataKey,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), StoreError> {
         let sql = "UPDATE lattisign_store SET master_key_id = $1, wrapped_data_key = $2";
         to.execute(sql, &[Bytes(&master.id), Bytes(&master.wrap(data_key)?)]).await?;
         let mut rows = Vec::new();

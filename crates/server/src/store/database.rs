@@ -8,11 +8,11 @@ use sqlx::postgres::{PgConnectOptions, PgConnection};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Row as _};
 
-use super::Fault;
+use super::StoreError;
 use super::record::Row;
 use super::seal::Field;
-use crate::Error;
 use crate::config::Config;
+use crate::error::SetupError;
 
 const SQLITE_FILE: &str = "lattisign.db";
 const LONGEST_WAIT_FOR_A_LOCK: Duration = Duration::from_secs(4);
@@ -26,38 +26,38 @@ const POSTGRES_SESSION: &str = "
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
 
-pub(super) enum Location {
+pub(crate) enum Location {
     Sqlite(PathBuf),
     Postgres(Box<PgConnectOptions>),
 }
 
 impl Location {
-    pub(super) fn of(config: &Config) -> Result<Self, Error> {
+    pub(crate) fn of(config: &Config) -> Result<Self, SetupError> {
         let Some(url) = &config.database_url else {
             return Ok(Self::Sqlite(config.data_dir.join(SQLITE_FILE)));
         };
         // The URL may hold a password, so no message quotes it.
         let url = url.0.trim();
         if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
-            return Err(Error(
+            return Err(SetupError(
                 "--database-url must begin with postgres://; leave it out for SQLite in the data \
                  directory"
                     .into(),
             ));
         }
         let options: PgConnectOptions =
-            url.parse().map_err(|error| Error(format!("bad --database-url: {error}")))?;
+            url.parse().map_err(|error| SetupError(format!("bad --database-url: {error}")))?;
         Ok(Self::Postgres(Box::new(options.disable_statement_logging())))
     }
 
-    pub(super) fn file(&self) -> Option<&Path> {
+    pub(crate) fn file(&self) -> Option<&Path> {
         match self {
             Self::Sqlite(path) => Some(path),
             Self::Postgres(_) => None,
         }
     }
 
-    pub(super) async fn connect(&self) -> Result<Connection, Fault> {
+    pub(crate) async fn connect(&self) -> Result<Connection, StoreError> {
         match self {
             Self::Sqlite(path) => {
                 let options = SqliteConnectOptions::new()
@@ -94,16 +94,16 @@ impl fmt::Display for Location {
 }
 
 /// The one row of `lattisign_store`.
-pub(super) struct Header {
-    pub(super) format: i64,
+pub(crate) struct Header {
+    pub(crate) format: i64,
     /// Counts changes. Writers take turns at this row, so revisions become visible in order.
-    pub(super) revision: i64,
-    pub(super) master_key_id: Vec<u8>,
-    pub(super) wrapped_data_key: Vec<u8>,
+    pub(crate) revision: i64,
+    pub(crate) master_key_id: Vec<u8>,
+    pub(crate) wrapped_data_key: Vec<u8>,
 }
 
 /// Dropping it in a transaction rolls that back.
-pub(super) enum Connection {
+pub(crate) enum Connection {
     Sqlite(SqliteConnection),
     Postgres(PgConnection),
 }
@@ -128,38 +128,42 @@ macro_rules! bound {
 }
 
 impl Connection {
-    pub(super) async fn run(&mut self, script: &'static str) -> Result<(), Fault> {
+    pub(crate) async fn run(&mut self, script: &'static str) -> Result<(), StoreError> {
         on_either!(self, connection => _ = sqlx::raw_sql(script).execute(connection).await?);
         Ok(())
     }
 
-    async fn run_either(&mut self, sqlite: &'static str, other: &'static str) -> Result<(), Fault> {
+    async fn run_either(
+        &mut self,
+        sqlite: &'static str,
+        other: &'static str,
+    ) -> Result<(), StoreError> {
         self.run(if matches!(self, Self::Sqlite(_)) { sqlite } else { other }).await
     }
 
-    pub(super) async fn begin_snapshot(&mut self) -> Result<(), Fault> {
+    pub(crate) async fn begin_snapshot(&mut self) -> Result<(), StoreError> {
         self.run_either("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
     }
 
-    pub(super) async fn begin_write(&mut self) -> Result<(), Fault> {
+    pub(crate) async fn begin_write(&mut self) -> Result<(), StoreError> {
         self.run_either("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED").await
     }
 
     /// Begins a write that may make or drop tables, where there may be no row to take turns at.
-    pub(super) async fn begin_setup(&mut self) -> Result<(), Fault> {
+    pub(crate) async fn begin_setup(&mut self) -> Result<(), StoreError> {
         self.begin_write().await?;
         // The number is "lattisig" in ASCII.
         self.run_either("", "SELECT pg_advisory_xact_lock(7809651199140260199)").await
     }
 
     /// Returns whether SQLite's log is now empty. A reader in the way is not an error, but a row.
-    pub(super) async fn empty_log(&mut self) -> Result<bool, Fault> {
+    pub(crate) async fn empty_log(&mut self) -> Result<bool, StoreError> {
         let Self::Sqlite(connection) = self else { return Ok(true) };
         let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
         Ok(!checkpoint.fetch_one(connection).await.map(|is_busy: bool| is_busy)?)
     }
 
-    pub(super) async fn has_tables(&mut self) -> Result<bool, Fault> {
+    pub(crate) async fn has_tables(&mut self) -> Result<bool, StoreError> {
         let sql = match self {
             Self::Sqlite(_) => "SELECT count(*) > 0 FROM sqlite_schema",
             Self::Postgres(_) => {
@@ -171,19 +175,23 @@ impl Connection {
     }
 
     /// `sql` is this program's own text. Values go in `values`.
-    pub(super) async fn execute(&mut self, sql: &str, values: &[Field<'_>]) -> Result<(), Fault> {
+    pub(crate) async fn execute(
+        &mut self,
+        sql: &str,
+        values: &[Field<'_>],
+    ) -> Result<(), StoreError> {
         let sql = AssertSqlSafe(sql);
         on_either!(self, connection => _ = bound!(sql, values).execute(connection).await?);
         Ok(())
     }
 
     /// The format alone: a newer one may have other columns.
-    pub(super) async fn format(&mut self) -> Result<i64, Fault> {
+    pub(crate) async fn format(&mut self) -> Result<i64, StoreError> {
         let sql = "SELECT format FROM lattisign_store";
         Ok(on_either!(self, connection => sqlx::query_scalar(sql).fetch_one(connection).await?))
     }
 
-    pub(super) async fn header(&mut self) -> Result<Header, Fault> {
+    pub(crate) async fn header(&mut self) -> Result<Header, StoreError> {
         let sql = "SELECT format, revision, master_key_id, wrapped_data_key FROM lattisign_store";
         let (format, revision, master_key_id, wrapped_data_key) =
             on_either!(self, connection => sqlx::query_as(sql).fetch_one(connection).await?);
@@ -191,12 +199,12 @@ impl Connection {
     }
 
     /// Hands over, one at a time, the rows that meet `condition`.
-    pub(super) async fn rows(
+    pub(crate) async fn rows(
         &mut self,
         condition: &'static str,
         values: &[Field<'_>],
-        mut accept: impl FnMut(Row) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut accept: impl FnMut(Row) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         let sql = AssertSqlSafe(format!(
             "SELECT kind, name, revision, body, mac FROM lattisign_records WHERE {condition}"
         ));
@@ -217,7 +225,7 @@ impl Connection {
     }
 
     /// Adds the rows, or replaces those of the same kind and name.
-    pub(super) async fn put(&mut self, rows: &[Row]) -> Result<(), Fault> {
+    pub(crate) async fn put(&mut self, rows: &[Row]) -> Result<(), StoreError> {
         const ROWS_PER_STATEMENT: usize = 100;
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
             let places = (0..rows.len()).map(|row| {
@@ -240,7 +248,7 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) async fn close(self) {
+    pub(crate) async fn close(self) {
         // Whatever was committed is safe either way.
         let _ = on_either!(self, connection => connection.close().await);
     }

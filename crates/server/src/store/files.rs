@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use base64ct::{Base64UrlUnpadded, Encoding};
 use zeroize::Zeroizing;
 
-use super::Fault;
+use super::StoreError;
 use super::seal::random;
-use crate::Error;
+use crate::error::SetupError;
 
 const TOKEN_PREFIX: &str = "lst_";
 const LONGEST_SECRET_FILE: usize = 4096;
 
 /// A secret kept as one line of text.
-pub(super) struct SecretFile<'a> {
-    pub(super) path: &'a Path,
+pub(crate) struct SecretFile<'a> {
+    pub(crate) path: &'a Path,
     /// What messages call it.
     role: &'static str,
     /// Begins a generated secret, so that people and secret scanners can tell what it is.
@@ -25,16 +25,16 @@ pub(super) struct SecretFile<'a> {
 }
 
 impl<'a> SecretFile<'a> {
-    pub(super) fn master_key(path: &'a Path) -> Self {
+    pub(crate) fn master_key(path: &'a Path) -> Self {
         Self { path, role: "master key", prefix: "lsm_", shortest: 32 }
     }
 
-    pub(super) fn admin_token(path: &'a Path) -> Self {
+    pub(crate) fn admin_token(path: &'a Path) -> Self {
         Self { path, role: "admin token", prefix: TOKEN_PREFIX, shortest: 16 }
     }
 
     /// `None` if there is no such file.
-    pub(super) fn read(&self) -> Result<Option<Zeroizing<String>>, Error> {
+    pub(crate) fn read(&self) -> Result<Option<Zeroizing<String>>, SetupError> {
         let mut text = Zeroizing::new(String::with_capacity(2 * LONGEST_SECRET_FILE));
         let limit = LONGEST_SECRET_FILE as u64 + 1;
         match File::open(self.path).and_then(|file| file.take(limit).read_to_string(&mut text)) {
@@ -44,7 +44,7 @@ impl<'a> SecretFile<'a> {
         let line = text.trim_start_matches('\u{feff}').trim();
         let printable = line.bytes().all(|byte| byte.is_ascii_graphic());
         if !printable || line.len() < self.shortest || text.len() > LONGEST_SECRET_FILE {
-            return Err(Error(format!(
+            return Err(SetupError(format!(
                 "the {} in {} must be one line of {} to {LONGEST_SECRET_FILE} printable ASCII \
                  characters, without spaces",
                 self.role,
@@ -55,12 +55,12 @@ impl<'a> SecretFile<'a> {
         Ok(Some(Zeroizing::new(line.into())))
     }
 
-    pub(super) fn read_or_generate(&self) -> Result<Zeroizing<String>, Error> {
+    pub(crate) fn read_or_generate(&self) -> Result<Zeroizing<String>, SetupError> {
         self.read()?.map_or_else(|| self.generate(), Ok)
     }
 
-    /// Writes a new secret, in place of any file that is there.
-    pub(super) fn generate(&self) -> Result<Zeroizing<String>, Error> {
+    /// Writes a new secret, in context of any file that is there.
+    pub(crate) fn generate(&self) -> Result<Zeroizing<String>, SetupError> {
         let secret = random_text(self.prefix)?;
         write_whole(self.path, &[secret.as_bytes(), b"\n"])
             .map_err(failed(&format!("write the {}", self.role), self.path))?;
@@ -68,17 +68,17 @@ impl<'a> SecretFile<'a> {
     }
 }
 
-pub(crate) fn generate_token() -> Result<Zeroizing<String>, Fault> {
+pub(crate) fn generate_token() -> Result<Zeroizing<String>, StoreError> {
     random_text(TOKEN_PREFIX)
 }
 
-fn random_text(prefix: &str) -> Result<Zeroizing<String>, Fault> {
+fn random_text(prefix: &str) -> Result<Zeroizing<String>, StoreError> {
     let digits = Zeroizing::new(Base64UrlUnpadded::encode_string(&random::<32>()?[..]));
     Ok(Zeroizing::new([prefix, &digits].concat()))
 }
 
 /// Writes all of an owner-only file, or leaves `path` as it was.
-pub(super) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
+pub(crate) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
     let draft = draft_of(path);
     let mut file = create_afresh(&draft)?;
     let written = pieces.iter().try_for_each(|piece| file.write_all(piece));
@@ -86,18 +86,18 @@ pub(super) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
 }
 
 /// Like [`write_whole`], with what another file holds.
-pub(super) fn copy_whole(from: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn copy_whole(from: &Path, path: &Path) -> io::Result<()> {
     let draft = draft_of(path);
     let copied = io::copy(&mut File::open(from)?, &mut create_afresh(&draft)?);
     copied.and_then(|_| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 /// Not `.new`, which is what an operator would call the successor of a master key.
-pub(super) fn draft_of(path: &Path) -> PathBuf {
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
     with_suffix(path, ".lattisign-draft")
 }
 
-pub(super) fn make_directory(directory: &Path) -> io::Result<()> {
+pub(crate) fn make_directory(directory: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -105,13 +105,13 @@ pub(super) fn make_directory(directory: &Path) -> io::Result<()> {
 }
 
 /// Makes the directory if need be, and keeps other servers out of it until the file is dropped.
-pub(super) fn claim_directory(directory: &Path) -> Result<File, Error> {
+pub(crate) fn claim_directory(directory: &Path) -> Result<File, SetupError> {
     let lock = make_directory(directory)
         .and_then(|()| owner_only().create(true).open(directory.join("serve.lock")))
         .map_err(failed("use the data directory", directory))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => Err(Error(format!(
+        Err(TryLockError::WouldBlock) => Err(SetupError(format!(
             "another server is using {}; stop it, or choose another --data-dir",
             directory.display()
         ))),
@@ -119,8 +119,8 @@ pub(super) fn claim_directory(directory: &Path) -> Result<File, Error> {
     }
 }
 
-/// An empty owner-only file, in place of any draft that a crash left behind.
-pub(super) fn create_afresh(draft: &Path) -> io::Result<File> {
+/// An empty owner-only file, in context of any draft that a crash left behind.
+pub(crate) fn create_afresh(draft: &Path) -> io::Result<File> {
     if draft.try_exists()? {
         fs::remove_file(draft)?;
     }
@@ -128,14 +128,14 @@ pub(super) fn create_afresh(draft: &Path) -> io::Result<File> {
 }
 
 /// Gives a finished draft its name, so that a crash leaves the whole file or none.
-pub(super) fn publish(draft: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn publish(draft: &Path, path: &Path) -> io::Result<()> {
     owner_only().open(draft)?.sync_all()?;
     fs::rename(draft, path)?;
     sync_directory_of(path)
 }
 
 /// Removes a file, if it is there, so that no crash brings it back.
-pub(super) fn remove(path: &Path) -> io::Result<()> {
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
     if path.try_exists()? {
         fs::remove_file(path)?;
     }
@@ -151,15 +151,15 @@ fn sync_directory_of(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
-pub(super) fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
+pub(crate) fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> SetupError + use<> {
     let what = format!("cannot {action} at {}", path.display());
-    move |error| Error(format!("{what}: {error}"))
+    move |error| SetupError(format!("{what}: {error}"))
 }
 
 fn owner_only() -> OpenOptions {

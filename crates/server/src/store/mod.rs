@@ -1,17 +1,16 @@
 //! Keys and tokens in SQLite or PostgreSQL: sealed, authenticated, and numbered by revision.
 
-mod backup;
-mod contents;
-mod database;
-mod fault;
-mod files;
+pub(crate) mod backup;
+pub(crate) mod contents;
+pub(crate) mod database;
+mod error;
+pub(crate) mod files;
 #[cfg(feature = "unstable-fuzzing")]
 pub(crate) mod fuzzing;
-pub mod local;
-mod open;
+pub(crate) mod open;
 mod record;
-mod schema;
-mod seal;
+pub(crate) mod schema;
+pub(crate) mod seal;
 mod secret;
 mod session;
 #[cfg(test)]
@@ -19,15 +18,13 @@ mod tests;
 
 use std::{fs::File, path::PathBuf, sync::Arc};
 
-use crate::Error;
+use crate::error::SetupError;
 use database::{Connection, Header, Location};
-pub(crate) use fault::Fault;
+pub(crate) use error::StoreError;
 pub(crate) use files::generate_token;
-pub(crate) use record::{
-    Credential, KeyRecord, Purpose, Record, Row, State, TokenRecord, VersionRecord,
-};
+pub(crate) use record::{Record, Row};
 pub(crate) use seal::{DataKey, TokenHasher};
-pub(crate) use secret::Place;
+pub(crate) use secret::{SealContext, SelfTestedKey};
 pub(crate) use session::{Position, Reader, Writer};
 
 pub(crate) struct Store {
@@ -58,8 +55,8 @@ impl Store {
         self.unlocked.lock().clone()
     }
 
-    pub(crate) fn explain(&self, fault: Fault) -> Error {
-        fault.at(&self.location)
+    pub(crate) fn explain(&self, error: StoreError) -> SetupError {
+        error.at(&self.location)
     }
 
     /// Empties SQLite's log, which still holds rows as they were. PostgreSQL vacuums by itself.
@@ -68,7 +65,7 @@ impl Store {
         let cause = match connection.empty_log().await {
             Ok(true) => return,
             Ok(false) => "another program is reading the store".into(),
-            Err(fault) => fault.to_string(),
+            Err(error) => error.to_string(),
         };
         tracing::warn!(cause, "cannot empty the store's log");
     }
@@ -81,7 +78,7 @@ impl Store {
 
     /// The data key of the store as it now is. After a rotation of the master key, the files are
     /// read again.
-    fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, Fault> {
+    fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, StoreError> {
         schema::readable(header.format)?;
         let known = self.unlocked();
         if known.wrapped == header.wrapped_data_key {
@@ -89,7 +86,7 @@ impl Store {
         }
         let unlocked = Arc::new(Unlocked::new(header, &self.master_key_files)?);
         if !unlocked.data_key.is_of_same_store(&known.data_key) {
-            return Err(Fault::Replaced);
+            return Err(StoreError::Replaced);
         }
         *self.unlocked.lock() = unlocked.clone();
         Ok(unlocked)
@@ -97,12 +94,12 @@ impl Store {
 }
 
 impl Unlocked {
-    fn new(header: &Header, master_key_files: &[PathBuf]) -> Result<Self, Fault> {
+    fn new(header: &Header, master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
         let master = open::master_key(master_key_files, Some(&header.master_key_id))?;
         let data_key = master.unwrap(&header.wrapped_data_key);
         Ok(Self {
             wrapped: header.wrapped_data_key.clone(),
-            data_key: data_key.ok_or_else(|| Fault::Damaged("the data key".into()))?,
+            data_key: data_key.ok_or_else(|| StoreError::Damaged("the data key".into()))?,
         })
     }
 }

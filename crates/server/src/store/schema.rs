@@ -1,6 +1,6 @@
 //! The tables, in SQL that SQLite and PostgreSQL both accept.
 
-use super::Fault;
+use super::StoreError;
 use super::database::Connection;
 use super::seal::Field;
 
@@ -25,21 +25,21 @@ const MIGRATIONS: &[&str] = &["
     CREATE INDEX lattisign_records_by_revision ON lattisign_records (revision);
 "];
 
-pub(super) const FORMAT: usize = MIGRATIONS.len();
+pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
-pub(super) const DROP: &str = "DROP TABLE IF EXISTS lattisign_store, lattisign_records";
+pub(crate) const DROP: &str = "DROP TABLE IF EXISTS lattisign_store, lattisign_records";
 
 /// A stored format, if this program can read it.
-pub(super) fn readable(format: i64) -> Result<usize, Fault> {
+pub(crate) fn readable(format: i64) -> Result<usize, StoreError> {
     match usize::try_from(format) {
         Ok(format @ 1..=FORMAT) => Ok(format),
-        Ok(0) | Err(_) => Err(Fault::Damaged("the format version".into())),
-        Ok(newer) => Err(Fault::NewerFormat(newer)),
+        Ok(0) | Err(_) => Err(StoreError::Damaged("the format version".into())),
+        Ok(newer) => Err(StoreError::NewerFormat(newer)),
     }
 }
 
 /// Brings a store of format `from` (0 if it is empty) up to date. Call it in a transaction.
-pub(super) async fn migrate(connection: &mut Connection, from: usize) -> Result<(), Fault> {
+pub(crate) async fn migrate(connection: &mut Connection, from: usize) -> Result<(), StoreError> {
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(from) {
         connection.run(migration).await?;
         let format = [Field::Number(done as i64 + 1)];

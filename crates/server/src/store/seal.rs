@@ -9,15 +9,15 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{hkdf, hmac};
 use zeroize::Zeroizing;
 
-use super::Fault;
+use super::StoreError;
 
-pub(super) const MASTER_KEY_ID_LEN: usize = 16;
+pub(crate) const MASTER_KEY_ID_LEN: usize = 16;
 const PART_LEN: usize = 32;
-pub(super) const DATA_KEY_LEN: usize = 3 * PART_LEN;
+pub(crate) const DATA_KEY_LEN: usize = 3 * PART_LEN;
 
 /// One value of a row, or of what a secret is bound to.
 #[derive(Clone, Copy)]
-pub(super) enum Field<'a> {
+pub(crate) enum Field<'a> {
     Text(&'a str),
     Bytes(&'a [u8]),
     Number(i64),
@@ -41,43 +41,43 @@ fn encode(fields: &[Field<'_>]) -> Vec<u8> {
     encoded
 }
 
-pub(super) struct MasterKey {
+pub(crate) struct MasterKey {
     /// Names the key without revealing it, which tells a wrong key from a damaged store.
-    pub(super) id: Vec<u8>,
+    pub(crate) id: Vec<u8>,
     wrapping: Cipher,
-    pub(super) backups: Cipher,
+    pub(crate) backups: Cipher,
 }
 
 impl MasterKey {
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let root = Root::new("lattisign master key", text.as_bytes());
         let id = hmac::sign(&root.mac_key("id"), b"").as_ref()[..MASTER_KEY_ID_LEN].to_vec();
         Self { id, wrapping: root.cipher("wrap"), backups: root.cipher("backups") }
     }
 
-    pub(super) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, Fault> {
+    pub(crate) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, StoreError> {
         self.wrapping.seal(&[Field::Text("data key")], &*data_key.material)
     }
 
-    pub(super) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
+    pub(crate) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
         let material = self.wrapping.open(&[Field::Text("data key")], wrapped)?;
         Some(DataKey::new(material.as_array()?))
     }
 }
 
 pub(crate) struct DataKey {
-    pub(super) material: Zeroizing<[u8; DATA_KEY_LEN]>,
-    pub(super) secrets: Cipher,
+    pub(crate) material: Zeroizing<[u8; DATA_KEY_LEN]>,
+    pub(crate) secrets: Cipher,
     rows: hmac::Key,
     pub(crate) tokens: TokenHasher,
 }
 
 impl DataKey {
-    pub(super) fn generate() -> Result<Self, Fault> {
+    pub(crate) fn generate() -> Result<Self, StoreError> {
         Ok(Self::new(&*random()?))
     }
 
-    pub(super) fn new(material: &[u8; DATA_KEY_LEN]) -> Self {
+    pub(crate) fn new(material: &[u8; DATA_KEY_LEN]) -> Self {
         let root = Root::new("lattisign data key", &material[..PART_LEN]);
         let tokens = hmac::Key::new(hmac::HMAC_SHA256, &material[PART_LEN..2 * PART_LEN]);
         Self {
@@ -89,13 +89,13 @@ impl DataKey {
     }
 
     /// With a new first part, so that whoever knows this key can open and forge nothing more.
-    pub(super) fn successor(&self) -> Result<Self, Fault> {
+    pub(crate) fn successor(&self) -> Result<Self, StoreError> {
         let mut material = random::<DATA_KEY_LEN>()?;
         material[PART_LEN..].copy_from_slice(&self.material[PART_LEN..]);
         Ok(Self::new(&material))
     }
 
-    pub(super) fn is_of_same_store(&self, other: &Self) -> bool {
+    pub(crate) fn is_of_same_store(&self, other: &Self) -> bool {
         verify_slices_are_equal(&self.material[PART_LEN..], &other.material[PART_LEN..]).is_ok()
     }
 
@@ -103,11 +103,11 @@ impl DataKey {
         self.material.last_chunk().expect("there are three parts")
     }
 
-    pub(super) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
+    pub(crate) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
         hmac::sign(&self.rows, &encode(fields)).as_ref().to_vec()
     }
 
-    pub(super) fn row_is_authentic(&self, fields: &[Field<'_>], mac: &[u8]) -> bool {
+    pub(crate) fn row_is_authentic(&self, fields: &[Field<'_>], mac: &[u8]) -> bool {
         hmac::verify(&self.rows, &encode(fields), mac).is_ok()
     }
 }
@@ -123,13 +123,17 @@ impl TokenHasher {
 }
 
 /// Seals as a random nonce, the ciphertext and the tag.
-pub(super) struct Cipher(LessSafeKey);
+pub(crate) struct Cipher(LessSafeKey);
 
 impl Cipher {
     /// What sealing adds to a secret.
-    pub(super) const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
+    pub(crate) const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
 
-    pub(super) fn seal(&self, bound_to: &[Field<'_>], secret: &[u8]) -> Result<Vec<u8>, Fault> {
+    pub(crate) fn seal(
+        &self,
+        bound_to: &[Field<'_>],
+        secret: &[u8],
+    ) -> Result<Vec<u8>, StoreError> {
         let nonce = *random::<NONCE_LEN>()?;
         let mut body = Zeroizing::new(secret.to_vec());
         let aad = Aad::from(encode(bound_to));
@@ -139,7 +143,7 @@ impl Cipher {
         Ok([&nonce[..], &body[..], tag.as_ref()].concat())
     }
 
-    pub(super) fn open(&self, bound_to: &[Field<'_>], sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+    pub(crate) fn open(&self, bound_to: &[Field<'_>], sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
         let (nonce, body) = sealed.split_first_chunk::<NONCE_LEN>()?;
         let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), Aad::from(encode(bound_to)));
         let mut secret = Zeroizing::new(body.to_vec());
@@ -169,9 +173,9 @@ impl Root {
     }
 }
 
-pub(super) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>, Fault> {
+pub(crate) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>, StoreError> {
     let mut bytes = Zeroizing::new([0; N]);
-    getrandom::fill(&mut *bytes).map_err(Fault::Random)?;
+    getrandom::fill(&mut *bytes).map_err(StoreError::Random)?;
     Ok(bytes)
 }
 
@@ -183,12 +187,12 @@ mod tests {
     #[test]
     fn a_secret_opens_only_where_it_was_sealed() {
         let key = DataKey::generate().unwrap();
-        let place = [Text("a"), Number(1), Text("b")];
-        let sealed = key.secrets.seal(&place, b"seed").unwrap();
-        assert_eq!(*key.secrets.open(&place, &sealed).unwrap(), b"seed");
+        let context = [Text("a"), Number(1), Text("b")];
+        let sealed = key.secrets.seal(&context, b"seed").unwrap();
+        assert_eq!(*key.secrets.open(&context, &sealed).unwrap(), b"seed");
         assert!(key.secrets.open(&[Text("a"), Number(2), Text("b")], &sealed).is_none());
-        assert!(DataKey::generate().unwrap().secrets.open(&place, &sealed).is_none());
-        assert!((0..sealed.len()).all(|cut| key.secrets.open(&place, &sealed[..cut]).is_none()));
+        assert!(DataKey::generate().unwrap().secrets.open(&context, &sealed).is_none());
+        assert!((0..sealed.len()).all(|cut| key.secrets.open(&context, &sealed[..cut]).is_none()));
     }
 
     #[test]

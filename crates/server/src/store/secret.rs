@@ -1,28 +1,71 @@
 //! A version's secret, sealed to its key's name, its number and its algorithm.
 
-use lattisign_core::{Algorithm, Backend, PrivateKey};
+use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness};
 use zeroize::Zeroizing;
 
-use super::Fault;
-use super::record::{KeyRecord, Record, SealedSecret, SecretForm};
+use super::StoreError;
+use super::record::Record;
 use super::seal::Field::{Number, Text};
 use super::seal::{DataKey, Field};
+use crate::error::{Error, Result};
+use crate::model::{KeyRecord, SealedSecret, SecretForm};
 
-/// The one place where a sealed secret opens.
+/// A private key that has been seen to work with its public key. Only such a key is stored.
+pub(crate) struct SelfTestedKey(PrivateKey, Backend);
+
+impl SelfTestedKey {
+    pub(crate) fn new(secret: PrivateKey, backend: Backend) -> Result<Self> {
+        let public = secret.public_key(backend);
+        let works = if secret.algorithm().is_kem() {
+            let sent = public.encapsulate(backend)?;
+            secret.decapsulate(&sent.ciphertext, backend)? == sent.shared_secret
+        } else {
+            let input = Input::message(b"lattisign self-test");
+            let signature = secret.sign(input, Randomness::Hedged, backend)?.signature;
+            public.verify(input, &signature, backend).is_ok()
+        };
+        if !works {
+            return Err(Error::internal("a new key failed its test"));
+        }
+        Ok(Self(secret, backend))
+    }
+
+    pub(crate) fn algorithm(&self) -> Algorithm {
+        self.0.algorithm()
+    }
+
+    /// Seals this secret as the next version of `record`, and returns that version's number.
+    pub(crate) fn add_to(
+        &self,
+        record: &mut KeyRecord,
+        name: &str,
+        data_key: &DataKey,
+        now: i64,
+        delay: u32,
+    ) -> Result<u32> {
+        let seal = |version| {
+            let context = SealContext { key: name, version, algorithm: self.algorithm() };
+            Ok(context.seal(&self.0, data_key, self.1)?)
+        };
+        record.add_version(name, seal, now, delay)
+    }
+}
+
+/// What a secret is sealed to. It opens in no other context.
 #[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
+pub(crate) struct SealContext<'a> {
     pub(crate) key: &'a str,
     pub(crate) version: u32,
     pub(crate) algorithm: Algorithm,
 }
 
-impl Place<'_> {
+impl SealContext<'_> {
     pub(crate) fn seal(
         self,
         secret: &PrivateKey,
         key: &DataKey,
         backend: Backend,
-    ) -> Result<SealedSecret, Fault> {
+    ) -> Result<SealedSecret, StoreError> {
         match secret.seed() {
             Some(seed) => self.seal_bytes(SecretForm::Seed, seed, key),
             None => {
@@ -37,13 +80,13 @@ impl Place<'_> {
         secret: &SealedSecret,
         key: &DataKey,
         backend: Backend,
-    ) -> Result<PrivateKey, Fault> {
+    ) -> Result<PrivateKey, StoreError> {
         let bytes = self.open_bytes(secret, key)?;
         let opened = match secret.form {
             SecretForm::Seed => PrivateKey::from_seed(self.algorithm, &bytes),
             SecretForm::PrivateKey => PrivateKey::from_bytes(self.algorithm, &bytes, backend),
         };
-        opened.map_err(|_| Fault::damaged_row(KeyRecord::KIND, self.key))
+        opened.map_err(|_| StoreError::damaged_row(KeyRecord::KIND, self.key))
     }
 
     fn seal_bytes(
@@ -51,13 +94,17 @@ impl Place<'_> {
         form: SecretForm,
         bytes: &[u8],
         key: &DataKey,
-    ) -> Result<SealedSecret, Fault> {
+    ) -> Result<SealedSecret, StoreError> {
         Ok(SealedSecret { form, sealed: key.secrets.seal(&self.fields(form), bytes)? })
     }
 
-    fn open_bytes(self, secret: &SealedSecret, key: &DataKey) -> Result<Zeroizing<Vec<u8>>, Fault> {
+    fn open_bytes(
+        self,
+        secret: &SealedSecret,
+        key: &DataKey,
+    ) -> Result<Zeroizing<Vec<u8>>, StoreError> {
         let opened = key.secrets.open(&self.fields(secret.form), &secret.sealed);
-        opened.ok_or_else(|| Fault::damaged_row(KeyRecord::KIND, self.key))
+        opened.ok_or_else(|| StoreError::damaged_row(KeyRecord::KIND, self.key))
     }
 
     fn fields(&self, form: SecretForm) -> [Field<'_>; 4] {
@@ -70,16 +117,22 @@ impl Place<'_> {
 }
 
 impl KeyRecord {
-    pub(crate) fn algorithm(&self) -> Result<Algorithm, Fault> {
-        self.algorithm.parse().map_err(|_| Fault::UnknownAlgorithm(self.algorithm.clone()))
+    pub(crate) fn parse_algorithm(&self) -> Result<Algorithm, StoreError> {
+        self.algorithm.parse().map_err(|_| StoreError::UnknownAlgorithm(self.algorithm.clone()))
     }
 
-    pub(super) fn reseal(&mut self, name: &str, old: &DataKey, new: &DataKey) -> Result<(), Fault> {
-        let algorithm = self.algorithm()?;
+    pub(crate) fn reseal(
+        &mut self,
+        name: &str,
+        old: &DataKey,
+        new: &DataKey,
+    ) -> Result<(), StoreError> {
+        let algorithm = self.parse_algorithm()?;
         for version in &mut self.versions {
-            let place = Place { key: name, version: version.version, algorithm };
+            let context = SealContext { key: name, version: version.version, algorithm };
             if let Some(secret) = &mut version.secret {
-                *secret = place.seal_bytes(secret.form, &place.open_bytes(secret, old)?, new)?;
+                *secret =
+                    context.seal_bytes(secret.form, &context.open_bytes(secret, old)?, new)?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use tokio::sync::MutexGuard;
 use super::database::Connection;
 use super::record::{Record, Row};
 use super::seal::Field::{Number, Text};
-use super::{Fault, Store, Unlocked};
+use super::{Store, StoreError, Unlocked};
 
 /// A point in a store's history.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Store {
-    pub(crate) async fn reader(&self) -> Result<Reader<'_>, Fault> {
+    pub(crate) async fn reader(&self) -> Result<Reader<'_>, StoreError> {
         Ok(Reader { store: self, connection: self.location.connect().await? })
     }
 
@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// Begins a change, once every other process's has ended.
-    pub(crate) async fn writer(&self) -> Result<Writer<'_>, Fault> {
+    pub(crate) async fn writer(&self) -> Result<Writer<'_>, StoreError> {
         let mut slot = self.writer.lock().await;
         // The database may have closed the connection while it was idle.
         let mut kept = slot.take();
@@ -62,7 +62,7 @@ impl Store {
         Ok(Writer { connection, position, slot })
     }
 
-    async fn position(&self, connection: &mut Connection) -> Result<Position, Fault> {
+    async fn position(&self, connection: &mut Connection) -> Result<Position, StoreError> {
         let header = connection.header().await?;
         Ok(Position { unlocked: self.unlock(&header)?, revision: header.revision })
     }
@@ -70,12 +70,12 @@ impl Store {
 
 impl Reader<'_> {
     /// Costs one query of one row.
-    pub(crate) async fn position(&mut self) -> Result<Position, Fault> {
+    pub(crate) async fn position(&mut self) -> Result<Position, StoreError> {
         self.store.position(&mut self.connection).await
     }
 
     /// Until [`Self::finish`], all reads see the store as it is at the position returned.
-    pub(crate) async fn snapshot(&mut self) -> Result<Position, Fault> {
+    pub(crate) async fn snapshot(&mut self) -> Result<Position, StoreError> {
         self.connection.begin_snapshot().await?;
         self.position().await
     }
@@ -84,8 +84,8 @@ impl Reader<'_> {
     pub(crate) async fn finish(
         &mut self,
         after: Option<i64>,
-        accept: impl FnMut(Row) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        accept: impl FnMut(Row) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         match after {
             Some(seen) => self.connection.rows("revision > $1", &[Number(seen)], accept).await?,
             None => self.connection.rows("TRUE", &[], accept).await?,
@@ -93,7 +93,7 @@ impl Reader<'_> {
         self.connection.run("COMMIT").await
     }
 
-    pub(super) fn connection(&mut self) -> &mut Connection {
+    pub(crate) fn connection(&mut self) -> &mut Connection {
         &mut self.connection
     }
 
@@ -104,14 +104,14 @@ impl Reader<'_> {
 
 /// A change in progress. Dropping it undoes the change.
 pub(crate) struct Writer<'a> {
-    pub(super) connection: Connection,
+    pub(crate) connection: Connection,
     /// Where the store will be after it.
     pub(crate) position: Position,
     slot: MutexGuard<'a, Option<Connection>>,
 }
 
 impl Writer<'_> {
-    pub(crate) async fn read<R: Record>(&mut self, name: &str) -> Result<Option<Row>, Fault> {
+    pub(crate) async fn read<R: Record>(&mut self, name: &str) -> Result<Option<Row>, StoreError> {
         let mut found = None;
         let keep = |row| {
             found = Some(row);
@@ -130,13 +130,17 @@ impl Writer<'_> {
     pub(crate) async fn changed<R: Record>(
         &mut self,
         after: i64,
-        accept: impl FnMut(Row) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        accept: impl FnMut(Row) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         let values = [Number(after), Text(R::KIND)];
         self.connection.rows("revision > $1 AND kind = $2", &values, accept).await
     }
 
-    pub(crate) async fn write<R: Record>(&mut self, name: &str, record: &R) -> Result<Row, Fault> {
+    pub(crate) async fn write<R: Record>(
+        &mut self,
+        name: &str,
+        record: &R,
+    ) -> Result<Row, StoreError> {
         let Position { unlocked, revision } = &self.position;
         let row = Row::new(name, record, *revision, &unlocked.data_key);
         self.connection.put(std::slice::from_ref(&row)).await?;
@@ -144,7 +148,7 @@ impl Writer<'_> {
     }
 
     /// Once the change is on disk, and before the next begins, calls `then`.
-    pub(crate) async fn commit<T>(mut self, then: impl FnOnce() -> T) -> Result<T, Fault> {
+    pub(crate) async fn commit<T>(mut self, then: impl FnOnce() -> T) -> Result<T, StoreError> {
         self.connection.run("COMMIT").await?;
         *self.slot = Some(self.connection);
         Ok(then())

@@ -1,16 +1,22 @@
 use super::*;
 use crate::config::Config;
+use crate::local;
 use crate::replica::Replica;
+use crate::telemetry::Metrics;
 
 /// Makes a store, runs `sql` behind its back, and returns why it then fails to load.
 async fn refusal_after(sql: &'static str) -> String {
     let directory = tempfile::tempdir().unwrap();
     let config = Config::new(directory.path().into());
-    let (replica, _) = Replica::load(&config).await.unwrap();
+    let (replica, _) = Replica::load(&config, &Metrics::new(&config)).await.unwrap();
     replica.store.writer.lock().await.as_mut().unwrap().run(sql).await.unwrap();
     replica.store.close().await;
     drop(replica);
-    Replica::load(&config).await.err().unwrap_or_else(|| panic!("unnoticed: {sql}")).to_string()
+    Replica::load(&config, &Metrics::new(&config))
+        .await
+        .err()
+        .unwrap_or_else(|| panic!("unnoticed: {sql}"))
+        .to_string()
 }
 
 #[tokio::test]
@@ -45,18 +51,18 @@ fn a_secret_is_bound_to_its_name_version_and_algorithm() {
     use lattisign_core::{Algorithm, Backend, PrivateKey};
 
     let (data_key, backend) = (DataKey::generate().unwrap(), Backend::portable());
-    let place = Place { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
-    let secret = PrivateKey::from_seed(place.algorithm, &[7; 32]).unwrap();
-    let sealed = place.seal(&secret, &data_key, backend).unwrap();
-    assert_eq!(place.open(&sealed, &data_key, backend).unwrap().seed(), secret.seed());
+    let context = SealContext { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
+    let secret = PrivateKey::from_seed(context.algorithm, &[7; 32]).unwrap();
+    let sealed = context.seal(&secret, &data_key, backend).unwrap();
+    assert_eq!(context.open(&sealed, &data_key, backend).unwrap().seed(), secret.seed());
     for other in [
-        Place { key: "b", ..place },
-        Place { version: 2, ..place },
-        Place { algorithm: Algorithm::ML_DSA_65, ..place },
+        SealContext { key: "b", ..context },
+        SealContext { version: 2, ..context },
+        SealContext { algorithm: Algorithm::ML_DSA_65, ..context },
     ] {
         assert!(other.open(&sealed, &data_key, backend).is_err());
     }
-    assert!(place.open(&sealed, &data_key.successor().unwrap(), backend).is_err());
+    assert!(context.open(&sealed, &data_key.successor().unwrap(), backend).is_err());
 }
 
 #[tokio::test]
@@ -88,7 +94,8 @@ async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
 async fn a_restore_cut_short_leaves_every_commit_in_the_store_and_in_its_copy() {
     let directory = tempfile::tempdir().unwrap();
     let path = |name: &str| directory.path().join(name);
-    let (replica, _) = Replica::load(&Config::new(directory.path().into())).await.unwrap();
+    let config = Config::new(directory.path().into());
+    let (replica, _) = Replica::load(&config, &Metrics::new(&config)).await.unwrap();
     replica.store.writer().await.unwrap().commit(|| ()).await.unwrap();
     // As a server that was killed leaves them, with the last commit only in the log.
     std::fs::copy(path("lattisign.db"), path("old")).unwrap();

@@ -96,7 +96,7 @@ async fn records_are_in_the_file_when_append_resolves() {
     drop(bench.log.append([signed("of a cancelled call")]));
     bench.log.close().await;
     assert_eq!(chains(&verify(&key(), &[&bench.path]).unwrap()), [(1, 9, true)]);
-    assert_eq!(bench.log.append([signed("a")]).await.unwrap_err().code, Code::Unavailable);
+    assert_eq!(bench.log.append([signed("a")]).await.unwrap_err().code(), Code::Unavailable);
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&bench.path.metadata().unwrap()) & 0o077, 0);
 }
@@ -144,7 +144,7 @@ async fn a_sink_that_hangs_gives_errors_and_recovers_unaided() {
     let bench = Bench::new(Timing { write: Duration::from_millis(200), ..QUICK }).await;
     until(|| bench.log.fault().is_none()).await;
     let gate = bench.disk.gate.lock();
-    assert_eq!(bench.log.append([signed("k")]).await.unwrap_err().code, Code::Unavailable);
+    assert_eq!(bench.log.append([signed("k")]).await.unwrap_err().code(), Code::Unavailable);
     until(|| bench.log.fault().as_deref() == Some(queue::HANGS)).await;
     assert!(bench.log.append([signed("k")]).await.is_err());
     drop(gate);

@@ -1,0 +1,9 @@
+//! The API as JSON over HTTP.
+
+mod endpoint;
+mod error;
+mod openapi;
+mod routes;
+
+pub(super) use error::error_response;
+pub(super) use routes::Routes;

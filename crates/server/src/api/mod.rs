@@ -1,0 +1,15 @@
+//! The adapters for gRPC, HTTP and Vault's Transit API. Each decodes a request, calls the service,
+//! and encodes its reply or error. They hold no rules.
+
+mod codec;
+mod dispatch;
+mod exchange;
+mod grpc;
+mod http;
+mod ops;
+mod router;
+mod state;
+mod transit;
+
+pub(crate) use router::Router;
+pub(crate) use state::ApiState;

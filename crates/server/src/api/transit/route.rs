@@ -1,0 +1,124 @@
+//! From a method and a path to what they ask for. An ordinary router does not fit, because `LIST`
+//! is not a standard method and a query can turn a `GET` into one.
+
+use http::{Method, StatusCode, Uri};
+
+use super::system::Status;
+use crate::operation::Operation;
+
+pub(super) enum Route<'a> {
+    Service(TransitEndpoint<'a>),
+    Status(Status),
+    Refused(StatusCode, String),
+}
+
+/// A call of the service, with the name of its key.
+#[derive(Clone, Copy)]
+pub(super) enum TransitEndpoint<'a> {
+    Create(&'a str),
+    Read(&'a str),
+    List,
+    Rotate(&'a str),
+    Configure(&'a str),
+    Trim(&'a str),
+    Delete(&'a str),
+    /// The second field is the version, if the path has one.
+    Export(&'a str, Option<&'a str>),
+    Sign(SigningPath<'a>),
+    Verify(SigningPath<'a>),
+    LookUpToken,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SigningPath<'a> {
+    pub(super) key: &'a str,
+    pub(super) hash: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+enum Verb {
+    Read,
+    List,
+    Write,
+    Delete,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn of(method: &Method, uri: &'a Uri) -> Self {
+        let path = uri.path();
+        // This keeps one segment more than the longest route has, so a longer path matches no route.
+        let segments: Vec<_> = path.trim_end_matches('/').split('/').skip(2).take(6).collect();
+        let verb = match method.as_str() {
+            "GET" if uri.query().is_some_and(asks_for_list) => Some(Verb::List),
+            "GET" | "HEAD" => Some(Verb::Read),
+            "LIST" => Some(Verb::List),
+            "POST" | "PUT" => Some(Verb::Write),
+            "DELETE" => Some(Verb::Delete),
+            _ => None,
+        };
+        verb.and_then(|verb| Self::find(verb, &segments)).unwrap_or_else(|| {
+            let verbs = [Verb::Read, Verb::List, Verb::Write, Verb::Delete];
+            let (status, what) = match verbs.iter().find_map(|verb| Self::find(*verb, &segments)) {
+                Some(_) => (StatusCode::METHOD_NOT_ALLOWED, "unsupported operation"),
+                None => (StatusCode::NOT_FOUND, "unsupported path"),
+            };
+            Self::Refused(status, format!("{what}: {:.20} {path:.200}", method.as_str()))
+        })
+    }
+
+    fn find(verb: Verb, segments: &[&'a str]) -> Option<Self> {
+        use Verb::*;
+        Some(Self::Service(match (verb, segments) {
+            (List, ["transit", "keys"]) => TransitEndpoint::List,
+            (Write, ["transit", "keys", key]) => TransitEndpoint::Create(key),
+            (Read, ["transit", "keys", key]) => TransitEndpoint::Read(key),
+            (Delete, ["transit", "keys", key]) => TransitEndpoint::Delete(key),
+            (Write, ["transit", "keys", key, "rotate"]) => TransitEndpoint::Rotate(key),
+            (Write, ["transit", "keys", key, "config"]) => TransitEndpoint::Configure(key),
+            (Write, ["transit", "keys", key, "trim"]) => TransitEndpoint::Trim(key),
+            (Read, ["transit", "export", "public-key", key, version @ ..]) if version.len() < 2 => {
+                TransitEndpoint::Export(key, version.first().copied())
+            }
+            (Write, ["transit", "sign", key, hash @ ..]) if hash.len() < 2 => {
+                TransitEndpoint::Sign(SigningPath { key, hash: hash.first().copied() })
+            }
+            (Write, ["transit", "verify", key, hash @ ..]) if hash.len() < 2 => {
+                TransitEndpoint::Verify(SigningPath { key, hash: hash.first().copied() })
+            }
+            (Read | Write, ["auth", "token", "lookup-self"]) => TransitEndpoint::LookUpToken,
+            (Read, ["sys", name]) => return Status::named(name).map(Self::Status),
+            // Clients would read a 404 as a key that does not exist.
+            (Read, ["transit", "export", kind, _, ..]) if *kind != "public-key" => {
+                let message = "only `public-key` can be exported through Transit";
+                return Some(Self::Refused(StatusCode::BAD_REQUEST, message.into()));
+            }
+            _ => return None,
+        }))
+    }
+}
+
+impl TransitEndpoint<'_> {
+    pub(super) fn operation(self) -> Operation {
+        match self {
+            Self::Create(_) => Operation::CreateKey,
+            Self::Read(_) => Operation::GetKey,
+            Self::List => Operation::ListKeys,
+            Self::Rotate(_) => Operation::RotateKey,
+            Self::Configure(_) => Operation::UpdateKey,
+            Self::Trim(_) | Self::Delete(_) => Operation::DestroyKey,
+            Self::Export(..) => Operation::GetPublicKey,
+            Self::Sign(_) => Operation::Sign,
+            Self::Verify(_) => Operation::Verify,
+            Self::LookUpToken => Operation::LookUpToken,
+        }
+    }
+
+    pub(super) fn has_fields(self) -> bool {
+        use TransitEndpoint::*;
+        matches!(self, Create(_) | Configure(_) | Trim(_) | Sign(_) | Verify(_))
+    }
+}
+
+pub(super) fn asks_for_list(query: &str) -> bool {
+    matches!(query, "list=true" | "list=True" | "list=1")
+}

@@ -1,0 +1,105 @@
+//! Grants: `admin`, or `ACTION:KEY-PATTERN`.
+
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+use crate::model::is_valid_name;
+
+/// What a caller wants to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Sign,
+    Verify,
+    Read,
+    Decapsulate,
+    Manage,
+    Export,
+    /// Manage tokens, or publish a key. Only `admin` allows it.
+    Administer,
+}
+
+impl Action {
+    /// Whether a published key allows this to everyone.
+    pub(crate) const fn is_public(self) -> bool {
+        matches!(self, Self::Verify | Self::Read)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Grant {
+    Admin,
+    Key(Action, String),
+    Prefix(Action, String),
+}
+
+impl Grant {
+    pub(super) fn allows(&self, wanted: Action, key: &str) -> bool {
+        let covers = |granted: &Action| wanted == *granted || wanted == Action::Read;
+        match self {
+            Self::Admin => true,
+            Self::Key(action, name) => covers(action) && key == name,
+            Self::Prefix(action, prefix) => covers(action) && key.starts_with(prefix),
+        }
+    }
+}
+
+impl FromStr for Grant {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let bad = |why: &str| Error::invalid(format!("bad grant `{text:.160}`: {why}"));
+        if text == "admin" {
+            return Ok(Self::Admin);
+        }
+        let (action, pattern) = (text.split_once(':'))
+            .ok_or_else(|| bad("write `admin`, or ACTION:KEY-PATTERN such as `sign:release-*`"))?;
+        let action = match action {
+            "sign" => Action::Sign,
+            "verify" => Action::Verify,
+            "read" => Action::Read,
+            "decapsulate" => Action::Decapsulate,
+            "manage" => Action::Manage,
+            "export" => Action::Export,
+            _ => {
+                return Err(bad("the actions are sign, verify, read, decapsulate, manage, export"));
+            }
+        };
+        match pattern.strip_suffix('*') {
+            Some(prefix) if prefix.is_empty() || is_valid_name(prefix) => {
+                Ok(Self::Prefix(action, prefix.into()))
+            }
+            None if is_valid_name(pattern) => Ok(Self::Key(action, pattern.into())),
+            _ => Err(bad("a pattern is a key's name, or the start of one and a final `*`")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Action::*, *};
+
+    #[test]
+    fn a_grant_allows_its_action_and_reading_on_its_keys_alone() {
+        let allows = |grant: &str, action, key| grant.parse::<Grant>().unwrap().allows(action, key);
+        let keys = ["app", "app-1", "App", "ap", ""];
+        assert_eq!(
+            keys.map(|key| allows("sign:app", Sign, key)),
+            [true, false, false, false, false]
+        );
+        assert_eq!(
+            keys.map(|key| allows("sign:app*", Sign, key)),
+            [true, true, false, false, false]
+        );
+        let actions = [Manage, Read, Sign, Verify, Decapsulate, Export, Administer];
+        let allowed = actions.map(|action| allows("manage:*", action, "app"));
+        assert_eq!(allowed, [true, true, false, false, false, false, false]);
+        assert_eq!(actions.map(|action| allows("admin", action, "app")), [true; 7]);
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in ["", "sign", "sign:", "Sign:a", "admin:*", "sign:*a", "sign:a**", "sign:a b"] {
+            assert!(text.parse::<Grant>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The tokens in memory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+
+use super::bucket::Bucket;
+use super::grant::Grant;
+use crate::clock::unix_now;
+use crate::error::{AuthFailure, Result};
+use crate::model::{Credential, TokenRecord};
+use crate::net::Account;
+use crate::store::{DataKey, Row, StoreError, TokenHasher};
+
+pub(crate) struct Token {
+    /// Unique within the process, and never 0.
+    pub(super) id: u64,
+    pub(crate) name: String,
+    /// A prefix keeps this apart from the other names in the logs, such as `anonymous`.
+    pub(crate) log_name: String,
+    pub(crate) record: TokenRecord,
+    pub(super) grants: Vec<Grant>,
+    pub(super) bucket: Bucket,
+    /// Its share of the server's memory. The account is opened at the token's first call.
+    pub(crate) account: OnceLock<Arc<Account>>,
+    /// This is also set when the record is replaced or removed, for calls that still hold the token.
+    is_revoked: AtomicBool,
+    last_logged_refusal: AtomicI64,
+}
+
+impl Token {
+    pub(crate) fn open(row: &Row, data_key: &DataKey) -> Result<Self, StoreError> {
+        let record: TokenRecord = row.open(data_key)?;
+        let grants: Result<_> = record.grants.iter().map(|grant| grant.parse()).collect();
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            name: row.name.clone(),
+            log_name: format!("token:{}", row.name),
+            grants: grants.map_err(|_| row.damaged())?,
+            bucket: Bucket::default(),
+            account: OnceLock::new(),
+            is_revoked: record.revoked_at.is_some().into(),
+            last_logged_refusal: 0.into(),
+            record,
+        })
+    }
+
+    pub(super) fn require_active(&self) -> Result<()> {
+        if self.is_revoked.load(Relaxed) {
+            return Err(AuthFailure::Revoked.into());
+        }
+        if self.record.expires_at.is_some_and(|end| end <= unix_now()) {
+            return Err(AuthFailure::Expired.into());
+        }
+        Ok(())
+    }
+
+    /// Returns true at most once a second, so that a leaked token cannot fill the audit log after its revocation.
+    pub(crate) fn should_log_refusal(&self) -> bool {
+        let now = unix_now();
+        self.last_logged_refusal.swap(now, Relaxed) != now
+    }
+}
+
+pub(crate) struct Tokens {
+    hasher: TokenHasher,
+    index: RwLock<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// Each token comes with the revision of its row.
+    by_name: BTreeMap<String, (i64, Arc<Token>)>,
+    /// The hash is keyed, so the time of a look-up says nothing about a token's text.
+    by_hash: HashMap<Vec<u8>, Arc<Token>>,
+    /// Expired and revoked tokens stay, so one name may have several.
+    by_san: HashMap<String, Vec<Arc<Token>>>,
+}
+
+impl Tokens {
+    pub(crate) fn new(hasher: TokenHasher) -> Self {
+        Self { hasher, index: RwLock::default() }
+    }
+
+    pub(super) fn by_text(&self, text: &[u8]) -> Option<Arc<Token>> {
+        let hash = self.hasher.hash(text);
+        self.index.read().by_hash.get(&hash[..]).cloned()
+    }
+
+    /// Checks the names in order, and returns the first active token. If there is none, returns an
+    /// expired or revoked one, so that the caller learns why it is refused.
+    pub(crate) fn by_sans(&self, sans: &[String]) -> Option<Arc<Token>> {
+        let index = self.index.read();
+        let mut found = sans.iter().filter_map(|san| index.by_san.get(san)).flatten();
+        let active = found.clone().find(|token| token.require_active().is_ok());
+        active.or_else(|| found.next()).cloned()
+    }
+
+    pub(crate) fn revision_of(&self, name: &str) -> Option<i64> {
+        self.index.read().by_name.get(name).map(|(revision, _)| *revision)
+    }
+
+    /// The first `count` tokens whose names sort after `after`.
+    pub(crate) fn page(&self, after: &str, count: usize) -> Vec<Arc<Token>> {
+        let index = self.index.read();
+        let rest = index.by_name.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
+        rest.take(count).map(|(_, (_, token))| token.clone()).collect()
+    }
+
+    /// Stores or removes the token of this name. If there is one already, `should_replace` decides
+    /// from its revision.
+    pub(crate) fn replace(
+        &self,
+        name: &str,
+        new: Option<(i64, Token)>,
+        should_replace: impl FnOnce(i64) -> bool,
+    ) {
+        let index = &mut *self.index.write();
+        match (index.by_name.get_mut(name), &new) {
+            (Some((current, _)), _) if !should_replace(*current) => return,
+            // Only the revision is new, so the token's open streams may go on.
+            (Some((current, old)), Some((revision, token))) if old.record == token.record => {
+                return *current = *revision;
+            }
+            _ => {}
+        }
+        if let Some((_, old)) = index.by_name.remove(name) {
+            old.is_revoked.store(true, Relaxed);
+            match &old.record.credential {
+                Credential::Hash(hash) => _ = index.by_hash.remove(hash),
+                Credential::San(san) => {
+                    index.by_san.entry(san.clone()).or_default().retain(|token| token.name != name);
+                }
+            }
+        }
+        if let Some((revision, token)) = new {
+            let token = Arc::new(token);
+            match token.record.credential.clone() {
+                Credential::Hash(hash) => _ = index.by_hash.insert(hash, token.clone()),
+                Credential::San(san) => index.by_san.entry(san).or_default().push(token.clone()),
+            }
+            index.by_name.insert(name.into(), (revision, token));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Building a token's signing input, and checking a token's header and claims.
+
+use base64_simd::URL_SAFE_NO_PAD;
+use lattisign_core::Algorithm;
+
+use super::error::JwtError;
+use super::members::Members;
+use crate::error::{Error, Result};
+
+const TIMES: [&str; 3] = ["exp", "nbf", "iat"];
+
+/// Returns the caller's claims unchanged, with `exp` added if `ttl_seconds` asks for it.
+pub(crate) fn payload(claims: &str, ttl_seconds: u32, now: i64) -> Result<String> {
+    let claims = if claims.is_empty() { "{}" } else { claims };
+    let members =
+        Members::parse(claims).map_err(|why| Error::invalid(format!("bad `claims`: {why}")))?;
+    if let Some(name) = TIMES.into_iter().find(|name| members.time(name).is_err()) {
+        let message = format!("the claim `{name}` must be a number of seconds since 1970");
+        return Err(Error::invalid(message));
+    }
+    let claims = claims.trim_ascii();
+    match (members.has("exp"), ttl_seconds) {
+        (true, 0) => Ok(claims.into()),
+        (false, 1..) => {
+            let open = claims.strip_suffix('}').expect("it is an object");
+            let comma = if members.is_empty() { "" } else { "," };
+            Ok(format!(r#"{open}{comma}"exp":{}}}"#, now + i64::from(ttl_seconds)))
+        }
+        (true, 1..) => Err(Error::invalid("give the claim `exp` or `ttl_seconds`, not both")),
+        (false, 0) => {
+            Err(Error::invalid("a token must expire: give the claim `exp`, or `ttl_seconds`"))
+        }
+    }
+}
+
+/// Returns the token up to its second dot, which is the part that is signed.
+pub(crate) fn signing_input(algorithm: Algorithm, kid: &str, payload: &str) -> String {
+    let header = format!(r#"{{"alg":"{algorithm}","kid":"{kid}","typ":"JWT"}}"#);
+    let mut input = URL_SAFE_NO_PAD.encode_to_string(header);
+    append_part(&mut input, payload.as_bytes());
+    input
+}
+
+pub(crate) fn append_part(token: &mut String, part: &[u8]) {
+    token.push('.');
+    URL_SAFE_NO_PAD.encode_append(part, token);
+}
+
+/// Whether the token's header names the version that signed it.
+pub(crate) fn has_kid(token: &str) -> bool {
+    let header = token.split('.').next().and_then(|part| text(part).ok()).unwrap_or_default();
+    Members::parse(&header).is_ok_and(|header| matches!(header.get::<String>("kid"), Ok(Some(_))))
+}
+
+fn decode(part: &str) -> Result<Vec<u8>, JwtError> {
+    URL_SAFE_NO_PAD.decode_to_vec(part).or(Err(JwtError::Malformed))
+}
+
+fn text(part: &str) -> Result<String, JwtError> {
+    String::from_utf8(decode(part)?).or(Err(JwtError::Malformed))
+}
+
+/// A token with an acceptable header, whose signature is still to be checked.
+pub(crate) struct Unverified {
+    pub(crate) kid: Option<String>,
+    pub(crate) signed: String,
+    pub(crate) signature: Vec<u8>,
+    payload: String,
+}
+
+/// What the claims must satisfy.
+pub(crate) struct Expectations {
+    pub(crate) issuer: Option<String>,
+    pub(crate) audience: Option<String>,
+    pub(crate) leeway_seconds: u32,
+}
+
+impl Unverified {
+    /// Only the header's `kid` selects a key. Its `alg` must equal `algorithm`, the stored key's.
+    /// Keys that the header carries or points to (`jwk`, `jku`, `x5c`) are ignored.
+    pub(crate) fn parse(token: &str, algorithm: Algorithm) -> Result<Self, JwtError> {
+        let (signed, signature) = token.rsplit_once('.').ok_or(JwtError::Malformed)?;
+        let (header, payload) = signed.split_once('.').ok_or(JwtError::Malformed)?;
+        let (header, payload, signature) = (text(header)?, text(payload)?, decode(signature)?);
+        let header = Members::parse(&header).or(Err(JwtError::Malformed))?;
+        if header.get::<String>("alg")?.as_deref() != Some(algorithm.name()) {
+            return Err(JwtError::Algorithm);
+        }
+        // The server supports no extension, so it must refuse any critical one.
+        if header.has("crit") {
+            return Err(JwtError::CriticalHeader);
+        }
+        Ok(Self { kid: header.get("kid")?, signed: signed.into(), signature, payload })
+    }
+
+    /// Returns the claims if they are valid at `now`. Call it only after checking the signature.
+    pub(crate) fn claims(&self, expected: &Expectations, now: f64) -> Result<&str, JwtError> {
+        let claims = Members::parse(&self.payload).or(Err(JwtError::Malformed))?;
+        let [expiry, start, issued] = TIMES.map(|name| claims.time(name));
+        let (expiry, start, _) = (expiry?, start?, issued?);
+        let leeway = f64::from(expected.leeway_seconds);
+        if now - leeway >= expiry.ok_or(JwtError::NoExpiry)? {
+            return Err(JwtError::Expired);
+        }
+        if start.is_some_and(|start| now + leeway < start) {
+            return Err(JwtError::NotYetValid);
+        }
+        let is = |name, text: &String| claims.get(name) == Ok(Some(text.clone()));
+        let lists = |name, text: &String| {
+            claims
+                .get::<Vec<String>>(name)
+                .is_ok_and(|list| list.is_some_and(|list| list.contains(text)))
+        };
+        match (&expected.issuer, &expected.audience) {
+            (Some(issuer), _) if !is("iss", issuer) => Err(JwtError::Issuer),
+            (_, Some(name)) if !is("aud", name) && !lists("aud", name) => Err(JwtError::Audience),
+            _ => Ok(&self.payload),
+        }
+    }
+}

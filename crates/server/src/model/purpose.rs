@@ -1,0 +1,60 @@
+//! What a key may be used for.
+
+use lattisign_core::Algorithm;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// A caller who may sign arbitrary bytes could forge a JWT, so no key does both.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    #[default]
+    Sign,
+    Jwt,
+    Kem,
+}
+
+impl Purpose {
+    /// The purposes that an algorithm supports. The first is the default.
+    pub(crate) fn all_of(algorithm: Algorithm) -> &'static [Self] {
+        if algorithm.is_kem() {
+            &[Self::Kem]
+        } else if algorithm.is_ml_dsa() {
+            &[Self::Sign, Self::Jwt]
+        } else {
+            &[Self::Sign]
+        }
+    }
+
+    /// Parses a request's `purpose`. An empty name selects the default.
+    pub(crate) fn choose(name: &str, algorithm: Algorithm) -> Result<Self> {
+        let all = Self::all_of(algorithm);
+        let matches = |purpose: &Self| name.is_empty() || name.eq_ignore_ascii_case(purpose.name());
+        all.iter().copied().find(matches).ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(|purpose| format!("`{}`", purpose.name())).collect();
+            let names = names.join(" or ");
+            Error::invalid(format!("`purpose` must be {names} for {algorithm}, not `{name:.64}`"))
+        })
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sign => "sign",
+            Self::Jwt => "jwt",
+            Self::Kem => "kem",
+        }
+    }
+
+    /// Fails unless this purpose, which `key` has, is the wanted one.
+    pub(crate) fn require(self, wanted: Self, key: &str) -> Result<()> {
+        let rule = match (self, wanted) {
+            _ if self == wanted => return Ok(()),
+            (Self::Kem, _) => "the key of a KEM cannot sign or verify",
+            (_, Self::Kem) => "a signing key cannot encapsulate or decapsulate",
+            (Self::Jwt, _) => "it signs nothing but JWTs",
+            (Self::Sign, _) => "JWTs need a key that was created with the purpose `jwt`",
+        };
+        Err(Error::WrongPurpose { key: key.into(), purpose: self.name(), rule })
+    }
+}

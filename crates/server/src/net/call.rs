@@ -1,0 +1,153 @@
+//! Step 1 of the request path: check a call's headers, reserve its memory, and run the handler.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use http::header::{CONNECTION, EXPECT};
+use http::{HeaderValue, Version, request::Parts};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+
+use super::body::CALL_BYTES;
+use super::connection::{Connection, InFlight};
+use super::handler::{Body, Handler, Request, Response};
+use super::outgoing::Outgoing;
+use crate::error::{Error, Result};
+use crate::telemetry::Trace;
+
+pub(super) const MAX_HEADER_BYTES: usize = 16 << 10;
+/// This is also hyper's own limit for HTTP/1.1.
+const MAX_HEADERS: usize = 100;
+/// Headers beyond this size add to what a call counts for.
+const TYPICAL_HEADER_BYTES: usize = 2 << 10;
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The memory is reserved before this returns, and so before hyper spawns a task for the call.
+pub(super) fn accept<H: Handler>(
+    handler: Arc<H>,
+    connection: Arc<Connection>,
+    request: http::Request<Incoming>,
+) -> impl Future<Output = http::Response<Outgoing>> + Send {
+    let (head, body) = request.into_parts();
+    let is_http1 = *connection.is_http1.get_or_init(|| head.version < Version::HTTP_2);
+    connection.activity.note_call();
+    let (mut in_flight, refusal) = match reserve(&connection, &head) {
+        Ok(in_flight) => (in_flight, None),
+        Err(error) => (InFlight::without_memory(&connection), Some(error)),
+    };
+    let unstarted = connection.intake.hold_unstarted();
+    let abandonment = AbandonmentGuard(Some(connection.clone()));
+    let trace = Trace::of(&head.headers);
+    let mut request = Request { head, body: body.boxed(), connection, trace, was_served: false };
+    async move {
+        request.connection.traffic_account().take_turn().await;
+        let mut response = match refusal {
+            Some(error) => refuse(&*handler, &request, error),
+            None => {
+                // The hold ends after the handler's first poll, in which it checks a known token.
+                let (mut handling, mut unstarted) =
+                    (Box::pin(handler.handle(&mut request)), Some(unstarted));
+                std::future::poll_fn(|context| (handling.poll_unpin(context), unstarted.take()).0)
+                    .await
+            }
+        };
+        if let Err(error) = reserve_reply(&mut in_flight, &response) {
+            response = refuse(&*handler, &request, error);
+        }
+        request.trace.echo(response.headers_mut());
+        let was_served = request.was_served;
+        discard_body(request);
+        let connection = &in_flight.connection;
+        if !was_served {
+            delay_refusal(connection, 1 + response.body().len() / CALL_BYTES).await;
+        }
+        if is_http1 && connection.should_reconnect() {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        abandonment.disarm();
+        response.map(|body| Outgoing::new(body, in_flight))
+    }
+}
+
+fn reserve(connection: &Arc<Connection>, head: &Parts) -> Result<InFlight> {
+    let fields = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    let target = head.uri.path_and_query().map_or(0, |target| target.as_str().len());
+    let bytes = fields.sum::<usize>() + target;
+    if bytes > MAX_HEADER_BYTES || head.headers.len() > MAX_HEADERS {
+        return Err(Error::TooLarge(format!(
+            "the path and headers are past their limit of {MAX_HEADER_BYTES} bytes and \
+             {MAX_HEADERS} headers"
+        )));
+    }
+    let call =
+        InFlight::reserve(connection, CALL_BYTES + bytes.saturating_sub(TYPICAL_HEADER_BYTES))?;
+    connection.reserve_call_slots(connection.activity.in_flight.load(Relaxed))?;
+    Ok(call)
+}
+
+/// A long reply needs more than its call reserved. A stream that presented the connection's first
+/// token moves to that token's account, because it may stay open for ever.
+fn reserve_reply(in_flight: &mut InFlight, response: &Response) -> Result<()> {
+    let bytes = match response.body() {
+        Body::Whole { bytes, .. } if bytes.len() > CALL_BYTES => bytes.len(),
+        Body::Streamed { .. } if in_flight.is_in_old_account() => CALL_BYTES,
+        _ => return Ok(()),
+    };
+    *in_flight = InFlight::reserve(&in_flight.connection, bytes)?;
+    Ok(())
+}
+
+fn refuse(handler: &impl Handler, request: &Request, error: Error) -> Response {
+    request.connection.port.metrics.count_refusal(&error);
+    handler.refuse(request, error)
+}
+
+/// Reads the rest of a body that the handler left. Closing at once would reset the connection, and
+/// a client that is still sending would never see why it was refused.
+fn discard_body(Request { head, mut body, connection, .. }: Request) {
+    if body.is_end_stream() || head.headers.contains_key(EXPECT) {
+        return;
+    }
+    // Under overload a refusal must be cheap, and a small body has usually arrived already.
+    let has_ended = matches!(body.frame().now_or_never(), Some(None | Some(Err(_))));
+    if !has_ended
+        && !body.is_end_stream()
+        && let Ok(in_flight) = InFlight::reserve(&connection, CALL_BYTES / 8)
+    {
+        tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, async move {
+            while let Some(Ok(_)) = body.frame().await {}
+            drop(in_flight);
+        }));
+    }
+}
+
+async fn delay_refusal(connection: &Connection, weight: usize) {
+    let delay = connection.refusal_delay(weight);
+    if !delay.is_zero() {
+        // A connection with a token may be a proxy's, whose other callers must not have to wait.
+        let _hold = (!connection.has_token()).then(|| connection.intake.hold_refused());
+        tokio::time::sleep(delay).await;
+    }
+}
+
+/// Counts a call that its client reset as a refusal. Otherwise a client could avoid every delay by
+/// resetting its calls. It has no reply to delay, so the connection's next calls wait instead.
+struct AbandonmentGuard(Option<Arc<Connection>>);
+
+impl AbandonmentGuard {
+    fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for AbandonmentGuard {
+    fn drop(&mut self) {
+        let Some(connection) = self.0.take() else { return };
+        let delay = connection.refusal_delay(1);
+        if let (false, Ok(runtime)) = (delay.is_zero(), tokio::runtime::Handle::try_current()) {
+            let hold = connection.intake.hold_refused();
+            runtime.spawn(tokio::time::sleep(delay).map(|()| drop(hold)));
+        }
+    }
+}

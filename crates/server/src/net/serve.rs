@@ -1,0 +1,116 @@
+//! Speaks HTTP/1.1 or HTTP/2 on one connection, until it closes.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{convert::Infallible, pin::pin, task::Poll, time::Duration};
+
+use futures_util::FutureExt;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::account::Memory;
+use super::call::{self, MAX_HEADER_BYTES};
+use super::coalesce::Coalescing;
+use super::connection::Connection;
+use super::handler::Handler;
+use super::intake::Intake;
+use super::linger::Lingering;
+use super::outgoing::STREAM_WINDOW;
+use super::watchdog::IDLE_TIMEOUT;
+
+const MAX_CALLS_PER_CONNECTION: u32 = 1024;
+const CONNECTION_WINDOW: u32 = 8 << 20;
+/// hyper refuses longer headers with a bare 431. Below these sizes, our error names the limit.
+const MAX_PARSED_HTTP1_HEADER_BYTES: usize = 24 << 10;
+const MAX_PARSED_HTTP2_HEADER_BYTES: u32 = 64 << 10;
+
+/// Plain and TLS streams have one type, so that hyper is compiled only once.
+pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
+
+/// When the connection is closing or older than `max_age`, this finishes its open calls and returns.
+pub(super) async fn serve_connection(
+    stream: Box<dyn Stream>,
+    connection: Arc<Connection>,
+    handler: Arc<impl Handler>,
+    max_age: Option<Duration>,
+) {
+    // An HTTP/1.1 client sends nothing while it reads, and may not notice for long that we closed.
+    let stream = Coalescing::new(Lingering::new(stream, {
+        let connection = connection.clone();
+        move || connection.is_http1.get() == Some(&false)
+    }));
+    let reader = Intake::new(stream.clone(), connection.intake.clone(), {
+        // h2's buffers for a header block take up to twice its length, and are never freed.
+        let (connection, mut memory) = (connection.clone(), None);
+        move |length| {
+            if length <= MAX_HEADER_BYTES {
+                return Ok(());
+            }
+            let empty = || connection.memory_account().empty_reservation(Memory::Buffers);
+            memory.get_or_insert_with(empty).grow_to(2 * length)
+        }
+    });
+    let io = TokioIo::new(tokio::io::join(reader, stream.clone()));
+    let service = service_fn(|request| {
+        call::accept(handler.clone(), connection.clone(), request).map(Ok::<_, Infallible>)
+    });
+    let (builder, closing) = (protocol_settings(), &connection.closing);
+    let mut protocol = pin!(async {
+        let mut protocol = pin!(builder.serve_connection(io, service));
+        tokio::select! {
+            biased;
+            outcome = &mut protocol => outcome,
+            _ = closing.run_until_cancelled(reach_age(&connection, max_age)) => {
+                protocol.as_mut().graceful_shutdown();
+                protocol.await
+            }
+        }
+    });
+    let drive = std::future::poll_fn(|context| {
+        connection.intake.before_poll(stream.is_blocked());
+        let outcome = protocol.as_mut().poll(context);
+        if let (Poll::Ready(Err(error)), Poll::Pending) = (stream.poll_send(context), &outcome) {
+            return Poll::Ready(Err(error.into()));
+        }
+        connection.intake.after_poll(stream.is_blocked(), context);
+        outcome
+    });
+    let outcome = tokio::select! {
+        biased;
+        outcome = drive => outcome,
+        reason = connection.activity.watch(closing) => Err(reason.into()),
+    };
+    if let Err(cause) = outcome {
+        tracing::debug!(peer = %connection.address, %cause, "connection failed");
+    }
+}
+
+fn protocol_settings() -> auto::Builder<TokioExecutor> {
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    (builder.http1().timer(TokioTimer::new()))
+        .header_read_timeout(IDLE_TIMEOUT)
+        .max_buf_size(MAX_PARSED_HTTP1_HEADER_BYTES);
+    (builder.http2().max_concurrent_streams(MAX_CALLS_PER_CONNECTION))
+        .max_header_list_size(MAX_PARSED_HTTP2_HEADER_BYTES)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        // By default, h2 would end the connection of a client that cancels 21 calls at once.
+        .max_pending_accept_reset_streams(MAX_CALLS_PER_CONNECTION as usize)
+        .auto_date_header(false);
+    builder
+}
+
+/// Returns when an HTTP/2 connection is too old. An HTTP/1.1 client is told by its next reply.
+async fn reach_age(connection: &Connection, max_age: Option<Duration>) {
+    if let Some(age) = max_age {
+        tokio::time::sleep(age).await;
+        connection.is_old.store(true, Relaxed);
+        if connection.is_http1.get() != Some(&true) {
+            return;
+        }
+    }
+    std::future::pending().await
+}

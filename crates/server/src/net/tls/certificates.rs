@@ -1,0 +1,1 @@
+../../../../cli/src/tls/certificates.rs

@@ -1,0 +1,67 @@
+//! What is known about a call besides its message.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{net::SocketAddr, time::Instant};
+
+use crate::audit::Record;
+use crate::auth::Principal;
+use crate::error::Code;
+use crate::operation::{Operation, Transport};
+use crate::telemetry::Trace;
+
+pub(crate) struct Call {
+    pub(crate) transport: Transport,
+    pub(crate) operation: Operation,
+    /// The caller is anonymous until `Service::admit` has identified it.
+    pub(crate) principal: Principal,
+    pub(crate) address: SocketAddr,
+    pub(crate) trace: Trace,
+    pub(crate) started: Instant,
+    pub(crate) deadline: Option<Instant>,
+    /// The bytes that the call has moved and that its caller's rate has not yet been charged for.
+    uncharged_bytes: AtomicUsize,
+}
+
+impl Call {
+    pub(crate) fn new(
+        transport: Transport,
+        operation: Operation,
+        address: SocketAddr,
+        trace: Trace,
+    ) -> Self {
+        Self {
+            transport,
+            operation,
+            principal: Principal::Anonymous(address.ip()),
+            address,
+            trace,
+            started: Instant::now(),
+            deadline: None,
+            uncharged_bytes: 0.into(),
+        }
+    }
+
+    /// A call for the next messages of this stream, which are timed and charged on their own.
+    pub(crate) fn next_in_stream(&self) -> Self {
+        Self {
+            principal: self.principal.clone(),
+            trace: self.trace.clone(),
+            started: Instant::now(),
+            uncharged_bytes: 0.into(),
+            ..*self
+        }
+    }
+
+    pub(crate) fn count_bytes(&self, bytes: usize) {
+        self.uncharged_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    pub(super) fn take_uncharged_bytes(&self) -> usize {
+        self.uncharged_bytes.swap(0, Relaxed)
+    }
+
+    /// An audit record with the fields that every line of this call has.
+    pub(super) fn record(&self, outcome: Code) -> Record<'_> {
+        Record::new(self.principal.log_name(), self.operation.name(), outcome).traced(&self.trace)
+    }
+}

@@ -1,0 +1,80 @@
+//! Giving out a version's public key, or its private key.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lattisign_proto::v1;
+use zeroize::Zeroizing;
+
+use crate::audit::Record;
+use crate::auth::Action;
+use crate::error::{Error, Result};
+use crate::keyring::Key;
+use crate::pool::{Task, jwk_of};
+use crate::service::key_request::{KeyRequest, Prepared};
+use crate::service::state::Service;
+use crate::service::wiped::Wiped;
+use crate::telemetry::CoreOperation::DerivePublicKey;
+
+impl KeyRequest for v1::GetPublicKeyRequest {
+    type Work = Task<Self::Reply>;
+    type Reply = v1::GetPublicKeyResponse;
+
+    const ACTION: Action = Action::Read;
+
+    fn key(&self) -> &str {
+        &self.key
+    }
+
+    fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
+        let version = key.version(self.version)?.clone();
+        service.algorithms.require(key.algorithm)?;
+        let cost = service.pool.engine.cost(DerivePublicKey, key.algorithm, 0);
+        Ok(Prepared::new(Task::new(cost, move |engine| {
+            let key = engine.public_key(&version);
+            Ok(v1::GetPublicKeyResponse {
+                public_key: Bytes::copy_from_slice(key.as_bytes()),
+                pem: key.to_pem().unwrap_or_default(),
+                algorithm: key.algorithm().name().into(),
+                version: version.number,
+                jwk: jwk_of(&key),
+            })
+        })))
+    }
+}
+
+impl KeyRequest for v1::ExportKeyRequest {
+    type Work = Task<Self::Reply>;
+    type Reply = Wiped<v1::ExportKeyResponse>;
+
+    const ACTION: Action = Action::Export;
+
+    fn key(&self) -> &str {
+        &self.key
+    }
+
+    fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
+        if !key.record.exportable {
+            return Err(Error::NotExportable { key: key.name.clone() });
+        }
+        service.algorithms.require(key.algorithm)?;
+        let version = key.version(self.version)?.clone();
+        // Encoding a private key expands its seed, as deriving its public key does.
+        let cost = service.pool.engine.cost(DerivePublicKey, key.algorithm, 0);
+        Ok(Prepared::new(Task::new(cost, move |engine| {
+            let secret = &version.secret;
+            let pem = secret.to_pem().map(|pem| String::from_utf8_lossy(&pem).into());
+            Ok(Wiped(v1::ExportKeyResponse {
+                seed: Bytes::from_owner(Zeroizing::new(secret.seed().unwrap_or_default().to_vec())),
+                private_key: Bytes::from_owner(secret.to_bytes(engine.backend)),
+                private_key_pem: pem.unwrap_or_default(),
+                algorithm: secret.algorithm().name().into(),
+                version: version.number,
+            }))
+        })))
+    }
+
+    fn audit_success<'a>(&'a self, reply: &Self::Reply, record: Record<'a>) -> Record<'a> {
+        Record { version: Some(reply.0.version), ..record }
+    }
+}

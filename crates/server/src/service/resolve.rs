@@ -1,0 +1,95 @@
+//! The look-ups of the request path: from credentials to a principal (step 3), and from a key's name
+//! to the key, if the caller is authorized (step 5).
+
+use std::{future::ready, sync::Arc};
+
+use super::call::Call;
+use super::key_request::{error_may_be_stale, missing_key};
+use super::state::Service;
+use crate::auth::{Action, Credentials, Principal};
+use crate::error::{Error, Result};
+use crate::keyring::Key;
+use crate::model::{Purpose, State};
+use crate::replica::{Consistency, Recheck};
+
+impl Service {
+    /// Returns `None` for an anonymous caller.
+    pub(super) async fn identify(&self, credentials: Credentials<'_>) -> Result<Option<Principal>> {
+        let identify = |_| ready(credentials.identify(&self.replica.tokens));
+        // Another replica or a local command may just have made the token. Anyone can send an
+        // unknown token, so most of them wait for the next regular poll and do not force one.
+        let recheck = |found: &_| {
+            if !credentials.may_match_a_new_token(found) {
+                Recheck::No
+            } else if self.rates.may_force_poll() {
+                Recheck::Now
+            } else {
+                Recheck::AfterNextPoll
+            }
+        };
+        self.replica.retry_after_sync(identify, recheck).await.0
+    }
+
+    /// This is the only way from a name to a key, so no call can forget to authorize.
+    pub(super) fn resolve(
+        &self,
+        principal: &Principal,
+        action: Action,
+        name: &str,
+    ) -> Result<Arc<Key>> {
+        if name.is_empty() {
+            return Err(missing_key());
+        }
+        let key = self.replica.keys.get(name);
+        if !(action.is_public() && key.as_ref().is_some_and(|key| key.record.published)) {
+            principal.authorize(action, name)?;
+        }
+        let key =
+            self.with_due_version(key.ok_or_else(|| Error::KeyNotFound { key: name.into() })?);
+        if key.versions.is_empty() && matches!(action, Action::Sign | Action::Verify) {
+            return Err(match key.record.state {
+                State::Enabled => Error::NoUsableVersion { key: name.into() },
+                _ => key.record.unusable(name),
+            });
+        }
+        Ok(key)
+    }
+
+    /// All of step 5, for a call that gives the pool no work: it also retries, and audits a denial.
+    pub(super) async fn find_key(
+        &self,
+        call: &Call,
+        action: Action,
+        name: &str,
+    ) -> Result<Arc<Key>> {
+        let resolve = |_| ready(self.resolve(&call.principal, action, name));
+        let is_stale = |found: &Result<_>| {
+            self.replica.is_shared()
+                && found.as_ref().is_err_and(|error| error_may_be_stale(error, action))
+        };
+        let found = match self.replica.retry_after_sync(resolve, is_stale).await {
+            (found, Consistency::Confirmed) => found,
+            (found, Consistency::Unconfirmed) => found.map_err(Error::unconfirmed),
+        };
+        self.audit_if_denied(call, name, found).await
+    }
+
+    /// Step 5 for a change, which reads its record from the store and not from memory.
+    pub(super) async fn authorize(&self, call: &Call, action: Action, key: &str) -> Result<()> {
+        self.audit_if_denied(call, key, call.principal.authorize(action, key)).await
+    }
+
+    /// Fails unless the key's algorithm is enabled and the key has this purpose.
+    pub(super) fn require_usable_for(&self, key: &Key, purpose: Purpose) -> Result<()> {
+        self.algorithms.require(key.algorithm)?;
+        key.record.purpose.require(purpose, &key.name)
+    }
+
+    /// Activates a version whose time has come. It reads the clock only if one is waiting.
+    fn with_due_version(&self, key: Arc<Key>) -> Arc<Key> {
+        match key.next_activation.map(|at| (at, self.replica.activation_time())) {
+            Some((at, now)) if at <= now => self.replica.keys.activate(&key, now),
+            _ => key,
+        }
+    }
+}

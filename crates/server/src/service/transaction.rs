@@ -1,0 +1,150 @@
+//! The one way in which a key or token changes. It replaces steps 6 to 9 of the request path:
+//! lock the store, read the record, edit it, write the audit line, commit, and update memory.
+
+use std::{sync::Arc, time::Duration};
+
+use super::call::Call;
+use super::state::Service;
+use crate::audit;
+use crate::clock::unix_now;
+use crate::error::{Code, Error, Result};
+use crate::model::{KeyRecord, TokenRecord, is_valid_name};
+use crate::store::{DataKey, Record, StoreError};
+use crate::telemetry::Trace;
+
+/// With the database down or hanging, a change is refused within five seconds.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Who does what to which key or token.
+pub(super) struct Change {
+    pub(super) who: String,
+    pub(super) action: &'static str,
+    pub(super) name: String,
+    pub(super) trace: Trace,
+}
+
+/// What the audit line says about a change, beyond what [`Change`] has.
+#[derive(Default)]
+pub(super) struct AuditNote {
+    /// 0 means that the change concerns no single version.
+    pub(super) version: u32,
+    pub(super) detail: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct EditContext<'a> {
+    pub(super) name: &'a str,
+    pub(super) data_key: &'a DataKey,
+    pub(super) now: i64,
+}
+
+/// Turns the stored record, if there is one, into the new record.
+type Edit<R> = Box<dyn FnOnce(Option<R>, EditContext<'_>) -> Result<(R, AuditNote)> + Send>;
+
+impl Service {
+    /// Changes a key that exists, and returns its new record.
+    pub(super) async fn edit_key(
+        self: &Arc<Self>,
+        change: Change,
+        edit: impl FnOnce(&mut KeyRecord, EditContext<'_>) -> Result<AuditNote> + Send + 'static,
+    ) -> Result<KeyRecord> {
+        let not_found = |name: &str| Error::KeyNotFound { key: name.into() };
+        if !is_valid_name(&change.name) {
+            return Err(not_found(&change.name));
+        }
+        let edit = move |old: Option<KeyRecord>, context: EditContext<'_>| {
+            let mut key = old.ok_or_else(|| not_found(context.name))?;
+            edit(&mut key, context).map(|note| (key, note))
+        };
+        self.transact(change, Box::new(edit)).await
+    }
+
+    /// Runs `edit` while every other change on every replica waits, and returns the new record. If
+    /// the edit changes nothing, nothing is written.
+    pub(super) async fn transact<R: Record>(
+        self: &Arc<Self>,
+        change: Change,
+        edit: Edit<R>,
+    ) -> Result<R> {
+        let service = self.clone();
+        // The change has its own task, so that a caller who hangs up cannot leave it half made.
+        let task = tokio::spawn(async move {
+            let mut is_audited = false;
+            let attempt = service.edit_and_commit(&change, edit, &mut is_audited);
+            let outcome = (tokio::time::timeout(CHANGE_TIMEOUT, attempt).await)
+                .unwrap_or_else(|_| Err(StoreError::Timeout.into()));
+            if is_audited && let (Err(error), Some(audit)) = (&outcome, &service.audit) {
+                let detail = change.detail::<R>("the store did not confirm it");
+                drop(audit.append([change.record::<R>(error.code(), 0, &detail)]));
+            }
+            outcome
+        });
+        task.await.map_err(Error::internal)?
+    }
+
+    async fn edit_and_commit<R: Record>(
+        &self,
+        change: &Change,
+        edit: Edit<R>,
+        is_audited: &mut bool,
+    ) -> Result<R> {
+        let Change { who, action, name, trace } = change;
+        self.require_audit()?;
+        let mut writer = self.replica.writer().await?;
+        // The edit of a token checks it against the other tokens, so memory must have them all.
+        if R::KIND == TokenRecord::KIND && self.replica.is_shared() {
+            self.replica.learn_tokens(&mut writer).await?;
+        }
+        let unlocked = writer.position.unlocked.clone();
+        let data_key = &unlocked.data_key;
+        let (old, old_row) = self.replica.read::<R>(&mut writer, name).await?.unzip();
+        let (record, note) =
+            match edit(old.clone(), EditContext { name, data_key, now: unix_now() }) {
+                Ok((record, note)) if old.as_ref() != Some(&record) => (record, note),
+                unchanged => {
+                    old_row.inspect(|row| self.replica.learn(row, data_key));
+                    writer.abandon().await;
+                    return unchanged.map(|(record, _)| record);
+                }
+            };
+        let row = writer.write(name, &record).await?;
+        // The line comes before the commit. So a crash may leave a line for a change that was not
+        // made, but never a change without a line.
+        *is_audited = true;
+        let detail = change.detail::<R>(&note.detail);
+        self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
+        writer.commit(|| self.replica.learn(&row, data_key)).await?;
+        let (request_id, traceparent) = (trace.request_id(), trace.traceparent());
+        tracing::info!(action, name, who, request_id, traceparent, "changed a {}", R::KIND);
+        Ok(record)
+    }
+}
+
+impl Change {
+    pub(super) fn new(call: &Call, name: &str) -> Self {
+        let (who, action) = (call.principal.log_name().into(), call.operation.name());
+        Self { who, action, name: name.into(), trace: call.trace.clone() }
+    }
+
+    /// A line has a field for a key's name, but a token's name goes in its detail.
+    fn detail<R: Record>(&self, detail: &str) -> String {
+        match R::KIND {
+            KeyRecord::KIND => detail.into(),
+            kind => format!("{kind}={} {detail}", self.name).trim_end().into(),
+        }
+    }
+
+    fn record<'a, R: Record>(
+        &'a self,
+        code: Code,
+        version: u32,
+        detail: &'a str,
+    ) -> audit::Record<'a> {
+        audit::Record {
+            key: if R::KIND == KeyRecord::KIND { &self.name } else { "" },
+            version: (version != 0).then_some(version),
+            detail,
+            ..audit::Record::new(&self.who, self.action, code).traced(&self.trace)
+        }
+    }
+}

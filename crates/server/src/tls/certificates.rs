@@ -1,1 +1,0 @@
-../../../cli/src/tls/certificates.rs
