@@ -10,7 +10,7 @@ use crate::error::Code;
 use crate::formats::jwt::{self, Expectations, JwtError, Unverified};
 use crate::formats::san::{self, San};
 use crate::formats::x509::Profile;
-pub use crate::store::fuzzing::{open_backup, seal_backup};
+pub use crate::local::fuzzing::{open_backup, seal_backup};
 use crate::telemetry::Trace;
 
 /// A token of ML-DSA-44 with an empty signature.

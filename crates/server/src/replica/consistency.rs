@@ -1,6 +1,6 @@
 //! Reading from memory without missing a change that another process has just made.
 
-use super::Replica;
+use super::state::Replica;
 
 /// Whether a result is known to reflect every change that was committed before it was asked for.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ impl Replica {
         read: impl Fn(Option<T>) -> F,
         may_be_stale: impl FnOnce(&T) -> R,
     ) -> (T, Consistency) {
-        let rows_before = self.rows_taken();
+        let rows_before = self.rows_applied();
         let first = read(None).await;
         let recheck = may_be_stale(&first).into();
         if recheck == Recheck::No {
@@ -43,7 +43,7 @@ impl Replica {
         // The rare path is boxed, so that it does not enlarge every call's future.
         Box::pin(async {
             let consistency = self.sync(recheck).await;
-            let is_unchanged = self.rows_taken() == rows_before;
+            let is_unchanged = self.rows_applied() == rows_before;
             (if is_unchanged { first } else { read(Some(first)).await }, consistency)
         })
         .await

@@ -6,53 +6,23 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::{Replica, Take};
+use super::state::{PollResult, Replace, Replica};
 use crate::model::{KeyRecord, TokenRecord};
 use crate::store::{Position, Reader, Record, Row, StoreError};
 
-const USUAL_PAUSE: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Bounds the queries that callers can cause by naming what does not exist.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_POLL: Duration = Duration::from_secs(2);
-const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(5);
+const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Reading fails once no row has come for this long.
-const LONGEST_STALL: Duration = Duration::from_secs(5);
-
-/// A poll that has ended.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Round {
-    number: u64,
-    failed: bool,
-    timed_out: bool,
-}
+const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Replica {
-    /// Waits until memory holds all that was committed before the call, and returns whether it
-    /// does. All who wait share one poll, and none waits for a database that is known to hang.
-    pub(crate) async fn catch_up(&self) -> bool {
-        let next_poll = self.next_poll();
-        self.poll_wanted.notify_one();
-        next_poll.await
-    }
-
-    /// Does the same, but waits for a regular poll and does not force one.
-    pub(super) fn next_poll(&self) -> impl Future<Output = bool> {
-        let (begun, mut polls) = (self.polls_begun.load(SeqCst), self.last_poll.subscribe());
-        async move {
-            let next = polls.wait_for(|round| round.number > begun || round.timed_out);
-            matches!(timeout(LONGEST_CATCH_UP, next).await, Ok(Ok(round)) if !round.failed)
-        }
-    }
-
-    pub(crate) fn reaches_store(&self) -> bool {
-        !self.last_poll.borrow().failed
-    }
-
     /// Follows the store from `loaded` until the future is dropped.
     pub(crate) async fn follow(&self, loaded: Position) {
-        let (mut reader, mut seen, mut trouble) = (None, Some(loaded), None);
+        let (mut reader, mut seen, mut last_cause) = (None, Some(loaded), None);
         loop {
-            let number = self.polls_begun.fetch_add(1, SeqCst) + 1;
+            let number = self.polls_started.fetch_add(1, SeqCst) + 1;
             let began = self.started.elapsed();
             let kept = reader.is_some();
             let mut outcome = self.poll(&mut reader, &mut seen).await;
@@ -63,22 +33,22 @@ impl Replica {
             match &outcome {
                 Ok(()) => {
                     self.current_at.store(began.as_millis() as u64, SeqCst);
-                    self.left_behind.store(false, SeqCst);
+                    self.cannot_follow.store(false, SeqCst);
                 }
-                Err(error) => _ = self.left_behind.fetch_or(error.leaves_behind(), SeqCst),
+                Err(error) => _ = self.cannot_follow.fetch_or(error.prevents_following(), SeqCst),
             }
             let timed_out = matches!(outcome, Err(StoreError::Timeout));
-            self.last_poll.send_replace(Round { number, failed: outcome.is_err(), timed_out });
+            self.last_poll.send_replace(PollResult { number, failed: outcome.is_err(), timed_out });
 
             let cause = outcome.err().map(|error| error.to_string());
             match &cause {
-                _ if cause == trouble => {}
+                _ if cause == last_cause => {}
                 Some(cause) => tracing::error!(%cause, "cannot read the store"),
                 None => tracing::info!("caught up with the store"),
             }
-            trouble = cause;
-            sleep(SHORTEST_PAUSE).await;
-            let _ = timeout(USUAL_PAUSE, self.poll_wanted.notified()).await;
+            last_cause = cause;
+            sleep(MIN_POLL_INTERVAL).await;
+            let _ = timeout(POLL_INTERVAL, self.poll_wanted.notified()).await;
         }
     }
 
@@ -97,7 +67,7 @@ impl Replica {
             };
             Ok::<_, StoreError>((reader.position().await?, reader))
         };
-        let (position, mut reader) = timeout(LONGEST_POLL, look).await??;
+        let (position, mut reader) = timeout(POLL_TIMEOUT, look).await??;
         *seen = Some(match earlier.filter(|earlier| position.follows(earlier)) {
             Some(earlier) if earlier.revision == position.revision => earlier,
             Some(earlier) => self.unless_stalled(self.read_changes(&mut reader, earlier)).await?,
@@ -114,9 +84,9 @@ impl Replica {
     ) -> Result<Position, StoreError> {
         let mut read = std::pin::pin!(read);
         loop {
-            let before = self.rows_taken();
-            match timeout(LONGEST_STALL, &mut read).await {
-                Err(_) if self.rows_taken() > before => {}
+            let before = self.rows_applied();
+            match timeout(STALL_TIMEOUT, &mut read).await {
+                Err(_) if self.rows_applied() > before => {}
                 outcome => return outcome?,
             }
         }
@@ -133,7 +103,7 @@ impl Replica {
             return self.read_all(reader).await;
         }
         let accept = |row: Row| {
-            self.learn(&row, &position.unlocked.data_key);
+            self.apply(&row, &position.unlocked.data_key);
             Ok(())
         };
         reader.finish(Some(seen.revision), accept).await?;
@@ -152,7 +122,7 @@ impl Replica {
         let tokens = self.tokens.page("", usize::MAX).into_iter();
         let mut gone_tokens: HashSet<_> = tokens.map(|token| token.name.clone()).collect();
         let accept = |row: Row| {
-            self.take_or_refuse(&row, &position.unlocked.data_key, Take::Always);
+            self.apply_or_refuse(&row, &position.unlocked.data_key, Replace::Always);
             match row.kind.as_str() {
                 KeyRecord::KIND => gone_keys.remove(&row.name),
                 TokenRecord::KIND => gone_tokens.remove(&row.name),
@@ -161,8 +131,8 @@ impl Replica {
             Ok(())
         };
         reader.finish(None, accept).await?;
-        gone_keys.iter().for_each(|name| self.forget(KeyRecord::KIND, name));
-        gone_tokens.iter().for_each(|name| self.forget(TokenRecord::KIND, name));
+        gone_keys.iter().for_each(|name| self.evict(KeyRecord::KIND, name));
+        gone_tokens.iter().for_each(|name| self.evict(TokenRecord::KIND, name));
         *self.followed.lock() = position.clone();
         Ok(position)
     }

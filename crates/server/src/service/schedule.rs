@@ -55,7 +55,7 @@ impl Service {
                 Ok(AuditNote { version: 0, detail })
             };
             self.edit_key(change("erase_key"), erase).await?;
-            self.replica.store.scrub().await;
+            self.replica.store.truncate_wal().await;
         }
         // A key that is full, or whose algorithm is not enabled, waits and counts as overdue.
         if is_due(key.record.next_rotation(), unix_now()) && self.algorithms.includes(key.algorithm)

@@ -93,7 +93,7 @@ impl Service {
         let mut writer = self.replica.writer().await?;
         // The edit of a token checks it against the other tokens, so memory must have them all.
         if R::KIND == TokenRecord::KIND && self.replica.is_shared() {
-            self.replica.learn_tokens(&mut writer).await?;
+            self.replica.sync_tokens(&mut writer).await?;
         }
         let unlocked = writer.position.unlocked.clone();
         let data_key = &unlocked.data_key;
@@ -102,8 +102,8 @@ impl Service {
             match edit(old.clone(), EditContext { name, data_key, now: unix_now() }) {
                 Ok((record, note)) if old.as_ref() != Some(&record) => (record, note),
                 unchanged => {
-                    old_row.inspect(|row| self.replica.learn(row, data_key));
-                    writer.abandon().await;
+                    old_row.inspect(|row| self.replica.apply(row, data_key));
+                    writer.roll_back().await;
                     return unchanged.map(|(record, _)| record);
                 }
             };
@@ -113,7 +113,7 @@ impl Service {
         *is_audited = true;
         let detail = change.detail::<R>(&note.detail);
         self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
-        writer.commit(|| self.replica.learn(&row, data_key)).await?;
+        writer.commit(|| self.replica.apply(&row, data_key)).await?;
         let (request_id, traceparent) = (trace.request_id(), trace.traceparent());
         tracing::info!(action, name, who, request_id, traceparent, "changed a {}", R::KIND);
         Ok(record)

@@ -1,16 +1,17 @@
-//! A whole store in memory, for making, backing up, restoring and sealing one anew.
+//! A whole store in memory, for creating, backing up, restoring and resealing one.
 
 use std::collections::BTreeMap;
 
 use lattisign_core::{Algorithm, Backend, PrivateKey};
 use serde::{Deserialize, Serialize};
 
-use super::database::Connection;
+use super::connection::Connection;
+use super::error::StoreError;
 use super::record::{Record, Row};
+use super::schema;
 use super::seal::Field::Bytes;
 use super::seal::{DataKey, MasterKey};
 use super::secret::SelfTestedKey;
-use super::{StoreError, schema};
 use crate::clock::unix_now;
 use crate::error::SetupError;
 use crate::model::{Credential, KeyRecord, TokenRecord};
@@ -36,8 +37,8 @@ pub(crate) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
 }
 
 impl Contents {
-    /// The token `admin` and the key `default`.
-    pub(crate) fn first(
+    /// The contents of a new store: the token `admin` and the key `default`.
+    pub(crate) fn initial(
         token: &str,
         data_key: &DataKey,
         backend: Backend,
@@ -83,7 +84,7 @@ impl Contents {
         self.write(to, 1, master, data_key).await
     }
 
-    /// Writes every row and the wrapped data key, whose change makes replicas read all again.
+    /// Writes every row and the wrapped data key, whose change makes replicas reload the store.
     pub(crate) async fn write(
         &self,
         to: &mut Connection,
@@ -94,8 +95,10 @@ impl Contents {
         let sql = "UPDATE lattisign_store SET master_key_id = $1, wrapped_data_key = $2";
         to.execute(sql, &[Bytes(&master.id), Bytes(&master.wrap(data_key)?)]).await?;
         let mut rows = Vec::new();
-        rows.extend(self.keys.iter().map(|(name, it)| Row::new(name, it, revision, data_key)));
-        rows.extend(self.tokens.iter().map(|(name, it)| Row::new(name, it, revision, data_key)));
+        rows.extend(self.keys.iter().map(|(name, key)| Row::new(name, key, revision, data_key)));
+        rows.extend(
+            self.tokens.iter().map(|(name, token)| Row::new(name, token, revision, data_key)),
+        );
         to.put(&rows).await
     }
 }

@@ -1,8 +1,6 @@
-//! What can go wrong with a store, and what to do about it.
+//! The errors of the store.
 
-use super::database::Location;
-use super::schema;
-use crate::error::Error;
+use crate::error::{Error, SetupError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
@@ -14,11 +12,8 @@ pub(crate) enum StoreError {
     Random(getrandom::Error),
     #[error("{0} is damaged or was altered; restore the store from a backup")]
     Damaged(String),
-    #[error(
-        "it has format {0}, and this program reads up to {known}; use a newer lattisign",
-        known = schema::FORMAT
-    )]
-    NewerFormat(usize),
+    #[error("it has format {found}, and this program reads up to {known}; use a newer lattisign")]
+    NewerFormat { found: usize, known: usize },
     #[error("it has a key of the unknown algorithm {0}; use a newer lattisign")]
     UnknownAlgorithm(String),
     #[error("it was sealed under another master key; name the right one with --master-key-file")]
@@ -26,9 +21,9 @@ pub(crate) enum StoreError {
     #[error("it was replaced by a different store; restart the server")]
     Replaced,
     #[error("it was restored or sealed anew, and has not yet been read again")]
-    Unread,
+    NotReloaded,
     #[error(transparent)]
-    File(#[from] crate::error::SetupError),
+    File(#[from] SetupError),
 }
 
 impl StoreError {
@@ -40,23 +35,12 @@ impl StoreError {
         ))
     }
 
-    /// Whether the store is in order, and others can change it, but this process cannot follow.
-    pub(crate) fn leaves_behind(&self) -> bool {
-        matches!(self, Self::WrongMasterKey | Self::File(_) | Self::NewerFormat(_) | Self::Replaced)
-    }
-
-    pub(crate) fn at(self, location: &Location) -> crate::error::SetupError {
-        let advice = match (&self, location) {
-            (Self::File(_), _) => return self.into(),
-            (Self::Database(_), Location::Sqlite(_)) => {
-                "; if the file is damaged, restore it from a backup"
-            }
-            (Self::Database(_) | Self::Timeout, Location::Postgres(_)) => {
-                "; check --database-url, and that PostgreSQL is running"
-            }
-            _ => "",
-        };
-        crate::error::SetupError(format!("cannot use the store at {location}: {self}{advice}"))
+    /// Whether other processes can still change the store, though this one cannot read it.
+    pub(crate) fn prevents_following(&self) -> bool {
+        matches!(
+            self,
+            Self::WrongMasterKey | Self::File(_) | Self::NewerFormat { .. } | Self::Replaced
+        )
     }
 }
 
@@ -77,7 +61,7 @@ impl From<tokio::time::error::Elapsed> for StoreError {
     }
 }
 
-impl From<StoreError> for crate::error::SetupError {
+impl From<StoreError> for SetupError {
     fn from(error: StoreError) -> Self {
         Self(error.to_string())
     }

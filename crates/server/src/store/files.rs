@@ -7,65 +7,93 @@ use std::path::{Path, PathBuf};
 use base64ct::{Base64UrlUnpadded, Encoding};
 use zeroize::Zeroizing;
 
-use super::StoreError;
-use super::seal::random;
+use super::error::StoreError;
+use super::seal::{MasterKey, random};
 use crate::error::SetupError;
 
+pub(super) const INIT_ADVICE: &str =
+    "with PostgreSQL, `lattisign init --out DIR` writes it beforehand";
 const TOKEN_PREFIX: &str = "lst_";
-const LONGEST_SECRET_FILE: usize = 4096;
+const MAX_SECRET_FILE_LEN: usize = 4096;
 
 /// A secret kept as one line of text.
 pub(crate) struct SecretFile<'a> {
-    pub(crate) path: &'a Path,
-    /// What messages call it.
+    path: &'a Path,
+    /// What error messages call the secret.
     role: &'static str,
-    /// Begins a generated secret, so that people and secret scanners can tell what it is.
+    /// The start of a generated secret, so that people and secret scanners can tell what it is.
     prefix: &'static str,
-    shortest: usize,
+    min_len: usize,
 }
 
 impl<'a> SecretFile<'a> {
     pub(crate) fn master_key(path: &'a Path) -> Self {
-        Self { path, role: "master key", prefix: "lsm_", shortest: 32 }
+        Self { path, role: "master key", prefix: "lsm_", min_len: 32 }
     }
 
     pub(crate) fn admin_token(path: &'a Path) -> Self {
-        Self { path, role: "admin token", prefix: TOKEN_PREFIX, shortest: 16 }
+        Self { path, role: "admin token", prefix: TOKEN_PREFIX, min_len: 16 }
     }
 
-    /// `None` if there is no such file.
+    /// Returns `None` if there is no such file.
     pub(crate) fn read(&self) -> Result<Option<Zeroizing<String>>, SetupError> {
-        let mut text = Zeroizing::new(String::with_capacity(2 * LONGEST_SECRET_FILE));
-        let limit = LONGEST_SECRET_FILE as u64 + 1;
+        let mut text = Zeroizing::new(String::with_capacity(2 * MAX_SECRET_FILE_LEN));
+        let limit = MAX_SECRET_FILE_LEN as u64 + 1;
         match File::open(self.path).and_then(|file| file.take(limit).read_to_string(&mut text)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            outcome => outcome.map_err(failed(&format!("read the {}", self.role), self.path))?,
+            outcome => outcome.map_err(io_error(&format!("read the {}", self.role), self.path))?,
         };
         let line = text.trim_start_matches('\u{feff}').trim();
         let printable = line.bytes().all(|byte| byte.is_ascii_graphic());
-        if !printable || line.len() < self.shortest || text.len() > LONGEST_SECRET_FILE {
+        if !printable || line.len() < self.min_len || text.len() > MAX_SECRET_FILE_LEN {
             return Err(SetupError(format!(
-                "the {} in {} must be one line of {} to {LONGEST_SECRET_FILE} printable ASCII \
+                "the {} in {} must be one line of {} to {MAX_SECRET_FILE_LEN} printable ASCII \
                  characters, without spaces",
                 self.role,
                 self.path.display(),
-                self.shortest,
+                self.min_len,
             )));
         }
         Ok(Some(Zeroizing::new(line.into())))
     }
 
-    pub(crate) fn read_or_generate(&self) -> Result<Zeroizing<String>, SetupError> {
+    pub(super) fn read_or_generate(&self) -> Result<Zeroizing<String>, SetupError> {
         self.read()?.map_or_else(|| self.generate(), Ok)
     }
 
-    /// Writes a new secret, in context of any file that is there.
+    /// Writes a new secret, in place of any file that is there.
     pub(crate) fn generate(&self) -> Result<Zeroizing<String>, SetupError> {
         let secret = random_text(self.prefix)?;
-        write_whole(self.path, &[secret.as_bytes(), b"\n"])
-            .map_err(failed(&format!("write the {}", self.role), self.path))?;
+        write_atomically(self.path, &[secret.as_bytes(), b"\n"])
+            .map_err(io_error(&format!("write the {}", self.role), self.path))?;
         Ok(secret)
     }
+}
+
+/// Returns the master key with this id, or the first if no id is given. During a rotation, some
+/// of the files may be missing.
+pub(crate) fn read_master_key(
+    paths: &[PathBuf],
+    id: Option<&[u8]>,
+) -> Result<MasterKey, StoreError> {
+    let mut error = StoreError::WrongMasterKey;
+    for path in paths {
+        match SecretFile::master_key(path).read()?.map(|text| MasterKey::new(&text)) {
+            Some(key) if id.is_none_or(|id| id == key.id) => return Ok(key),
+            Some(_) => {}
+            None => {
+                let advice = match id {
+                    Some(_) => "nothing can be read without it; put it back",
+                    None => &format!("{INIT_ADVICE}; do that"),
+                };
+                error = StoreError::File(SetupError(format!(
+                    "the master key {} is missing: {advice}, or name it with --master-key-file",
+                    path.display()
+                )));
+            }
+        }
+    }
+    Err(error)
 }
 
 pub(crate) fn generate_token() -> Result<Zeroizing<String>, StoreError> {
@@ -78,21 +106,21 @@ fn random_text(prefix: &str) -> Result<Zeroizing<String>, StoreError> {
 }
 
 /// Writes all of an owner-only file, or leaves `path` as it was.
-pub(crate) fn write_whole(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
+pub(crate) fn write_atomically(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
     let draft = draft_of(path);
-    let mut file = create_afresh(&draft)?;
+    let mut file = create_draft(&draft)?;
     let written = pieces.iter().try_for_each(|piece| file.write_all(piece));
     written.and_then(|()| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
-/// Like [`write_whole`], with what another file holds.
-pub(crate) fn copy_whole(from: &Path, path: &Path) -> io::Result<()> {
+/// Like [`write_atomically`], with the contents of another file.
+pub(crate) fn copy_atomically(from: &Path, path: &Path) -> io::Result<()> {
     let draft = draft_of(path);
-    let copied = io::copy(&mut File::open(from)?, &mut create_afresh(&draft)?);
+    let copied = io::copy(&mut File::open(from)?, &mut create_draft(&draft)?);
     copied.and_then(|_| publish(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
-/// Not `.new`, which is what an operator would call the successor of a master key.
+/// The suffix is not `.new`, because an operator may give that name to the next master key.
 pub(crate) fn draft_of(path: &Path) -> PathBuf {
     with_suffix(path, ".lattisign-draft")
 }
@@ -105,22 +133,22 @@ pub(crate) fn make_directory(directory: &Path) -> io::Result<()> {
 }
 
 /// Makes the directory if need be, and keeps other servers out of it until the file is dropped.
-pub(crate) fn claim_directory(directory: &Path) -> Result<File, SetupError> {
+pub(crate) fn lock_directory(directory: &Path) -> Result<File, SetupError> {
     let lock = make_directory(directory)
         .and_then(|()| owner_only().create(true).open(directory.join("serve.lock")))
-        .map_err(failed("use the data directory", directory))?;
+        .map_err(io_error("use the data directory", directory))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(SetupError(format!(
             "another server is using {}; stop it, or choose another --data-dir",
             directory.display()
         ))),
-        Err(TryLockError::Error(error)) => Err(failed("lock", directory)(error)),
+        Err(TryLockError::Error(error)) => Err(io_error("lock", directory)(error)),
     }
 }
 
-/// An empty owner-only file, in context of any draft that a crash left behind.
-pub(crate) fn create_afresh(draft: &Path) -> io::Result<File> {
+/// Creates an empty owner-only file, in place of any draft that a crash left behind.
+pub(super) fn create_draft(draft: &Path) -> io::Result<File> {
     if draft.try_exists()? {
         fs::remove_file(draft)?;
     }
@@ -157,7 +185,7 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-pub(crate) fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> SetupError + use<> {
+pub(crate) fn io_error(action: &str, path: &Path) -> impl Fn(io::Error) -> SetupError + use<> {
     let what = format!("cannot {action} at {}", path.display());
     move |error| SetupError(format!("{what}: {error}"))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::StoreError;
+use super::error::StoreError;
 use super::seal::Field::{Number, Text};
 use super::seal::{DataKey, Field};
 use crate::model::{KeyRecord, TokenRecord};
@@ -18,14 +18,14 @@ pub(crate) trait Record:
 pub(crate) struct Row {
     pub(crate) kind: String,
     pub(crate) name: String,
-    /// That of the change that wrote it.
+    /// The revision of the change that wrote the row.
     pub(crate) revision: i64,
-    pub(crate) body: String,
-    pub(crate) mac: Vec<u8>,
+    pub(super) body: String,
+    pub(super) mac: Vec<u8>,
 }
 
 impl Row {
-    pub(crate) fn new<R: Record>(name: &str, record: &R, revision: i64, key: &DataKey) -> Self {
+    pub(super) fn new<R: Record>(name: &str, record: &R, revision: i64, key: &DataKey) -> Self {
         let body = serde_json::to_string(record).expect("every record has a JSON form");
         let mut row = Self { kind: R::KIND.into(), name: name.into(), revision, body, mac: vec![] };
         row.mac = key.row_mac(&row.fields());
@@ -43,7 +43,7 @@ impl Row {
         StoreError::damaged_row(&self.kind, &self.name)
     }
 
-    pub(crate) fn fields(&self) -> [Field<'_>; 4] {
+    pub(super) fn fields(&self) -> [Field<'_>; 4] {
         [Text(&self.kind), Text(&self.name), Number(self.revision), Text(&self.body)]
     }
 }

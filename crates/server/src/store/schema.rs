@@ -1,11 +1,11 @@
 //! The tables, in SQL that SQLite and PostgreSQL both accept.
 
-use super::StoreError;
-use super::database::Connection;
+use super::connection::Connection;
+use super::error::StoreError;
 use super::seal::Field;
 
-/// Entry `n` takes a store from format `n` to `n + 1`. Released entries never change. One that only
-/// announces a new field of a record is empty.
+/// Entry `n` takes a store from format `n` to `n + 1`. Released entries never change. An entry
+/// is empty if its format only adds a field to a record.
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE lattisign_store (
         format BIGINT NOT NULL,
@@ -29,17 +29,17 @@ pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
 pub(crate) const DROP: &str = "DROP TABLE IF EXISTS lattisign_store, lattisign_records";
 
-/// A stored format, if this program can read it.
-pub(crate) fn readable(format: i64) -> Result<usize, StoreError> {
+/// Returns the stored format if this program can read it.
+pub(crate) fn check_format(format: i64) -> Result<usize, StoreError> {
     match usize::try_from(format) {
         Ok(format @ 1..=FORMAT) => Ok(format),
         Ok(0) | Err(_) => Err(StoreError::Damaged("the format version".into())),
-        Ok(newer) => Err(StoreError::NewerFormat(newer)),
+        Ok(found) => Err(StoreError::NewerFormat { found, known: FORMAT }),
     }
 }
 
 /// Brings a store of format `from` (0 if it is empty) up to date. Call it in a transaction.
-pub(crate) async fn migrate(connection: &mut Connection, from: usize) -> Result<(), StoreError> {
+pub(super) async fn migrate(connection: &mut Connection, from: usize) -> Result<(), StoreError> {
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(from) {
         connection.run(migration).await?;
         let format = [Field::Number(done as i64 + 1)];

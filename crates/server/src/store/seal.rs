@@ -9,7 +9,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::{hkdf, hmac};
 use zeroize::Zeroizing;
 
-use super::StoreError;
+use super::error::StoreError;
 
 pub(crate) const MASTER_KEY_ID_LEN: usize = 16;
 const PART_LEN: usize = 32;
@@ -23,7 +23,7 @@ pub(crate) enum Field<'a> {
     Number(i64),
 }
 
-/// Each field with its type and length, so that no two lists have the same encoding.
+/// Encodes each field with its type and length, so that no two lists have the same encoding.
 fn encode(fields: &[Field<'_>]) -> Vec<u8> {
     let mut encoded = Vec::with_capacity(256);
     let mut put = |tag: u8, bytes: &[u8]| {
@@ -42,7 +42,7 @@ fn encode(fields: &[Field<'_>]) -> Vec<u8> {
 }
 
 pub(crate) struct MasterKey {
-    /// Names the key without revealing it, which tells a wrong key from a damaged store.
+    /// The id names the key without revealing it. It tells a wrong key from a damaged store.
     pub(crate) id: Vec<u8>,
     wrapping: Cipher,
     pub(crate) backups: Cipher,
@@ -55,11 +55,11 @@ impl MasterKey {
         Self { id, wrapping: root.cipher("wrap"), backups: root.cipher("backups") }
     }
 
-    pub(crate) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, StoreError> {
+    pub(super) fn wrap(&self, data_key: &DataKey) -> Result<Vec<u8>, StoreError> {
         self.wrapping.seal(&[Field::Text("data key")], &*data_key.material)
     }
 
-    pub(crate) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
+    pub(super) fn unwrap(&self, wrapped: &[u8]) -> Option<DataKey> {
         let material = self.wrapping.open(&[Field::Text("data key")], wrapped)?;
         Some(DataKey::new(material.as_array()?))
     }
@@ -67,7 +67,7 @@ impl MasterKey {
 
 pub(crate) struct DataKey {
     pub(crate) material: Zeroizing<[u8; DATA_KEY_LEN]>,
-    pub(crate) secrets: Cipher,
+    pub(super) secrets: Cipher,
     rows: hmac::Key,
     pub(crate) tokens: TokenHasher,
 }
@@ -88,14 +88,14 @@ impl DataKey {
         }
     }
 
-    /// With a new first part, so that whoever knows this key can open and forge nothing more.
+    /// Replaces the first part, so that whoever knows this key can open or forge no later row.
     pub(crate) fn successor(&self) -> Result<Self, StoreError> {
         let mut material = random::<DATA_KEY_LEN>()?;
         material[PART_LEN..].copy_from_slice(&self.material[PART_LEN..]);
         Ok(Self::new(&material))
     }
 
-    pub(crate) fn is_of_same_store(&self, other: &Self) -> bool {
+    pub(super) fn is_of_same_store(&self, other: &Self) -> bool {
         verify_slices_are_equal(&self.material[PART_LEN..], &other.material[PART_LEN..]).is_ok()
     }
 
@@ -103,11 +103,11 @@ impl DataKey {
         self.material.last_chunk().expect("there are three parts")
     }
 
-    pub(crate) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
+    pub(super) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
         hmac::sign(&self.rows, &encode(fields)).as_ref().to_vec()
     }
 
-    pub(crate) fn row_is_authentic(&self, fields: &[Field<'_>], mac: &[u8]) -> bool {
+    pub(super) fn row_is_authentic(&self, fields: &[Field<'_>], mac: &[u8]) -> bool {
         hmac::verify(&self.rows, &encode(fields), mac).is_ok()
     }
 }
@@ -173,7 +173,7 @@ impl Root {
     }
 }
 
-pub(crate) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>, StoreError> {
+pub(super) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>, StoreError> {
     let mut bytes = Zeroizing::new([0; N]);
     getrandom::fill(&mut *bytes).map_err(StoreError::Random)?;
     Ok(bytes)

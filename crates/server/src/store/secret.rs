@@ -3,7 +3,7 @@
 use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness};
 use zeroize::Zeroizing;
 
-use super::StoreError;
+use super::error::StoreError;
 use super::record::Record;
 use super::seal::Field::{Number, Text};
 use super::seal::{DataKey, Field};
@@ -60,7 +60,7 @@ pub(crate) struct SealContext<'a> {
 }
 
 impl SealContext<'_> {
-    pub(crate) fn seal(
+    fn seal(
         self,
         secret: &PrivateKey,
         key: &DataKey,
@@ -137,4 +137,21 @@ impl KeyRecord {
         }
         Ok(())
     }
+}
+
+#[test]
+fn a_secret_is_bound_to_its_name_version_and_algorithm() {
+    let (data_key, backend) = (DataKey::generate().unwrap(), Backend::portable());
+    let context = SealContext { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
+    let secret = PrivateKey::from_seed(context.algorithm, &[7; 32]).unwrap();
+    let sealed = context.seal(&secret, &data_key, backend).unwrap();
+    assert_eq!(context.open(&sealed, &data_key, backend).unwrap().seed(), secret.seed());
+    for other in [
+        SealContext { key: "b", ..context },
+        SealContext { version: 2, ..context },
+        SealContext { algorithm: Algorithm::ML_DSA_65, ..context },
+    ] {
+        assert!(other.open(&sealed, &data_key, backend).is_err());
+    }
+    assert!(context.open(&sealed, &data_key.successor().unwrap(), backend).is_err());
 }

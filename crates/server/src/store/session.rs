@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::MutexGuard;
 
-use super::database::Connection;
+use super::connection::Connection;
+use super::error::StoreError;
+use super::handle::{Store, Unlocked};
 use super::record::{Record, Row};
 use super::seal::Field::{Number, Text};
-use super::{Store, StoreError, Unlocked};
 
 /// A point in a store's history.
 #[derive(Clone)]
@@ -17,7 +18,7 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    /// Whether only ordinary changes lie between: no restore, new master key or step back.
+    /// Whether only ordinary changes lie between: no restore, new master key or rollback.
     pub(crate) fn follows(&self, earlier: &Self) -> bool {
         self.unlocked.wrapped == earlier.unlocked.wrapped && self.revision >= earlier.revision
     }
@@ -34,7 +35,7 @@ impl Store {
         Ok(Reader { store: self, connection: self.location.connect().await? })
     }
 
-    /// Waits for this process's change in progress, and holds back the next until it is dropped.
+    /// Waits for this process's change in progress, and blocks the next until the guard is dropped.
     pub(crate) async fn pause_changes(&self) -> impl Send {
         self.writer.lock().await
     }
@@ -43,13 +44,13 @@ impl Store {
     pub(crate) async fn writer(&self) -> Result<Writer<'_>, StoreError> {
         let mut slot = self.writer.lock().await;
         // The database may have closed the connection while it was idle.
-        let mut kept = slot.take();
-        if let Some(connection) = &mut kept
+        let mut idle = slot.take();
+        if let Some(connection) = &mut idle
             && connection.begin_write().await.is_err()
         {
-            kept = None;
+            idle = None;
         }
-        let mut connection = match kept {
+        let mut connection = match idle {
             Some(connection) => connection,
             None => {
                 let mut connection = self.location.connect().await?;
@@ -69,7 +70,7 @@ impl Store {
 }
 
 impl Reader<'_> {
-    /// Costs one query of one row.
+    /// This costs one query of one row.
     pub(crate) async fn position(&mut self) -> Result<Position, StoreError> {
         self.store.position(&mut self.connection).await
     }
@@ -105,7 +106,7 @@ impl Reader<'_> {
 /// A change in progress. Dropping it undoes the change.
 pub(crate) struct Writer<'a> {
     pub(crate) connection: Connection,
-    /// Where the store will be after it.
+    /// The store's position after this change.
     pub(crate) position: Position,
     slot: MutexGuard<'a, Option<Connection>>,
 }
@@ -126,7 +127,7 @@ impl Writer<'_> {
         self.position.follows(earlier) && self.position.revision > earlier.revision
     }
 
-    /// The rows of a kind that were changed after a revision.
+    /// Reads the rows of one kind that changed after a revision.
     pub(crate) async fn changed<R: Record>(
         &mut self,
         after: i64,
@@ -147,15 +148,15 @@ impl Writer<'_> {
         Ok(row)
     }
 
-    /// Once the change is on disk, and before the next begins, calls `then`.
+    /// Calls `then` once the change is on disk, and before the next change begins.
     pub(crate) async fn commit<T>(mut self, then: impl FnOnce() -> T) -> Result<T, StoreError> {
         self.connection.run("COMMIT").await?;
         *self.slot = Some(self.connection);
         Ok(then())
     }
 
-    /// Like dropping it, but the connection is kept.
-    pub(crate) async fn abandon(mut self) {
+    /// Undoes the change, and keeps the connection for the next one.
+    pub(crate) async fn roll_back(mut self) {
         if self.connection.run("ROLLBACK").await.is_ok() {
             *self.slot = Some(self.connection);
         }

@@ -5,29 +5,28 @@ use std::{fs::File, io::Read};
 
 use zeroize::Zeroizing;
 
-use super::contents::Contents;
-use super::seal::Field::Text;
-use super::seal::{Cipher, DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
-use super::{StoreError, files, open, schema};
 use crate::error::SetupError;
+use crate::store::seal::Field::Text;
+use crate::store::seal::{Cipher, DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
+use crate::store::{Contents, StoreError, files, schema};
 
 const MAGIC: &str = "lattisign backup ";
 /// A backup is opened in memory. A million keys of one version take under half of this.
-const LONGEST: usize = 1 << 30;
+const MAX_BACKUP_LEN: usize = 1 << 30;
 
-pub(crate) struct Backup {
-    pub(crate) master: MasterKey,
-    pub(crate) data_key: DataKey,
-    pub(crate) contents: Contents,
+pub(super) struct Backup {
+    pub(super) master: MasterKey,
+    pub(super) data_key: DataKey,
+    pub(super) contents: Contents,
 }
 
 impl Backup {
-    pub(crate) fn seal(&self) -> Result<Vec<u8>, StoreError> {
+    pub(super) fn seal(&self) -> Result<Vec<u8>, StoreError> {
         let records = serde_json::to_vec(&self.contents).expect("every record has a JSON form");
         seal(&self.master, &self.data_key, &records)
     }
 
-    pub(crate) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
+    pub(super) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
         let refuse = |why: &str| StoreError::File(SetupError(why.into()));
         let damaged = || {
             refuse("it is damaged, cut short, or was copied as text; use another copy or backup")
@@ -37,10 +36,10 @@ impl Backup {
         }
         let mut parts = file.splitn(2, |&byte| byte == b'\n');
         let line = parts.next().and_then(|line| str::from_utf8(line).ok()).ok_or_else(damaged)?;
-        schema::readable(line[MAGIC.len()..].parse().map_err(|_| damaged())?)?;
+        schema::check_format(line[MAGIC.len()..].parse().map_err(|_| damaged())?)?;
         let rest = parts.next().unwrap_or_default();
         let (id, sealed) = rest.split_first_chunk::<MASTER_KEY_ID_LEN>().ok_or_else(damaged)?;
-        let master = open::master_key(master_key_files, Some(id))?;
+        let master = files::read_master_key(master_key_files, Some(id))?;
         let plain = master.backups.open(&[Text(line)], sealed).ok_or_else(damaged)?;
         let (material, records) = plain.split_first_chunk::<DATA_KEY_LEN>().ok_or_else(damaged)?;
         let contents = serde_json::from_slice(records).map_err(|_| damaged())?;
@@ -48,7 +47,7 @@ impl Backup {
     }
 }
 
-pub(crate) fn seal(
+pub(super) fn seal(
     master: &MasterKey,
     key: &DataKey,
     records: &[u8],
@@ -56,7 +55,7 @@ pub(crate) fn seal(
     let line = format!("{MAGIC}{}", schema::FORMAT);
     let length =
         line.len() + 1 + MASTER_KEY_ID_LEN + Cipher::OVERHEAD + DATA_KEY_LEN + records.len();
-    if length > LONGEST {
+    if length > MAX_BACKUP_LEN {
         return Err(StoreError::File(SetupError(format!(
             "the backup would have {length} bytes, and `restore` reads at most 1 GiB; back up the \
              database with its own tools"
@@ -67,22 +66,22 @@ pub(crate) fn seal(
     Ok([line.as_bytes(), b"\n", &master.id, &sealed].concat())
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
-    let (mut bytes, most) = (Vec::new(), LONGEST as u64);
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
+    let (mut bytes, limit) = (Vec::new(), MAX_BACKUP_LEN as u64);
     let mut read = || {
         let file = File::open(path)?;
         // A pipe has no length until it has been read.
         let length = file.metadata()?.len();
-        if length > most {
+        if length > limit {
             return Ok(false);
         }
         bytes.try_reserve_exact(length as usize)?;
-        Ok(file.take(most + 1).read_to_end(&mut bytes)? <= LONGEST)
+        Ok(file.take(limit + 1).read_to_end(&mut bytes)? <= MAX_BACKUP_LEN)
     };
-    match read().map_err(files::failed("read the backup", path))? {
-        true => Ok(bytes),
-        false => Err(SetupError(format!("{} is over the 1 GiB of a backup", path.display()))),
+    if !read().map_err(files::io_error("read the backup", path))? {
+        return Err(SetupError(format!("{} is over the 1 GiB of a backup", path.display())));
     }
+    Ok(bytes)
 }
 
 #[test]

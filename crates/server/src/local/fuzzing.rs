@@ -1,13 +1,13 @@
-//! The store's part of [`crate::fuzzing`].
+//! The backup file's part of [`crate::fuzzing`].
 
-use super::backup::Backup;
-use super::{DataKey, open};
-use crate::Config;
+use super::backup_file::{self, Backup};
+use crate::config::Config;
+use crate::store::{DataKey, files};
 
 /// A backup that holds `records`, whatever they are, under the master key of `config`.
 pub fn seal_backup(config: &Config, records: &[u8]) -> Option<Vec<u8>> {
-    let master = open::master_key(&config.master_key_files, None).ok()?;
-    super::backup::seal(&master, &DataKey::generate().ok()?, records).ok()
+    let master = files::read_master_key(&config.master_key_files, None).ok()?;
+    backup_file::seal(&master, &DataKey::generate().ok()?, records).ok()
 }
 
 /// The records of a backup, as they would be written again.

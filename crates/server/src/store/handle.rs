@@ -1,0 +1,149 @@
+//! An open store. Nothing is written to it before the master key has proved right.
+
+use std::{fs::File, path::PathBuf, sync::Arc};
+
+use super::connection::{Connection, Header};
+use super::create::create_if_missing;
+use super::error::StoreError;
+use super::location::Location;
+use super::seal::DataKey;
+use super::{files, schema};
+use crate::config::Config;
+use crate::error::SetupError;
+
+pub(crate) struct Store {
+    pub(super) location: Location,
+    master_key_files: Vec<PathBuf>,
+    unlocked: parking_lot::Mutex<Arc<Unlocked>>,
+    /// Changes share one connection, since the header row serializes them anyway. A change takes
+    /// the connection out, so that dropping the change also closes its transaction.
+    pub(super) writer: tokio::sync::Mutex<Option<Connection>>,
+    /// Whether this start created the store.
+    pub(crate) is_new: bool,
+    _directory_lock: Option<File>,
+}
+
+/// The data key, and the stored form that it came from.
+pub(crate) struct Unlocked {
+    pub(super) wrapped: Vec<u8>,
+    pub(crate) data_key: DataKey,
+}
+
+impl Store {
+    /// Opens the store for a server. Creates it if there is none, and updates its format.
+    pub(crate) async fn open(config: &Config) -> Result<Self, SetupError> {
+        let location = Location::of(config)?;
+        let lock = location.file().map(|_| files::lock_directory(&config.data_dir)).transpose()?;
+        let is_new =
+            create_if_missing(&location, config).await.map_err(|error| location.explain(error))?;
+        let store = Self { is_new, ..Self::connect(location, config, lock).await? };
+        store.upgrade().await.map_err(|error| store.explain(error))?;
+        Ok(store)
+    }
+
+    /// Opens the store for a local command, which may run beside a server.
+    pub(crate) async fn open_existing(config: &Config) -> Result<Self, SetupError> {
+        let location = Location::of(config)?;
+        if !location.has_store().await.map_err(|error| location.explain(error))? {
+            return Err(SetupError(format!(
+                "there is no store at {location}; name it with --data-dir or --database-url"
+            )));
+        }
+        Self::connect(location, config, None).await
+    }
+
+    async fn connect(
+        location: Location,
+        config: &Config,
+        lock: Option<File>,
+    ) -> Result<Self, SetupError> {
+        let mut connection = location.connect().await.map_err(|error| location.explain(error))?;
+        let unlocked = async {
+            schema::check_format(connection.format().await?)?;
+            Unlocked::new(&connection.header().await?, &config.master_key_files)
+        };
+        match unlocked.await {
+            Ok(unlocked) => Ok(Self {
+                location,
+                master_key_files: config.master_key_files.clone(),
+                unlocked: Arc::new(unlocked).into(),
+                writer: Some(connection).into(),
+                is_new: false,
+                _directory_lock: lock,
+            }),
+            Err(error) => {
+                connection.close().await;
+                Err(location.explain(error))
+            }
+        }
+    }
+
+    pub(crate) async fn upgrade(&self) -> Result<(), StoreError> {
+        let mut writer = self.writer.lock().await;
+        let connection = writer.as_mut().expect("the store was just opened");
+        if !self.is_shared() {
+            connection.run("PRAGMA journal_mode = WAL").await?;
+        }
+        connection.begin_setup().await?;
+        let format = schema::check_format(connection.format().await?)?;
+        schema::migrate(connection, format).await?;
+        connection.run("COMMIT").await
+    }
+
+    /// Whether other replicas may be changing the store.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.location.file().is_none()
+    }
+
+    pub(crate) fn unlocked(&self) -> Arc<Unlocked> {
+        self.unlocked.lock().clone()
+    }
+
+    pub(crate) fn explain(&self, error: StoreError) -> SetupError {
+        self.location.explain(error)
+    }
+
+    /// Empties SQLite's write-ahead log, which still holds rows as they were. PostgreSQL vacuums by itself.
+    pub(crate) async fn truncate_wal(&self) {
+        let Some(connection) = &mut *self.writer.lock().await else { return };
+        let cause = match connection.truncate_wal().await {
+            Ok(true) => return,
+            Ok(false) => "another program is reading the store".into(),
+            Err(error) => error.to_string(),
+        };
+        tracing::warn!(cause, "cannot empty the store's log");
+    }
+
+    pub(crate) async fn close(&self) {
+        if let Some(connection) = self.writer.lock().await.take() {
+            connection.close().await;
+        }
+    }
+
+    /// Returns the header's data key. After a rotation of the master key, this reads the key files
+    /// again.
+    pub(super) fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, StoreError> {
+        schema::check_format(header.format)?;
+        let known = self.unlocked();
+        if known.wrapped == header.wrapped_data_key {
+            return Ok(known);
+        }
+        let unlocked = Arc::new(Unlocked::new(header, &self.master_key_files)?);
+        if !unlocked.data_key.is_of_same_store(&known.data_key) {
+            return Err(StoreError::Replaced);
+        }
+        *self.unlocked.lock() = unlocked.clone();
+        Ok(unlocked)
+    }
+}
+
+impl Unlocked {
+    fn new(header: &Header, master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
+        let master = files::read_master_key(master_key_files, Some(&header.master_key_id))?;
+        let data_key = master.unwrap(&header.wrapped_data_key);
+        Ok(Self {
+            wrapped: header.wrapped_data_key.clone(),
+            data_key: data_key.ok_or_else(|| StoreError::Damaged("the data key".into()))?,
+        })
+    }
+}
