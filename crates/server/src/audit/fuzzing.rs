@@ -2,20 +2,21 @@
 
 use std::path::Path;
 
-use super::line::Tip;
+use super::line::{ChainHead, ChainKey};
+use super::record::{self, Record};
+use super::report::AuditReport;
 use super::verify::Verifier;
-use super::{AuditReport, ChainKey, Record, record};
 use crate::error::Code;
 
-/// One chain, with a line for each text, which is its caller, its key and its detail.
+/// Writes one chain with a line for each text. The text is the line's caller, key and detail.
 pub fn write_audit(secret: &[u8; 32], chain: [u8; 16], texts: &[&str]) -> Vec<u8> {
     let records = texts.iter().map(|text| Record {
         key: text,
         detail: text,
         ..Record::new(text, "sign", Code::Ok)
     });
-    let (key, mut tip, mut file) = (ChainKey::new(secret), Tip::new(chain), Vec::new());
-    record::encode(records).records().for_each(|members| tip.extend(&key, members, &mut file));
+    let (key, mut head, mut file) = (ChainKey::new(secret), ChainHead::new(chain), Vec::new());
+    record::encode(records).records().for_each(|members| head.append(&key, members, &mut file));
     file
 }
 

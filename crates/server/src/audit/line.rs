@@ -6,16 +6,15 @@
 //!
 //! `chain` is random for each process, and `seq` counts from 1. `mac` is the first 16 bytes of the
 //! HMAC-SHA-256 of all that comes before `,"mac"`. `prev` is the `mac` of the line before, or
-//! zeros; since it is spelled out, a line can be checked without that one. The record's members
-//! may grow in number within a version.
+//! zeros. So each line can be checked by itself. A record may gain members within a version.
 
 use std::io::Write;
 
 use aws_lc_rs::{constant_time, hmac};
 use serde::Deserialize;
 
-/// Begins a line of any version, and cannot occur within one, where quotes are escaped.
-pub(super) const OPENING: &[u8] = br#"{"v":"#;
+/// Every line of any version begins with this. It cannot occur later, because quotes are escaped.
+pub(super) const LINE_PREFIX: &[u8] = br#"{"v":"#;
 const VERSION: u32 = 1;
 const BEFORE_MAC: &[u8] = br#","mac":""#;
 const AFTER_MAC: &[u8] = br#""}"#;
@@ -45,19 +44,19 @@ impl ChainKey {
 
 /// The end of a chain, where the next line attaches.
 #[derive(Clone, Copy)]
-pub(super) struct Tip {
+pub(super) struct ChainHead {
     chain: Hex,
     seq: u64,
     mac: Hex,
 }
 
-impl Tip {
+impl ChainHead {
     pub(super) fn new(chain: [u8; 16]) -> Self {
         Self { chain: to_hex(&chain), seq: 0, mac: [b'0'; 32] }
     }
 
     /// Adds a line, with its newline, to `out`.
-    pub(super) fn extend(&mut self, key: &ChainKey, members: &[u8], out: &mut Vec<u8>) {
+    pub(super) fn append(&mut self, key: &ChainKey, members: &[u8], out: &mut Vec<u8>) {
         let start = out.len();
         self.seq += 1;
         let chain = str::from_utf8(&self.chain).expect("digits are text");
@@ -73,7 +72,7 @@ impl Tip {
     }
 }
 
-/// A line's place in its chain.
+/// The members that tie a line into its chain.
 #[derive(Deserialize)]
 pub(super) struct Link<'a> {
     pub(super) chain: &'a str,
@@ -83,33 +82,34 @@ pub(super) struct Link<'a> {
     pub(super) mac: &'a str,
 }
 
-pub(super) enum Reading<'a> {
-    Genuine(Link<'a>),
-    /// It has the form of a line, but nothing that it says can be trusted.
+pub(super) enum ParsedLine<'a> {
+    Verified(Link<'a>),
+    /// The line is well formed, but its MAC is wrong, so none of its members can be trusted.
     Altered(Link<'a>),
-    /// The beginning of a line, as a write that was cut short leaves it.
+    /// The line is unfinished, because a write was cut short.
     Torn,
-    Version(u32),
-    Foreign,
+    OtherVersion(u32),
+    NotARecord,
 }
 
-pub(super) fn read<'a>(key: &ChainKey, line: &'a [u8]) -> Reading<'a> {
+pub(super) fn parse<'a>(key: &ChainKey, line: &'a [u8]) -> ParsedLine<'a> {
     #[derive(Deserialize)]
     struct Versioned {
         v: u32,
     }
-    let opens = line.starts_with(OPENING) || OPENING.starts_with(line);
+    let has_prefix = line.starts_with(LINE_PREFIX) || LINE_PREFIX.starts_with(line);
     match serde_json::from_slice(line) {
         Ok(Versioned { v: VERSION }) => {}
-        Ok(Versioned { v }) => return Reading::Version(v),
-        Err(error) if opens && error.is_eof() => return Reading::Torn,
-        Err(_) => return Reading::Foreign,
+        Ok(Versioned { v }) => return ParsedLine::OtherVersion(v),
+        Err(error) if has_prefix && error.is_eof() => return ParsedLine::Torn,
+        Err(_) => return ParsedLine::NotARecord,
     }
-    let Ok(link) = serde_json::from_slice::<Link>(line) else { return Reading::Foreign };
+    let Ok(link) = serde_json::from_slice::<Link>(line) else { return ParsedLine::NotARecord };
     let mac = link.mac.as_bytes();
-    let covered = [AFTER_MAC, mac, BEFORE_MAC].iter().try_fold(line, |l, end| l.strip_suffix(*end));
+    let covered =
+        [AFTER_MAC, mac, BEFORE_MAC].iter().try_fold(line, |rest, end| rest.strip_suffix(*end));
     match covered.map(|covered| constant_time::verify_slices_are_equal(&key.mac(covered), mac)) {
-        Some(Ok(())) => Reading::Genuine(link),
-        _ => Reading::Altered(link),
+        Some(Ok(())) => ParsedLine::Verified(link),
+        _ => ParsedLine::Altered(link),
     }
 }

@@ -1,6 +1,7 @@
 //! What a line says, and its encoding as JSON.
 
-use std::{io, time::SystemTime};
+use std::io::{self, Write};
+use std::time::SystemTime;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Serialize, Serializer};
@@ -12,33 +13,35 @@ pub(super) const START: &str = "audit.start";
 pub(super) const RESUME: &str = "audit.resume";
 pub(super) const STOP: &str = "audit.stop";
 
-/// Longer text is cut, which keeps every line within the verifier's limit.
-pub(super) const LONGEST_TEXT: usize = 1024;
+/// Longer text is truncated, which keeps every line within the verifier's limit.
+pub(super) const MAX_TEXT_BYTES: usize = 1024;
+/// A buffer that is reused shrinks to this size, so that one burst does not hold memory for ever.
+pub(super) const MAX_KEPT_BUFFER: usize = 256 << 10;
 
 /// One event. Its time is that of the `append`. No field may hold a secret or a message.
 #[derive(Clone, Copy, Default, Serialize)]
 pub(crate) struct Record<'a> {
-    #[serde(serialize_with = "cut")]
+    #[serde(serialize_with = "truncated")]
     pub(crate) who: &'a str,
     pub(crate) action: &'static str,
-    #[serde(serialize_with = "cut_to_name", skip_serializing_if = "str::is_empty")]
+    #[serde(serialize_with = "truncated_name", skip_serializing_if = "str::is_empty")]
     pub(crate) key: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) input: Option<Digest>,
-    /// Of the certificate or request that was made.
+    /// The digest of the certificate or signing request that was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<Digest>,
     pub(crate) outcome: &'static str,
-    /// How many events the line stands for, where it is a summary.
+    /// The number of events, if the line is a summary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) count: Option<u64>,
-    #[serde(serialize_with = "cut", skip_serializing_if = "str::is_empty")]
+    #[serde(serialize_with = "truncated", skip_serializing_if = "str::is_empty")]
     pub(crate) detail: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ttl_seconds: Option<u32>,
-    /// The names in a certificate. They are never cut, so they must have passed `x509`'s limits.
+    /// The names in a certificate. They are not truncated, so they must have passed `x509`'s limits.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub(crate) subject: &'a str,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -58,13 +61,13 @@ impl<'a> Record<'a> {
         Self { request_id: trace.request_id(), traceparent: trace.traceparent(), ..self }
     }
 
-    /// The log's record of its own doings.
-    pub(super) fn own(action: &'static str) -> Self {
+    /// A record about the log itself.
+    pub(super) fn by_server(action: &'static str) -> Self {
         Self::new("server", action, Code::Ok)
     }
 }
 
-/// Stands for an input without showing it.
+/// Identifies an input without revealing it.
 #[derive(Clone, Copy)]
 pub(crate) enum Digest {
     Sha256([u8; 32]),
@@ -92,7 +95,7 @@ impl Serialize for Digest {
 }
 
 /// A caller may send any text as a key's name, but no name is longer than this.
-fn cut_to_name<S: Serializer>(text: &&str, serializer: S) -> Result<S::Ok, S::Error> {
+fn truncated_name<S: Serializer>(text: &&str, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&text[..text.floor_char_boundary(128)])
 }
 
@@ -109,6 +112,12 @@ impl Encoded {
         self.lengths.extend_from_slice(&more.lengths);
     }
 
+    pub(super) fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(MAX_KEPT_BUFFER);
+        self.lengths.clear();
+    }
+
     pub(super) fn records(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = &self.bytes[..];
         self.lengths.iter().map_while(move |&length| rest.split_off(..length))
@@ -117,11 +126,15 @@ impl Encoded {
 
 pub(super) fn encode<'a>(records: impl IntoIterator<Item = Record<'a>>) -> Encoded {
     let time = humantime::format_rfc3339_micros(SystemTime::now().max(SystemTime::UNIX_EPOCH));
-    let time = format!(r#""time":"{time}","#);
-    let (mut bytes, mut lengths) = (Vec::with_capacity(384), Vec::new());
+    let (mut bytes, mut lengths, mut time_len) = (Vec::with_capacity(384), Vec::new(), 0);
     for record in records {
         let start = bytes.len();
-        bytes.extend_from_slice(time.as_bytes());
+        if start == 0 {
+            write!(bytes, r#""time":"{time}","#).expect("memory can be written");
+            time_len = bytes.len();
+        } else {
+            bytes.extend_from_within(..time_len);
+        }
         let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, AsciiMembers);
         record.serialize(&mut serializer).expect("text and numbers can be written to memory");
         lengths.push(bytes.len() - start);
@@ -129,11 +142,12 @@ pub(super) fn encode<'a>(records: impl IntoIterator<Item = Record<'a>>) -> Encod
     Encoded { bytes, lengths }
 }
 
-fn cut<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    if text.len() <= LONGEST_TEXT {
+fn truncated<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    if text.len() <= MAX_TEXT_BYTES {
         return serializer.serialize_str(text);
     }
-    serializer.collect_str(&format_args!("{}...", &text[..text.floor_char_boundary(LONGEST_TEXT)]))
+    serializer
+        .collect_str(&format_args!("{}...", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]))
 }
 
 /// Leaves out the braces, and escapes all but printable ASCII: JSON itself allows characters that

@@ -1,19 +1,19 @@
-//! What a check of audit files found, and how it is told.
+//! The findings of a check of audit files, and their text.
 
 use std::{fmt, path::Path, sync::Arc};
 
 use serde::Serialize;
 
 /// Further findings of a list are only counted.
-pub(super) const MOST_LISTED: usize = 100;
+pub(super) const MAX_LISTED: usize = 100;
 
-/// The result of checking audit files. Its `Display` is the account for an operator.
+/// The result of checking audit files. Its `Display` is the text for an operator.
 #[derive(Debug, Default)]
 pub struct AuditReport {
-    pub(super) genuine: u64,
+    pub(super) verified: u64,
     pub(super) chains: Vec<AuditChain>,
     pub(super) problems: Findings,
-    /// Beginnings of lines. They hide nothing: a line cut on purpose leaves a gap in its chain.
+    /// Unfinished lines are no problem, because a line that is cut on purpose leaves a gap.
     pub(super) torn: Findings,
     /// Whether a chain may begin after its first record.
     pub(super) partial: bool,
@@ -22,7 +22,7 @@ pub struct AuditReport {
 impl AuditReport {
     /// Whether there were records, and no line was found edited, removed, repeated or moved.
     pub fn is_intact(&self) -> bool {
-        self.problem_count() == 0 && self.genuine > 0
+        self.problem_count() == 0 && self.verified > 0
     }
 
     /// The chains, in the order in which the files first show them.
@@ -36,12 +36,12 @@ impl AuditReport {
         Self { partial: true, ..self }
     }
 
-    fn beheaded(&self) -> impl Iterator<Item = &AuditChain> {
+    fn chains_missing_start(&self) -> impl Iterator<Item = &AuditChain> {
         self.chains.iter().filter(|chain| chain.first > 1 && !self.partial)
     }
 
     fn problem_count(&self) -> u64 {
-        self.problems.count + self.beheaded().count() as u64
+        self.problems.count + self.chains_missing_start().count() as u64
     }
 }
 
@@ -60,22 +60,22 @@ pub struct AuditChain {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct LinePosition {
     pub(super) file: Arc<Path>,
     pub(super) line: u64,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Findings {
-    pub(super) listed: Vec<(Place, Finding)>,
+    pub(super) listed: Vec<(LinePosition, Finding)>,
     pub(super) count: u64,
 }
 
 impl Findings {
-    pub(super) fn add(&mut self, place: &Place, finding: Finding) {
+    pub(super) fn add(&mut self, position: &LinePosition, finding: Finding) {
         self.count += 1;
-        if self.listed.len() < MOST_LISTED {
-            self.listed.push((place.clone(), finding));
+        if self.listed.len() < MAX_LISTED {
+            self.listed.push((position.clone(), finding));
         }
     }
 }
@@ -91,11 +91,11 @@ pub(super) enum Finding {
     #[error("the line does not follow from the one before it in its chain")]
     Unlinked,
     #[error("not an audit record")]
-    Foreign,
+    NotARecord,
     #[error("the line is longer than any audit record")]
     TooLong,
     #[error("the line is of format {0}: it was edited, or needs a newer lattisign")]
-    Version(u32),
+    OtherVersion(u32),
     #[error("skipped an unfinished line, as a crash or a full disk leaves it")]
     Torn,
 }
@@ -110,7 +110,7 @@ fn records(first: u64, last: u64) -> String {
 
 impl fmt::Display for Findings {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for (Place { file, line }, finding) in &self.listed {
+        for (LinePosition { file, line }, finding) in &self.listed {
             writeln!(out, "{}:{line}: {finding}", file.display())?;
         }
         match self.count - self.listed.len() as u64 {
@@ -128,14 +128,14 @@ impl fmt::Display for AuditReport {
             let end = if *closed { "closed cleanly" } else { "not closed" };
             writeln!(out, "chain {id}: sequence numbers {first} to {last}, {start}{end}")?;
         }
-        for AuditChain { id, first, .. } in self.beheaded() {
+        for AuditChain { id, first, .. } in self.chains_missing_start() {
             let missing = records(1, first - 1);
             writeln!(
                 out,
                 "chain {id}: {missing} removed; if an older file has them, pass --partial"
             )?;
         }
-        match (self.genuine, self.problem_count()) {
+        match (self.verified, self.problem_count()) {
             (0, 0) => return write!(out, "FAILED: there are no audit records"),
             (0, _) => {
                 return write!(
@@ -143,9 +143,9 @@ impl fmt::Display for AuditReport {
                     "FAILED: no line verifies; is the log reformatted, or from another store?"
                 );
             }
-            (genuine, 0) => writeln!(out, "OK: records verified: {genuine}")?,
-            (genuine, count) => {
-                writeln!(out, "FAILED: problems: {count}, records verified: {genuine}")?
+            (verified, 0) => writeln!(out, "OK: records verified: {verified}")?,
+            (verified, count) => {
+                writeln!(out, "FAILED: problems: {count}, records verified: {verified}")?
             }
         }
         write!(

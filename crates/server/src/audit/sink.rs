@@ -1,4 +1,4 @@
-//! Where lines go: a file that is followed by its path, a pipe or standard output.
+//! The destination of lines: a pipe, standard output, or a file that is reopened when it moves.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 /// What the writer needs of its destination. Any call may block.
 pub(super) trait Sink: Send + 'static {
-    /// Makes sure that the next write goes to the right place, and begins a line there.
+    /// Reopens the file if it has moved, and ends any unfinished line in it.
     fn prepare(&mut self) -> io::Result<()>;
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
-    /// After a failed write: takes back its last `torn` bytes, if that can be done.
-    fn abandon(&mut self, torn: usize);
-    /// The file that took the last write, if it is one that can be synced.
+    /// Removes the last `torn` bytes of a write that failed, if that is possible.
+    fn discard_torn(&mut self, torn: usize);
+    /// Returns the file of the last write, if it can be synced.
     fn file(&self) -> Option<&Arc<File>>;
 }
 
@@ -40,7 +40,7 @@ impl Destination {
         let file = self.path.as_deref().map_or_else(standard_output, open_to_append)?;
         let metadata = file.metadata()?;
         if let Some(path) = self.path.as_deref().filter(|_| metadata.is_file()) {
-            // The server may be allowed to write here and not to read, so neither is a failure.
+            // The server may lack permission to read the file or its directory, which is no error.
             self.in_mid_line = last_byte(path).map_or(metadata.len() > 0, |byte| byte != b'\n');
             let _ = sync_directory(path);
         }
@@ -65,11 +65,10 @@ impl Sink for Destination {
         (&**file).write(bytes)
     }
 
-    fn abandon(&mut self, torn: usize) {
-        let taken_back = |file: &Arc<File>| take_back(file, torn as u64).is_ok();
-        // Standard output may be a file that is not appended to, where a cut would leave a hole.
-        self.in_mid_line =
-            torn > 0 && !(self.path.is_some() && self.file().is_some_and(taken_back));
+    fn discard_torn(&mut self, torn: usize) {
+        let truncate = |file: &Arc<File>| truncate_by(file, torn as u64).is_ok();
+        // Standard output may not be in append mode, and truncating would then leave a hole.
+        self.in_mid_line = torn > 0 && !(self.path.is_some() && self.file().is_some_and(truncate));
         self.open = None;
     }
 
@@ -78,7 +77,7 @@ impl Sink for Destination {
     }
 }
 
-fn take_back(mut file: &File, torn: u64) -> io::Result<()> {
+fn truncate_by(mut file: &File, torn: u64) -> io::Result<()> {
     let end = file.stream_position()?;
     // If another process has appended since, its lines must stay.
     if file.metadata()?.len() != end {
@@ -105,7 +104,7 @@ fn sync_directory(path: &Path) -> io::Result<()> {
     File::open(path.canonicalize()?.parent().unwrap_or(path))?.sync_all()
 }
 
-/// Unbuffered, so that a write which returns has reached the kernel.
+/// The result is unbuffered, so a write that returns has reached the kernel.
 fn standard_output() -> io::Result<File> {
     #[cfg(unix)]
     let owned = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();

@@ -1,16 +1,16 @@
-//! Checking audit files. Each is read once, and what it holds of each chain is joined up at the
-//! end, so the files may come in any order.
+//! Checks audit files. The verifier reads each file once, and joins the segments of each chain at
+//! the end, so the files may come in any order.
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::line::{self, ChainKey, Link, OPENING, Reading};
+use super::line::{self, ChainKey, LINE_PREFIX, Link, ParsedLine};
 use super::record::STOP;
-use super::report::{AuditChain, AuditReport, Finding, Place};
+use super::report::{AuditChain, AuditReport, Finding, LinePosition};
 
-pub(super) const LONGEST_LINE: usize = 64 << 10;
+pub(super) const MAX_LINE_BYTES: usize = 64 << 10;
 
 /// Fails only if a file cannot be read, with an error that names it.
 pub(crate) fn verify(key: &ChainKey, paths: &[impl AsRef<Path>]) -> io::Result<AuditReport> {
@@ -28,35 +28,35 @@ pub(crate) fn verify(key: &ChainKey, paths: &[impl AsRef<Path>]) -> io::Result<A
 pub(super) struct Verifier<'a> {
     key: &'a ChainKey,
     report: AuditReport,
-    /// For each of the report's chains, its runs. Only a genuine line adds a chain.
-    runs: Vec<Vec<Run>>,
+    /// The segments of each of the report's chains. Only a verified line adds a chain.
+    segments: Vec<Vec<Segment>>,
     by_id: HashMap<String, usize>,
     files_read: usize,
 }
 
-/// What one file holds of one chain.
-struct Run {
+/// The lines of one chain that are in one file.
+struct Segment {
     file: usize,
-    start: Place,
+    start: LinePosition,
     first: u64,
     prev: String,
-    end: End,
+    end: SegmentEnd,
 }
 
-struct End {
+struct SegmentEnd {
     seq: u64,
-    /// `None` after an altered line, which has been reported already.
+    /// This is `None` after an altered line, which has been reported already.
     mac: Option<String>,
     closed: bool,
 }
 
-impl End {
+impl SegmentEnd {
     fn of(link: &Link) -> Self {
         Self { seq: link.seq, mac: Some(link.mac.into()), closed: link.action == STOP }
     }
 
-    /// What is wrong with going on from here to that line.
-    fn objection(&self, seq: u64, prev: &str) -> Option<Finding> {
+    /// Returns the problem, if the line with this `seq` and `prev` cannot come next.
+    fn check_next(&self, seq: u64, prev: &str) -> Option<Finding> {
         if seq <= self.seq {
             Some(Finding::OutOfOrder { seq, after: self.seq })
         } else if seq - 1 > self.seq {
@@ -69,21 +69,22 @@ impl End {
 
 impl<'a> Verifier<'a> {
     pub(super) fn new(key: &'a ChainKey) -> Self {
-        let (report, runs, by_id) = Default::default();
-        Self { key, report, runs, by_id, files_read: 0 }
+        let (report, segments, by_id) = Default::default();
+        Self { key, report, segments, by_id, files_read: 0 }
     }
 
     pub(super) fn read(&mut self, name: &Path, mut reader: impl BufRead) -> io::Result<()> {
-        let mut place = Place { file: name.into(), line: 0 };
+        let mut position = LinePosition { file: name.into(), line: 0 };
         let mut line = Vec::new();
-        while reader.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut line)? > 0 {
-            place.line += 1;
-            if line.len() == LONGEST_LINE && !line.ends_with(b"\n") {
-                self.report.problems.add(&place, Finding::TooLong);
+        while reader.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
+            position.line += 1;
+            if line.len() == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+                self.report.problems.add(&position, Finding::TooLong);
                 reader.skip_until(b'\n')?;
             } else {
                 let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-                pieces(text.trim_ascii()).for_each(|piece| self.judge(&place, piece));
+                split_records(text.trim_ascii())
+                    .for_each(|record| self.check_record(&position, record));
             }
             line.clear();
         }
@@ -91,79 +92,85 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn judge(&mut self, place: &Place, text: &[u8]) {
-        let problem = match line::read(self.key, text) {
-            Reading::Genuine(link) => return self.follow(place, &link),
-            Reading::Torn => return self.report.torn.add(place, Finding::Torn),
-            Reading::Altered(link) => {
-                if let Some(run) =
-                    self.run(link.chain).filter(|run| run.end.seq.checked_add(1) == Some(link.seq))
+    fn check_record(&mut self, position: &LinePosition, text: &[u8]) {
+        let problem = match line::parse(self.key, text) {
+            ParsedLine::Verified(link) => return self.add_verified(position, &link),
+            ParsedLine::Torn => return self.report.torn.add(position, Finding::Torn),
+            ParsedLine::Altered(link) => {
+                if let Some(segment) = self
+                    .segment(link.chain)
+                    .filter(|segment| segment.end.seq.checked_add(1) == Some(link.seq))
                 {
-                    run.end = End { seq: link.seq, mac: None, closed: false };
+                    segment.end = SegmentEnd { seq: link.seq, mac: None, closed: false };
                 }
                 Finding::Altered
             }
-            Reading::Version(version) => Finding::Version(version),
-            Reading::Foreign => Finding::Foreign,
+            ParsedLine::OtherVersion(version) => Finding::OtherVersion(version),
+            ParsedLine::NotARecord => Finding::NotARecord,
         };
-        self.report.problems.add(place, problem);
+        self.report.problems.add(position, problem);
     }
 
-    /// The chain's run in the file that is being read.
-    fn run(&mut self, chain: &str) -> Option<&mut Run> {
-        self.runs[*self.by_id.get(chain)?].last_mut().filter(|run| run.file == self.files_read)
+    /// Returns the chain's segment in the file that is being read.
+    fn segment(&mut self, chain: &str) -> Option<&mut Segment> {
+        self.segments[*self.by_id.get(chain)?]
+            .last_mut()
+            .filter(|segment| segment.file == self.files_read)
     }
 
-    fn follow(&mut self, place: &Place, link: &Link) {
-        self.report.genuine += 1;
-        let Some(run) = self.run(link.chain) else { return self.begin_run(place, link) };
-        let objection = run.end.objection(link.seq, link.prev);
-        if link.seq > run.end.seq {
-            run.end = End::of(link);
+    fn add_verified(&mut self, position: &LinePosition, link: &Link) {
+        self.report.verified += 1;
+        let Some(segment) = self.segment(link.chain) else {
+            return self.begin_segment(position, link);
+        };
+        let problem = segment.end.check_next(link.seq, link.prev);
+        if link.seq > segment.end.seq {
+            segment.end = SegmentEnd::of(link);
         }
-        if let Some(problem) = objection {
-            self.report.problems.add(place, problem);
+        if let Some(problem) = problem {
+            self.report.problems.add(position, problem);
         }
     }
 
-    fn begin_run(&mut self, place: &Place, link: &Link) {
+    fn begin_segment(&mut self, position: &LinePosition, link: &Link) {
         let index = *self.by_id.entry(link.chain.into()).or_insert_with(|| {
             let chain = AuditChain { id: link.chain.into(), first: 0, last: 0, closed: false };
             self.report.chains.push(chain);
-            self.runs.push(Vec::new());
-            self.runs.len() - 1
+            self.segments.push(Vec::new());
+            self.segments.len() - 1
         });
-        self.runs[index].push(Run {
+        self.segments[index].push(Segment {
             file: self.files_read,
-            start: place.clone(),
+            start: position.clone(),
             first: link.seq,
             prev: link.prev.into(),
-            end: End::of(link),
+            end: SegmentEnd::of(link),
         });
     }
 
     pub(super) fn finish(mut self) -> AuditReport {
-        for (chain, runs) in self.report.chains.iter_mut().zip(&mut self.runs) {
-            runs.sort_by_key(|run| run.first);
-            let mut end = &runs[0].end;
-            for run in &runs[1..] {
-                if let Some(problem) = end.objection(run.first, &run.prev) {
-                    self.report.problems.add(&run.start, problem);
+        for (chain, segments) in self.report.chains.iter_mut().zip(&mut self.segments) {
+            segments.sort_by_key(|segment| segment.first);
+            let mut end = &segments[0].end;
+            for segment in &segments[1..] {
+                if let Some(problem) = end.check_next(segment.first, &segment.prev) {
+                    self.report.problems.add(&segment.start, problem);
                 }
-                if run.end.seq > end.seq {
-                    end = &run.end;
+                if segment.end.seq > end.seq {
+                    end = &segment.end;
                 }
             }
-            (chain.first, chain.last, chain.closed) = (runs[0].first, end.seq, end.closed);
+            (chain.first, chain.last, chain.closed) = (segments[0].first, end.seq, end.closed);
         }
         self.report
     }
 }
 
-/// Splits where a record begins: one may follow on the same line as a torn one.
-fn pieces(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Splits a line into records, because a record may add_verified a torn one without a newline.
+fn split_records(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let next = rest.get(1..)?.windows(OPENING.len()).position(|window| window == OPENING);
-        rest.split_off(..next.map_or(rest.len(), |position| position + 1))
+        let next =
+            rest.get(1..)?.windows(LINE_PREFIX.len()).position(|window| window == LINE_PREFIX);
+        rest.split_off(..next.map_or(rest.len(), |offset| offset + 1))
     })
 }

@@ -5,16 +5,15 @@ use std::{fs::File, io, mem, thread, time::Instant};
 
 use parking_lot::Mutex;
 
-use super::line::{ChainKey, Tip};
+use super::line::{ChainHead, ChainKey};
 use super::queue::{Batch, Queue};
-use super::record::{self, Encoded, RESUME, Record, STOP};
+use super::record::{self, Encoded, MAX_KEPT_BUFFER, RESUME, Record, STOP};
 use super::sink::Sink;
 
-/// A full disk still takes what fits into a file's last block. Only more than that proves room.
+/// A full disk still accepts what fits into a file's last block, so a test for room must be longer.
 const DISK_BLOCK: usize = 4096;
-const LARGEST_KEPT_BUFFER: usize = 1 << 20;
 
-/// Files written to since their last sync: more than one only just after a move.
+/// The files that were written since their last sync. There are two just after a rotation.
 type Unsynced = Mutex<Vec<Arc<File>>>;
 
 pub(super) fn spawn(sink: impl Sink, key: ChainKey, queue: &Arc<Queue>) -> io::Result<()> {
@@ -23,7 +22,7 @@ pub(super) fn spawn(sink: impl Sink, key: ChainKey, queue: &Arc<Queue>) -> io::R
     let writer = Writer {
         sink,
         key,
-        tip: Tip::new(chain),
+        head: ChainHead::new(chain),
         queue: queue.clone(),
         unsynced: Arc::default(),
         lines: Vec::new(),
@@ -36,7 +35,7 @@ pub(super) fn spawn(sink: impl Sink, key: ChainKey, queue: &Arc<Queue>) -> io::R
     Ok(())
 }
 
-/// Ends when the writer has.
+/// Syncs at each tick, and returns once the writer has ended.
 fn keep_synced(queue: &Queue, unsynced: &Weak<Unsynced>) {
     while let Some(files) = unsynced.upgrade().map(|files| mem::take(&mut *files.lock())) {
         let began = Instant::now();
@@ -53,7 +52,7 @@ struct Writer<S> {
     sink: S,
     key: ChainKey,
     /// The last line that was written whole.
-    tip: Tip,
+    head: ChainHead,
     queue: Arc<Queue>,
     unsynced: Arc<Unsynced>,
     lines: Vec<u8>,
@@ -63,39 +62,44 @@ impl<S: Sink> Writer<S> {
     fn run(mut self) {
         let timing = self.queue.timing;
         let (mut last_tick, mut last_denials) = (Instant::now(), Instant::now());
+        let mut spare = Encoded::default();
         loop {
-            let Batch { records, receipts, closing } = self.queue.take();
-            // With no records this still follows a file that has moved.
+            let Batch { records, done, closing } = self.queue.take(spare);
+            // An empty write still reopens a file that has moved.
             let written = if self.queue.is_failing() { 0 } else { self.write(&records) };
             if written < records.lengths.len() {
-                self.queue.lose(records.lengths.len() - written);
+                self.queue.count_lost(records.lengths.len() - written);
             }
-            for (_, receipt) in receipts.into_iter().take_while(|(due, _)| *due <= written) {
-                let _ = receipt.send(());
+            if let Some(done) = done {
+                let _ = done.send(written);
             }
+            spare = records;
             if closing.is_some() || last_tick.elapsed() >= timing.tick {
                 last_tick = Instant::now();
                 self.resume();
             }
-            if closing.is_some() || last_denials.elapsed() >= timing.denials {
+            if closing.is_some() || last_denials.elapsed() >= timing.denial_interval {
                 last_denials = Instant::now();
                 self.write_denials();
             }
-            if let Some(receipt) = closing {
-                if self.write(&record::encode([Record::own(STOP)])) == 1 && self.sync() {
-                    let _ = receipt.send(());
+            if let Some(closed) = closing {
+                if self.write(&record::encode([Record::by_server(STOP)])) == 1 && self.sync() {
+                    let _ = closed.send(());
                 }
                 return;
             }
         }
     }
 
-    /// Ends an outage with a line about it, which is also the test of whether it has ended.
+    /// Tries to write a line that reports the outage. If that succeeds, the outage has ended.
     fn resume(&mut self) {
         let Some((cause, lost)) = self.queue.outage() else { return };
         let failing = self.queue.is_failing();
-        let mut line =
-            record::encode([Record { count: Some(lost), detail: &cause, ..Record::own(RESUME) }]);
+        let mut line = record::encode([Record {
+            count: Some(lost),
+            detail: &cause,
+            ..Record::by_server(RESUME)
+        }]);
         if failing {
             line.bytes.resize(line.bytes.len() + DISK_BLOCK, b' ');
             line.lengths[0] = line.bytes.len();
@@ -112,12 +116,8 @@ impl<S: Sink> Writer<S> {
         }
         let denials = self.queue.take_denials();
         let written =
-            self.write(&record::encode(denials.iter().map(|(&(action, outcome), &n)| Record {
-                who: "unknown",
-                action,
-                outcome,
-                count: Some(n),
-                ..Record::default()
+            self.write(&record::encode(denials.iter().map(|(&(action, outcome), &count)| {
+                Record { who: "unknown", action, outcome, count: Some(count), ..Record::default() }
             })));
         for ((action, outcome), count) in denials.into_iter().skip(written) {
             self.queue.count_denials(action, outcome, count);
@@ -131,10 +131,10 @@ impl<S: Sink> Writer<S> {
             return 0;
         }
         self.lines.clear();
-        self.lines.shrink_to(LARGEST_KEPT_BUFFER);
-        let mut tip = self.tip;
-        records.records().for_each(|record| tip.extend(&self.key, record, &mut self.lines));
-        let (sent, outcome) = send(&mut self.sink, &self.lines);
+        self.lines.shrink_to(MAX_KEPT_BUFFER);
+        let mut head = self.head;
+        records.records().for_each(|record| head.append(&self.key, record, &mut self.lines));
+        let (sent, outcome) = write_counted(&mut self.sink, &self.lines);
         if let Some(file) = self.sink.file().filter(|_| sent > 0) {
             let mut unsynced = self.unsynced.lock();
             if !unsynced.last().is_some_and(|last| Arc::ptr_eq(last, file)) {
@@ -143,27 +143,27 @@ impl<S: Sink> Writer<S> {
         }
         match outcome {
             Ok(()) => {
-                self.tip = tip;
+                self.head = head;
                 records.lengths.len()
             }
             Err(error) => {
                 self.queue.fail(error.to_string());
-                self.salvage(records, sent)
+                self.keep_whole_lines(records, sent)
             }
         }
     }
 
     /// Keeps the whole lines among the first `sent` bytes, and returns their number.
-    fn salvage(&mut self, records: &Encoded, sent: usize) -> usize {
-        // A line that lacks only its newline will verify, so it has to count, and to stay.
-        let unended = self.lines[sent] == b'\n';
-        let kept = &self.lines[..sent + usize::from(unended)];
+    fn keep_whole_lines(&mut self, records: &Encoded, sent: usize) -> usize {
+        // A line that lacks only its newline will verify, so the chain must include it.
+        let lacks_only_newline = self.lines[sent] == b'\n';
+        let kept = &self.lines[..sent + usize::from(lacks_only_newline)];
         let whole = kept.iter().filter(|&&byte| byte == b'\n').count();
         let torn = kept.iter().rev().take_while(|&&byte| byte != b'\n').count();
-        self.sink.abandon(torn);
+        self.sink.discard_torn(torn);
         self.lines.clear();
         for record in records.records().take(whole) {
-            self.tip.extend(&self.key, record, &mut self.lines);
+            self.head.append(&self.key, record, &mut self.lines);
         }
         whole
     }
@@ -175,8 +175,8 @@ impl<S: Sink> Writer<S> {
     }
 }
 
-/// Like `write_all`, but says how far it got.
-fn send(sink: &mut impl Sink, bytes: &[u8]) -> (usize, io::Result<()>) {
+/// Works like `write_all`, and also returns how many bytes were written.
+fn write_counted(sink: &mut impl Sink, bytes: &[u8]) -> (usize, io::Result<()>) {
     let mut sent = 0;
     while sent < bytes.len() {
         match sink.write(&bytes[sent..]) {

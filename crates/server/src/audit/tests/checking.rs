@@ -1,13 +1,20 @@
-use super::super::line::Tip;
-use super::super::record::{LONGEST_TEXT, STOP, encode};
-use super::super::verify::LONGEST_LINE;
-use super::*;
+use std::path::Path;
+
+use super::support::{chains, check, key, signed};
+use crate::audit::line::{ChainHead, ChainKey};
+use crate::audit::record::{Digest, MAX_TEXT_BYTES, Record, STOP, encode};
+use crate::audit::report::{AuditReport, Finding};
+use crate::audit::verify::{MAX_LINE_BYTES, Verifier, verify};
+
+fn problems(report: &AuditReport) -> Vec<(u64, Finding)> {
+    report.problems.listed.iter().map(|(at, finding)| (at.line, *finding)).collect()
+}
 
 fn lines<'a>(chain: u8, records: impl IntoIterator<Item = Record<'a>>) -> Vec<String> {
-    let mut tip = Tip::new([chain; 16]);
+    let mut head = ChainHead::new([chain; 16]);
     let line = |members: &[u8]| {
         let mut line = Vec::new();
-        tip.extend(&key(), members, &mut line);
+        head.append(&key(), members, &mut line);
         String::from_utf8(line).unwrap()
     };
     encode(records).records().map(line).collect()
@@ -15,7 +22,7 @@ fn lines<'a>(chain: u8, records: impl IntoIterator<Item = Record<'a>>) -> Vec<St
 
 /// Five signatures and a clean end.
 fn chain(id: u8) -> Vec<String> {
-    lines(id, [signed("caf\u{e9}"); 5].into_iter().chain([Record::own(STOP)]))
+    lines(id, [signed("caf\u{e9}"); 5].into_iter().chain([Record::by_server(STOP)]))
 }
 
 fn rearranged(order: &[usize]) -> Vec<(u64, Finding)> {
@@ -32,7 +39,7 @@ fn the_format_is_fixed() {
         "\n"
     );
     let mut line = Vec::new();
-    Tip::new([1; 16]).extend(&key(), br#""action":"sign""#, &mut line);
+    ChainHead::new([1; 16]).append(&key(), br#""action":"sign""#, &mut line);
     assert_eq!(str::from_utf8(&line), Ok(expected));
 
     let record = Record { input: Some(Digest::of(b"abc")), detail: "d", ..signed("k") };
@@ -58,7 +65,7 @@ fn text_stays_text() {
 
 #[test]
 fn the_longest_record_can_be_verified() {
-    let text = "\0".repeat(LONGEST_TEXT - 1) + &"\u{e9}".repeat(LONGEST_LINE);
+    let text = "\0".repeat(MAX_TEXT_BYTES - 1) + &"\u{e9}".repeat(MAX_LINE_BYTES);
     let input = Some(Digest::Mu([9; 64]));
     let line = lines(1, [Record { who: &text, detail: &text, input, ..signed(&text) }]);
     assert_eq!(chains(&check(&line)), [(1, 1, false)]);
@@ -73,7 +80,7 @@ fn an_edit_of_any_byte_is_found_at_its_line() {
         file[position] ^= flip;
         let report = check(&[file]);
         let mut named = report.problems.listed.iter().chain(&report.torn.listed);
-        assert!(!report.is_intact() && named.any(|(place, _)| place.line == 3), "{report}");
+        assert!(!report.is_intact() && named.any(|(at, _)| at.line == 3), "{report}");
     }
     let edited = chain.concat().replacen("token:ci", "token:cd", 1);
     assert_eq!(problems(&check(&[edited])), [(1, Finding::Altered)]);
@@ -146,10 +153,10 @@ fn a_line_may_have_64_kibibytes_with_its_newline() {
 }
 
 #[test]
-fn what_is_no_log_does_not_pass() {
+fn a_file_that_is_not_a_log_fails() {
     let file =
-        ["x".repeat(3 * LONGEST_LINE), "hello".into(), r#"{"v":2}"#.into(), chain(1).concat()];
-    let expected = [(1, Finding::TooLong), (2, Finding::Foreign), (3, Finding::Version(2))];
+        ["x".repeat(3 * MAX_LINE_BYTES), "hello".into(), r#"{"v":2}"#.into(), chain(1).concat()];
+    let expected = [(1, Finding::TooLong), (2, Finding::NotARecord), (3, Finding::OtherVersion(2))];
     assert_eq!(problems(&check(&[file.join("\n")])), expected);
     assert!(!check(&[""]).is_intact());
     assert!(check(&["x\n".repeat(150)]).to_string().contains("and 50 more"));

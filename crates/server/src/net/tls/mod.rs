@@ -1,4 +1,4 @@
-//! TLS 1.3 for the listener, with certificates that follow their files.
+//! TLS 1.3 for the listener, with certificates that are reloaded when their files change.
 
 mod reload;
 #[cfg(test)]
@@ -34,7 +34,7 @@ pub(crate) struct Tls {
 pub(crate) struct Secured<S> {
     pub(crate) stream: Box<TlsStream<S>>,
     pub(crate) certificate: Option<ClientCertificate>,
-    /// This is cancelled when the CA that vouched for the certificate is replaced.
+    /// This is cancelled when the CA that issued the certificate is replaced.
     pub(crate) client_ca_replaced: CancellationToken,
 }
 
@@ -89,7 +89,7 @@ impl Tls {
         self.settings.read().expiry
     }
 
-    /// Follows the files until the future is dropped.
+    /// Reloads the files periodically, until the future is dropped.
     pub(crate) async fn follow_files(self: Arc<Self>) {
         loop {
             tokio::time::sleep(RELOAD_INTERVAL).await;

@@ -1,7 +1,8 @@
 //! Builds a rustls configuration from files, and rebuilds it whenever their contents change.
 //!
 //! Contents are compared, because times and inodes miss some ways of replacing a file. The
-//! server's pair and the client CA are reloaded separately, because a bad pair must not keep an old CA trusted.
+//! server's key pair and the client CA are reloaded separately, because a bad pair must not keep an
+//! old CA trusted.
 
 use std::{mem, path::PathBuf, sync::Arc, time::SystemTime};
 
@@ -19,7 +20,7 @@ pub(crate) struct TlsFiles {
     pub(crate) client_ca: Option<PathBuf>,
 }
 
-/// What a handshake uses.
+/// The settings that a handshake uses.
 #[derive(Clone)]
 pub(super) struct Settings {
     pub(super) config: Arc<ServerConfig>,
@@ -75,22 +76,22 @@ impl Sources {
 
 /// The last good value that was made from some files.
 struct Reloaded<Contents, T> {
-    seen: Result<Contents, Error>,
+    last_read: Result<Contents, Error>,
     parse: fn(&Contents) -> Result<T, Error>,
     value: T,
 }
 
 impl<Contents: PartialEq, T> Reloaded<Contents, T> {
     fn new(contents: Contents, parse: fn(&Contents) -> Result<T, Error>) -> Result<Self, Error> {
-        Ok(Self { value: parse(&contents)?, parse, seen: Ok(contents) })
+        Ok(Self { value: parse(&contents)?, parse, last_read: Ok(contents) })
     }
 
     fn update(&mut self, found: Result<Contents, Error>) -> Result<bool, Error> {
-        if found == self.seen {
+        if found == self.last_read {
             return Ok(false);
         }
-        self.seen = found;
-        self.value = (self.parse)(self.seen.as_ref().map_err(Error::clone)?)?;
+        self.last_read = found;
+        self.value = (self.parse)(self.last_read.as_ref().map_err(Error::clone)?)?;
         Ok(true)
     }
 }

@@ -12,14 +12,14 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
 
-struct Site {
+struct Fixture {
     directory: TempDir,
     ca: Authority,
     pair: Issued,
     clients: Authority,
 }
 
-impl Site {
+impl Fixture {
     fn new() -> Self {
         let directory = TempDir::new().unwrap();
         let [ca, clients] = ["ca", "clients"].map(|name| Authority::new(directory.path(), name));
@@ -34,14 +34,14 @@ impl Site {
         })
     }
 
-    fn client(&self, protocol: &str, shown: Option<Issued>) -> Connector {
-        let (client_cert, client_key) = shown.map(|pair| (pair.certificate, pair.key)).unzip();
+    fn client(&self, protocol: &str, identity: Option<Issued>) -> Connector {
+        let (client_cert, client_key) = identity.map(|pair| (pair.certificate, pair.key)).unzip();
         let ca_cert = Some(self.ca.certificate.clone());
         ClientOptions { ca_cert, client_cert, client_key }.connector(protocol).unwrap()
     }
 }
 
-/// The server's end and the certificate that the client saw, or the client's complaint.
+/// Returns the server's stream and the certificate that the client saw, or the client's error.
 async fn handshake(tls: &Tls, client: &Connector) -> Result<(Secured<TcpStream>, Vec<u8>), String> {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let serve = async {
@@ -62,10 +62,10 @@ async fn handshake(tls: &Tls, client: &Connector) -> Result<(Secured<TcpStream>,
 
 #[tokio::test]
 async fn the_handshake_is_post_quantum_for_both_protocols() {
-    let site = Site::new();
-    let tls = site.load().unwrap();
+    let fixture = Fixture::new();
+    let tls = fixture.load().unwrap();
     for protocol in ["h2", "http/1.1"] {
-        let (secured, _) = handshake(&tls, &site.client(protocol, None)).await.unwrap();
+        let (secured, _) = handshake(&tls, &fixture.client(protocol, None)).await.unwrap();
         let session = secured.stream.get_ref().1;
         assert_eq!(session.protocol_version(), Some(ProtocolVersion::TLSv1_3));
         let group = session.negotiated_key_exchange_group().unwrap();
@@ -78,7 +78,7 @@ async fn the_handshake_is_post_quantum_for_both_protocols() {
 
 #[tokio::test(start_paused = true)]
 async fn a_silent_client_is_dropped_after_ten_seconds() {
-    let (tls, started) = (Site::new().load().unwrap(), tokio::time::Instant::now());
+    let (tls, started) = (Fixture::new().load().unwrap(), tokio::time::Instant::now());
     let (ours, _theirs) = tokio::io::duplex(64);
     assert_eq!(tls.accept(ours).await.err().unwrap().kind(), io::ErrorKind::TimedOut);
     assert_eq!(started.elapsed().as_secs(), 10);
@@ -86,84 +86,86 @@ async fn a_silent_client_is_dropped_after_ten_seconds() {
 
 #[test]
 fn a_file_may_have_a_mebibyte() {
-    let site = Site::new();
-    let mut contents = fs::read(&site.pair.certificate).unwrap();
+    let fixture = Fixture::new();
+    let mut contents = fs::read(&fixture.pair.certificate).unwrap();
     contents.resize(1 << 20, b'\n');
-    fs::write(&site.pair.certificate, contents).unwrap();
-    site.load().unwrap();
+    fs::write(&fixture.pair.certificate, contents).unwrap();
+    fixture.load().unwrap();
 }
 
 #[tokio::test]
 async fn only_a_trusted_certificate_gives_names() {
-    let site = Site::new();
-    let tls = site.load().unwrap();
+    let fixture = Fixture::new();
+    let tls = fixture.load().unwrap();
     let sans = ["spiffe://example.org/CI", "Build.Example.org", "Ann@Example.org", "192.0.2.1"];
-    let client = site.client("h2", Some(site.clients.client("ci", &sans)));
+    let client = fixture.client("h2", Some(fixture.clients.client("ci", &sans)));
     let names = handshake(&tls, &client).await.unwrap().0.certificate.unwrap().sans;
     let expected =
         ["uri:spiffe://example.org/CI", "dns:build.example.org", "email:Ann@example.org"];
     assert_eq!(names, expected);
 
-    for untrusted in [site.ca.client("stranger", &sans), site.clients.server("not-a-client")] {
-        let error = handshake(&tls, &site.client("h2", Some(untrusted))).await.err().unwrap();
+    for untrusted in [fixture.ca.client("untrusted", &sans), fixture.clients.server("not-a-client")]
+    {
+        let error = handshake(&tls, &fixture.client("h2", Some(untrusted))).await.err().unwrap();
         assert!(error.contains("refuses the certificate in --client-cert"), "{error}");
     }
 }
 
 #[tokio::test]
 async fn nothing_outlives_a_replaced_client_ca() {
-    let site = Site::new();
-    let tls = site.load().unwrap();
-    let old = site.client("h2", Some(site.clients.client("old", &["old.example"])));
+    let fixture = Fixture::new();
+    let tls = fixture.load().unwrap();
+    let old = fixture.client("h2", Some(fixture.clients.client("old", &["old.example"])));
     handshake(&tls, &old).await.unwrap();
     let (named, _) = handshake(&tls, &old).await.unwrap();
     assert_eq!(named.stream.get_ref().1.handshake_kind(), Some(rustls::HandshakeKind::Full));
-    let (anonymous, _) = handshake(&tls, &site.client("h2", None)).await.unwrap();
-    site.ca.server("server");
+    let (anonymous, _) = handshake(&tls, &fixture.client("h2", None)).await.unwrap();
+    fixture.ca.server("server");
     assert_eq!((tls.reload(), named.client_ca_replaced.is_cancelled()), (vec![], false));
 
-    // A bad pair at the same time does not hold the replacement up.
-    fs::write(&site.pair.key, "").unwrap();
-    let clients = Authority::new(site.directory.path(), "clients");
+    // A bad pair at the same time does not delay the replacement.
+    fs::write(&fixture.pair.key, "").unwrap();
+    let clients = Authority::new(fixture.directory.path(), "clients");
     assert_eq!(tls.reload().len(), 1);
     assert!(
         named.client_ca_replaced.is_cancelled() && !anonymous.client_ca_replaced.is_cancelled()
     );
     assert!(handshake(&tls, &old).await.is_err());
-    let new = site.client("h2", Some(clients.client("new", &["new.example"])));
+    let new = fixture.client("h2", Some(clients.client("new", &["new.example"])));
     assert!(!handshake(&tls, &new).await.unwrap().0.client_ca_replaced.is_cancelled());
 }
 
 #[cfg(unix)]
 #[tokio::test]
 async fn a_new_pair_is_served_once_it_is_whole() {
-    let site = Site::new();
-    let (tls, client) = (site.load().unwrap(), site.client("h2", None));
+    let fixture = Fixture::new();
+    let (tls, client) = (fixture.load().unwrap(), fixture.client("h2", None));
     let served = async || handshake(&tls, &client).await.unwrap().1;
-    let (first, next) = (served().await, site.ca.server("next"));
+    let (first, next) = (served().await, fixture.ca.server("next"));
     let swap = |target, link| {
-        let draft = site.directory.path().join("draft");
+        let draft = fixture.directory.path().join("draft");
         std::os::unix::fs::symlink(target, &draft).and_then(|()| fs::rename(draft, link)).unwrap();
     };
 
-    swap(&next.certificate, &site.pair.certificate);
+    swap(&next.certificate, &fixture.pair.certificate);
     assert!(tls.reload()[0].to_string().contains("does not match"));
     assert_eq!(tls.reload(), []);
-    fs::remove_file(&site.pair.key).unwrap();
+    fs::remove_file(&fixture.pair.key).unwrap();
     assert!(tls.reload()[0].to_string().starts_with("cannot read --tls-key"));
     assert_eq!(tls.reload(), []);
     assert_eq!(served().await, first);
 
-    swap(&next.key, &site.pair.key);
+    swap(&next.key, &fixture.pair.key);
     assert_eq!(tls.reload(), []);
     assert_ne!(served().await, first);
 }
 
 #[tokio::test]
 async fn pem_is_read_as_people_save_it() {
-    let site = Site::new();
+    let fixture = Fixture::new();
     let read = |path| fs::read_to_string(path).unwrap();
-    let blocks = [read(&site.pair.key), read(&site.pair.certificate), read(&site.ca.certificate)];
+    let blocks =
+        [read(&fixture.pair.key), read(&fixture.pair.certificate), read(&fixture.ca.certificate)];
     let saved: [fn(&String) -> String; 4] = [
         |pem| format!("\u{feff}{}", pem.replace('\n', "\r\n")),
         |pem| format!("Bag Attributes\n    friendlyName: caf\u{e9}\n\n{pem}"),
@@ -171,10 +173,10 @@ async fn pem_is_read_as_people_save_it() {
         |pem| format!("\n{}", pem.trim_end()),
     ];
     for save in saved {
-        for path in [&site.pair.certificate, &site.pair.key] {
+        for path in [&fixture.pair.certificate, &fixture.pair.key] {
             fs::write(path, blocks.iter().map(save).collect::<String>()).unwrap();
         }
-        handshake(&site.load().unwrap(), &site.client("h2", None)).await.unwrap();
+        handshake(&fixture.load().unwrap(), &fixture.client("h2", None)).await.unwrap();
     }
 }
 
@@ -197,9 +199,9 @@ fn errors_name_the_file_and_the_cause() {
         ("clients.crt", String::new(), "there is no certificate"),
         ("clients.crt", block("CERTIFICATE", "AAAA"), "certificate 1 cannot be used"),
     ] {
-        let site = Site::new();
-        fs::write(site.directory.path().join(file), contents).unwrap();
-        let error = site.load().err().unwrap().to_string();
+        let fixture = Fixture::new();
+        fs::write(fixture.directory.path().join(file), contents).unwrap();
+        let error = fixture.load().err().unwrap().to_string();
         assert!(error.contains(&format!("{file}: {cause}")), "{error}");
     }
 }
