@@ -7,7 +7,7 @@ use std::{fs, process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::builder::RangedU64ValueParser as Ranged;
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 use lattisign_loadtest::{Load, Mix, Operation, Protocol, Report, Shape, Target, Workload};
 use lattisign_proto::MAX_BATCH_ITEMS;
 use tokio::runtime::Builder;
@@ -266,9 +266,18 @@ impl Args {
     }
 }
 
+/// Each variable chooses the server or its credentials, so none may fall back to its default unseen.
+fn check_variables() -> Result<()> {
+    for variable in Args::command().get_arguments().filter_map(clap::Arg::get_env) {
+        let is_empty = std::env::var_os(variable).is_some_and(|value| value.is_empty());
+        ensure!(!is_empty, "{} is set but empty; give it a value, or unset it", variable.display());
+    }
+    Ok(())
+}
+
 fn main() -> ExitCode {
     let mut reports = Vec::new();
-    let outcome = Args::parse().run(&mut reports);
+    let outcome = check_variables().and_then(|()| Args::parse().run(&mut reports));
     let (status, message) = match outcome {
         _ if reports.iter().any(|report| !report.wrong.is_empty()) => {
             (1, "a reply was wrong".into())

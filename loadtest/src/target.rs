@@ -1,6 +1,7 @@
 //! The server under load, and the token for it.
 
-use std::{fs::File, io::Read, path::Path};
+use std::io::{Read, Write};
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use lattisign_client::Credentials;
@@ -34,9 +35,14 @@ impl Target {
         Ok(Self { credentials: Credentials::token(token)?, ..self })
     }
 
-    /// The same server, called with the token that the `lattisign` command would use.
+    /// The same server, called with the token that the `lattisign` command would use. It gives the
+    /// same warnings too.
     pub fn find_token(self, token_file: Option<&Path>, data_dir: Option<&Path>) -> Result<Self> {
-        match TokenSource::find(token_file, data_dir, &self.endpoint)? {
+        let source = TokenSource::find(token_file, data_dir, &self.endpoint)?;
+        if let Some(warning) = source.warning(&self.endpoint) {
+            let _ = writeln!(std::io::stderr(), "warning: {warning}");
+        }
+        match source {
             TokenSource::File(path) | TokenSource::DataDirectory(path) => {
                 self.with_token(&read_token(&path)?)
             }

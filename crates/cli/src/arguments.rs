@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::{ArgMatches, Command, Parser};
 
 use crate::config_file::Settings;
-use crate::files;
+use crate::{environment, files};
 
 /// The arguments for which `-` is standard output. For every other file it is standard input.
 const OUTPUTS: [&str; 3] = ["out", "secret_out", "audit_log"];
@@ -14,9 +14,15 @@ const OUTPUTS: [&str; 3] = ["out", "secret_out", "audit_log"];
 /// Parses the arguments. With `--config`, it parses them again with the file's settings as the
 /// defaults.
 pub(crate) fn parse<T: Parser>() -> Result<T> {
-    let mut matches = T::command().get_matches();
+    let command = || environment::ignore_empty(T::command());
+    let (mut matches, mut settings) = (command().get_matches(), Settings::default());
     if let Ok(Some(path)) = innermost(&matches).try_get_one::<PathBuf>("config") {
-        matches = with_defaults(T::command(), &matches, &Settings::read(path)?).get_matches();
+        settings = Settings::read(path)?;
+        matches = with_defaults(command(), &matches, &settings).get_matches();
+    }
+    // With a public key, a command uses no server and no store.
+    if !innermost(&matches).try_contains_id("public_key").unwrap_or(false) {
+        environment::check_empty(&T::command(), &matches, &|flag| settings.contains(flag))?;
     }
     check_standard_input(innermost(&matches))?;
     Ok(T::from_arg_matches(&matches)?)

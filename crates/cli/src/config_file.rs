@@ -10,6 +10,7 @@ use toml::{Table, Value};
 use crate::{files, serve};
 
 /// The values in a configuration file, keyed by the flags of `serve`.
+#[derive(Default)]
 pub(crate) struct Settings(HashMap<String, Vec<String>>);
 
 impl Settings {
@@ -24,6 +25,10 @@ impl Settings {
             Some(values) => argument.default_values(values),
             None => argument,
         })
+    }
+
+    pub(crate) fn contains(&self, flag: &str) -> bool {
+        self.0.contains_key(flag)
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -53,6 +58,7 @@ fn values(name: &str, argument: &Arg, value: Value) -> Result<Vec<String>> {
         Value::Array(list) if matches!(argument.get_action(), ArgAction::Append) => list,
         value => vec![value],
     };
+    ensure!(!values.is_empty(), "`{name}` is an empty list; give it a value, or leave it out");
     let as_text = |value| {
         let value = match value {
             Value::String(text) => text,

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use lattisign_client::internal::{self, Endpoint, TokenSource};
+use anyhow::{Context, Result};
+use lattisign_client::internal::{self, Endpoint, TOKEN_VARIABLE, TokenSource};
 use lattisign_client::{Client, Credentials};
 use lattisign_tls::SettingNames;
 use zeroize::Zeroizing;
 
-use crate::{files, location};
+use crate::{files, location, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -31,20 +31,29 @@ pub(crate) struct Connection {
 impl Connection {
     pub(crate) async fn open(&self) -> Result<Client> {
         let endpoint = Endpoint::new(&self.server, &self.tls, &SettingNames::FLAGS)?;
-        let credentials = self.credentials(&endpoint)?;
-        Ok(internal::connect(endpoint, credentials).await?)
-    }
-
-    fn credentials(&self, endpoint: &Endpoint) -> Result<Credentials> {
         let data_dir = location::data_dir(self.data_dir.clone()).ok();
-        let source = TokenSource::find(self.token_file.as_deref(), data_dir.as_deref(), endpoint)?;
-        let token = match source {
-            TokenSource::File(path) | TokenSource::DataDirectory(path) => {
-                Zeroizing::new(files::read_text(&path)?)
-            }
-            TokenSource::Variable(token) => token,
-            TokenSource::None => return Ok(Credentials::default()),
-        };
-        Ok(Credentials::token(&token)?)
+        let source = TokenSource::find(self.token_file.as_deref(), data_dir.as_deref(), &endpoint)?;
+        let (credentials, warning) = (credentials(&source)?, source.warning(&endpoint));
+        let client = internal::connect(endpoint, credentials).await?;
+        // If nothing listens, no token is sent, and the error alone is clearer.
+        warning.into_iter().for_each(output::warn);
+        Ok(client)
     }
+}
+
+fn credentials(source: &TokenSource) -> Result<Credentials> {
+    let (token, place) = match source {
+        TokenSource::File(path) | TokenSource::DataDirectory(path) => {
+            (Zeroizing::new(files::read_text(path)?), files::name(path))
+        }
+        TokenSource::Variable(token) => (token.clone(), TOKEN_VARIABLE.into()),
+        TokenSource::None => return Ok(Credentials::default()),
+    };
+    // An operator's own token may hold any characters, so these forms are only warned about.
+    if token.trim_start().starts_with(['"', '\'', '{']) || token.contains("TOKEN=") {
+        output::warn(format_args!(
+            "{place} must hold the token alone, without quotes, JSON or a variable's name"
+        ));
+    }
+    Credentials::token(&token).with_context(|| format!("cannot use {place}"))
 }

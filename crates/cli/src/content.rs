@@ -1,18 +1,38 @@
 //! The files that `sign` and `verify` read, with a progress bar.
 
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lattisign_client::{Code, Content, Error};
-use lattisign_core::Algorithm;
+use lattisign_core::{Algorithm, PreHash};
 
 use crate::files;
 
-pub(crate) fn open(path: &Path, context: &str) -> Content {
+/// Fails early for a file that is missing, is a directory, or may not be read.
+pub(crate) fn check_readable(path: &Path) -> Result<()> {
+    if files::is_standard(path) {
+        return Ok(());
+    }
+    let metadata = path.metadata().with_context(|| files::cannot_read(path))?;
+    ensure!(
+        !metadata.is_dir(),
+        "{}: it is a directory; name its files, or make an archive of it",
+        files::cannot_read(path)
+    );
+    // Opening and closing a pipe would end its input.
+    if metadata.is_file() {
+        File::open(path).with_context(|| files::cannot_read(path))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn open(path: &Path, context: &str, hash: Option<PreHash>) -> Content {
     let content =
         if files::is_standard(path) { Content::reader(io::stdin()) } else { Content::file(path) };
+    let content = hash.into_iter().fold(content, Content::pre_hash);
     let progress = progress_bar(path);
     content.context(context.as_bytes()).on_progress(move |read| progress.set_position(read))
 }

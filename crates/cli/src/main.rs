@@ -12,6 +12,8 @@ mod completions;
 mod config_file;
 mod connection;
 mod content;
+mod environment;
+mod file_list;
 mod files;
 mod health;
 mod jwt;

@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use lattisign_core::PreHash;
 use lattisign_proto::v1::SignResponse;
 use same_file::Handle;
 use serde_json::json;
 
 use crate::connection::Connection;
 use crate::output::{self, Output, OutputKind};
-use crate::{content, files};
+use crate::{content, file_list, files};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,7 +22,8 @@ Examples:
 
 For ML-DSA and the hybrids only 64 bytes go to the server, whatever the size of the file.")]
 pub(crate) struct Args {
-    /// The files to sign; `-` is standard input
+    /// The files to sign; `-` is standard input. Directories, and the signatures of the other files,
+    /// are skipped
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The key to sign with
@@ -30,6 +32,10 @@ pub(crate) struct Args {
     /// Bind the signature to this text (at most 255 bytes); verifying needs the same text
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     context: String,
+    /// Sign each file's digest under this function, such as SHA2-512 (HashML-DSA). Verifying needs
+    /// the same
+    #[arg(long, value_name = "NAME")]
+    hash: Option<PreHash>,
     /// Where to write the signature of a single file; `-` is standard output [default: FILE.sig,
     /// and standard output for standard input]
     #[arg(long, value_name = "FILE")]
@@ -48,14 +54,19 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Args { key, context, output, deterministic, .. } = &args;
-    let destinations = destinations(&args)?;
+    let single = args.files.len() == 1;
+    ensure!(single || args.out.is_none(), "--out takes one signature; several go to FILE.sig each");
+    let inputs = file_list::select(&args.files, is_earlier_signature)?;
+    let destinations = destinations(&args, &inputs)?;
+    // A status line must not end up in the same file as a signature.
+    let prints_status = output.is_json() || !destinations.iter().any(|out| files::is_standard(out));
     let signer = args.connection.open().await?.signer(key).await?.deterministic(*deterministic);
     let algorithm = signer.public_key().algorithm();
     let kind = OutputKind::Signature(algorithm);
     destinations.iter().try_for_each(|out| kind.check(out))?;
 
-    for (file, out) in args.files.iter().zip(destinations) {
-        let signed = signer.sign(content::open(file, context)).await;
+    for (file, out) in inputs.into_iter().zip(destinations) {
+        let signed = signer.sign(content::open(file, context, args.hash)).await;
         let SignResponse { signature, version, .. } =
             signed.map_err(|error| content::explain(error, file, algorithm))?;
         let in_base64 = base64_simd::STANDARD.encode_to_string(&signature);
@@ -73,7 +84,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         }
         let line = in_base64 + "\n";
         output::write_file(&out, kind, if args.base64 { line.as_bytes() } else { &signature })?;
-        if !files::is_standard(&out) {
+        if prints_status {
             result["signature_file"] = out.to_string_lossy().into();
             let (file, out) = (files::name(file), files::name(&out));
             let text = format!(
@@ -85,27 +96,42 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Returns where each signature goes. It fails if a file is missing or would be overwritten, so
-/// that nothing is signed then.
-fn destinations(args: &Args) -> Result<Vec<PathBuf>> {
-    let single = args.files.len() == 1;
-    ensure!(single || args.out.is_none(), "--out takes one signature; several go to FILE.sig each");
-    let mut inputs = HashSet::new();
-    for file in args.files.iter().filter(|file| !files::is_standard(file)) {
-        file.metadata().with_context(|| files::cannot_read(file))?;
+/// Whether an existing `FILE.sig` in the list is an earlier signature, and not a file to be signed.
+fn is_earlier_signature(path: &Path) -> bool {
+    // No algorithm's signatures are shorter. An empty file is what an interrupted run leaves.
+    const MIN_SIGNATURE_BYTES: usize = 256;
+    let saved = path.is_file().then(|| files::read_small(path).ok()).flatten();
+    let signature = saved.and_then(|saved| files::unwrap(saved, "signature").ok());
+    signature.is_some_and(|signature| !(1..MIN_SIGNATURE_BYTES).contains(&signature.bytes.len()))
+}
+
+/// Returns where each signature goes, with `-` for every name of standard output. It fails if a
+/// file cannot be read or would be overwritten, so that nothing is signed then.
+fn destinations(args: &Args, inputs: &[&Path]) -> Result<Vec<PathBuf>> {
+    let mut canonical_inputs = HashSet::new();
+    for file in inputs.iter().filter(|file| !files::is_standard(file)) {
+        content::check_readable(file)?;
+        ensure!(
+            !(file.is_file() && files::is_standard_output(file)),
+            "{} is a file to be signed, and standard output would change it",
+            files::name(file)
+        );
         // A pipe has no canonical path, and is left out.
-        inputs.extend(file.canonicalize());
+        canonical_inputs.extend(file.canonicalize());
     }
-    let destination = |file: &PathBuf| {
+    let destination = |file: &&Path| {
         let out = args.out.clone().or_else(|| files::signature_path(file));
         let out = out.unwrap_or_else(|| files::STANDARD.into());
-        if files::is_standard(&out) {
+        if files::is_standard_output(&out) {
             if !args.base64 && !args.output.is_json() {
                 output::refuse_terminal("use --out FILE or --base64")?;
             }
-        } else if out.is_file() && is_same_file(file, &out) {
+            return Ok(files::STANDARD.into());
+        }
+        if out.is_file() && is_same_file(file, &out) {
             bail!("{} is the file to be signed; choose another --out", files::name(&out));
-        } else if out.canonicalize().is_ok_and(|out| inputs.contains(&out)) {
+        }
+        if out.canonicalize().is_ok_and(|out| canonical_inputs.contains(&out)) {
             let (file, out) = (files::name(file), files::name(&out));
             bail!(
                 "{out} is among the files to be signed, and the signature of {file} would replace it"
@@ -113,7 +139,7 @@ fn destinations(args: &Args) -> Result<Vec<PathBuf>> {
         }
         Ok(out)
     };
-    args.files.iter().map(destination).collect()
+    inputs.iter().map(destination).collect()
 }
 
 fn is_same_file(input: &Path, out: &Path) -> bool {

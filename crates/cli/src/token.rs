@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use lattisign_proto::v1;
 use zeroize::Zeroizing;
 
@@ -43,7 +44,7 @@ enum Command {
         rate: Option<u32>,
         /// Give the grants to client certificates with this name, and make no bearer token:
         /// spiffe://DOMAIN/PATH, uri:URI, dns:HOST or email:ADDRESS
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
         san: Option<String>,
         /// Write the token to this new owner-only file, and do not print it
         #[arg(long, value_name = "FILE", conflicts_with = "san")]

@@ -75,7 +75,7 @@ impl Channel {
         timeout: Option<Duration>,
     ) -> Result<Bytes, Error> {
         let reply = resend_until_accepted(|| self.unary_once(path, body.clone(), timeout)).await;
-        reply.map_err(|error| self.endpoint.suggest_tls(error))
+        reply.map_err(|error| self.endpoint.suggest_causes(error))
     }
 
     /// Sends a call's headers.

@@ -1,6 +1,7 @@
 //! A server's address and TLS settings, and the opening of sockets to it.
 
-use std::{fmt, io, net::IpAddr, time::Duration};
+use std::net::{IpAddr, SocketAddr};
+use std::{fmt, io, time::Duration};
 
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{Uri, Version};
@@ -66,6 +67,12 @@ impl Endpoint {
         self.tls.is_some()
     }
 
+    /// Whether this endpoint on loopback is the address on which a local server listens.
+    pub(crate) fn reaches(&self, listener: SocketAddr) -> bool {
+        let is_other_host = self.host().parse().is_ok_and(|host: IpAddr| host != listener.ip());
+        self.port == listener.port() && (listener.ip().is_unspecified() || !is_other_host)
+    }
+
     pub(crate) fn has_client_certificate(&self) -> bool {
         self.has_client_certificate
     }
@@ -85,8 +92,12 @@ impl Endpoint {
         })
     }
 
-    /// A TLS server answers plaintext by closing the connection, so this adds that likely cause.
-    pub(crate) fn suggest_tls(&self, mut error: Error) -> Error {
+    /// Adds the likely causes of a closed connection. That is how a proxy without HTTP/2 may
+    /// answer, and how a TLS server answers plaintext.
+    pub(crate) fn suggest_causes(&self, mut error: Error) -> Error {
+        if let Error::NotAccepted { message } | Error::ConnectionLost { message } = &mut error {
+            *message += "; a proxy in front of the server must pass HTTP/2";
+        }
         if let Error::NotAccepted { message }
         | Error::ConnectionLost { message }
         | Error::Protocol { message } = &mut error

@@ -51,6 +51,7 @@ mod pre_hash;
 mod replies;
 mod request;
 mod retry;
+mod server_address;
 mod signer;
 mod token_source;
 mod verifier;
@@ -75,8 +76,10 @@ pub mod internal {
     pub use crate::client::connect;
     pub use crate::endpoint::{Endpoint, Socket};
     pub use crate::error::connection_lost;
+    pub use crate::pre_hash::PRE_HASHES;
     pub use crate::replies::Replies;
+    pub use crate::server_address::record_server_address;
     pub use crate::token_source::{TOKEN_VARIABLE, TokenSource};
-    pub use crate::verifier::has_possible_length;
+    pub use crate::verifier::{has_possible_length, known_public_keys};
     pub use crate::versions::{decode_public_key, enabled_versions};
 }

@@ -6,6 +6,15 @@ use sha3::digest::{ExtendableOutput, FixedOutput, Update};
 
 use crate::error::Error;
 
+/// Every function that the client can compute, the most common first.
+pub const PRE_HASHES: [PreHash; 12] = {
+    use PreHash::*;
+    [
+        Sha256, Sha512, Sha384, Shake256, Shake128, Sha3_256, Sha3_512, Sha3_384, Sha512_256,
+        Sha224, Sha512_224, Sha3_224,
+    ]
+};
+
 /// AWS-LC is the fastest, and the other crates supply the functions that it lacks.
 pub(crate) enum PreHasher {
     AwsLc(aws_lc::Context),

@@ -204,6 +204,11 @@ fn try_keys(
     Ok(Some(Trial { index: indices[chosen], input, verified: signer.is_some() }))
 }
 
+/// Returns the public keys that a verifier has so far, newest first.
+pub fn known_public_keys(verifier: &Verifier) -> &[PublicKey] {
+    &verifier.public_keys
+}
+
 /// Rules out a signature by its length alone, so that no time goes into hashing.
 pub fn has_possible_length(algorithm: Algorithm, signature: &[u8]) -> bool {
     let max_length = algorithm.max_signature_len().unwrap_or(0);

@@ -218,6 +218,15 @@ fn the_token_comes_from_a_file_then_the_environment_then_the_data_directory() {
 }
 
 #[test]
+fn an_empty_variable_is_named() {
+    let server = Running::start(|_| {});
+    for variable in ["LATTISIGN_TOKEN", "LATTISIGN_SERVER", "LATTISIGN_CA_CERT"] {
+        let ran = Ran::of(server.command("--calls 1").env(variable, ""));
+        assert!(ran.status == 2 && ran.stderr.contains(variable), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     let server = Running::start(|_| {});
     for (args, cause) in [

@@ -2,6 +2,11 @@
 
 mod path;
 mod read;
+mod wrapping;
 
-pub(crate) use self::path::{STANDARD, cannot_read, is_standard, name, named, signature_path};
+pub(crate) use self::path::{
+    STANDARD, cannot_read, is_standard, is_standard_error, is_standard_output, name, named,
+    signature_path,
+};
 pub(crate) use self::read::{raw_or_base64, read_bounded, read_small, read_text};
+pub(crate) use self::wrapping::{Unwrapped, unwrap};

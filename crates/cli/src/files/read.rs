@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use super::path::{cannot_read, is_standard, name};
 
 /// This is far more than any key, signature, token or configuration needs.
-const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
+pub(super) const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
 
 /// Reads a file, but stops one byte past [`MAX_SMALL_FILE_BYTES`].
 pub(crate) fn read_small(path: &Path) -> Result<Vec<u8>> {

@@ -12,7 +12,7 @@ use crate::output::SecretFile;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The ciphertext, raw or in base64; `-` is standard input
+    /// The ciphertext, raw, in base64 or hex, or in a JSON reply; `-` is standard input
     file: PathBuf,
     /// The stored key
     #[arg(long, value_name = "NAME")]
@@ -26,11 +26,14 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Args { file, key, version, common: Common { secret_out, output, connection } } = args;
-    let ciphertext = files::raw_or_base64(files::read_bounded(&file)?.to_vec())
+    let ciphertext = files::unwrap(files::read_bounded(&file)?.to_vec(), "ciphertext")
         .map_err(|fault| anyhow!("{} {fault}", files::name(&file)))?;
     let secret_file = secret_out.as_deref().map(SecretFile::create).transpose()?;
-    let request =
-        DecapsulateRequest { key, ciphertext: ciphertext.into(), version: version.unwrap_or(0) };
+    let request = DecapsulateRequest {
+        key,
+        ciphertext: ciphertext.bytes.into(),
+        version: version.unwrap_or(0),
+    };
     let mut recovered = connection.open().await?.call(request).await?;
     let text = save_or_encode(&mut recovered.shared_secret, secret_file)?;
     output.print(&recovered, &text)

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// The algorithm of --public-key, which a raw key needs
     #[arg(long, conflicts_with = "key")]
     algorithm: Option<Algorithm>,
-    /// Where to write the raw ciphertext
+    /// Where to write the raw ciphertext; `-` is standard output, and needs --secret-out
     #[arg(long, value_name = "FILE", required_unless_present = "json")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -35,8 +35,14 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Common { secret_out, output, connection } = &args.common;
-    if let Some(out) = &args.out {
-        ensure!(!files::is_standard(out), "--out must be a file; --json prints the ciphertext");
+    let to_stdout = args.out.as_deref().is_some_and(files::is_standard_output);
+    if to_stdout && !output.is_json() {
+        ensure!(
+            secret_out.is_some(),
+            "--out is standard output, where the secret would be printed too; give --secret-out, \
+             or use --json for both"
+        );
+        output::refuse_terminal("use --out FILE or --json")?;
     }
     let secret_file = secret_out.as_deref().map(SecretFile::create).transpose()?;
     if let (Some(out), Some(secret_out)) = (&args.out, secret_out) {
@@ -51,14 +57,17 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             connection.open().await?.call(request).await?
         }
     };
-    if let Some(out) = &args.out {
+    if let Some(out) = args.out.as_ref().filter(|_| !to_stdout) {
         output::write_file(out, OutputKind::Ciphertext, &made.ciphertext)?;
-        if made.version != 0 && !output.is_json() {
+        if made.version != 0 && !output.is_json() && !files::is_standard_error(out) {
             let (out, version) = (files::name(out), made.version);
             output::note(format_args!("Wrote {out}, which version {version} decapsulates"));
         }
     }
     let text = save_or_encode(&mut made.shared_secret, secret_file)?;
+    if to_stdout && !output.is_json() {
+        return output::write(&made.ciphertext);
+    }
     output.print(&made, &text)
 }
 

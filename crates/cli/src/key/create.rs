@@ -28,7 +28,7 @@ pub(super) struct NewKey {
     #[arg(long)]
     exportable: bool,
     /// Rotate it this often, such as 90d [default: never]
-    #[arg(long, value_name = "TIME", value_parser = time::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = time::long_period)]
     rotation_period: Option<u32>,
     /// Expand the key on every use, and keep it out of the precompute cache
     #[arg(long)]

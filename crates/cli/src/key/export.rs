@@ -1,6 +1,6 @@
 //! `lattisign key export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lattisign_client::Client;
@@ -54,7 +54,7 @@ enum Format {
 
 pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
     let Args { name, version, format, out, .. } = args;
-    let path = out.filter(|path| !files::is_standard(path));
+    let path = out.filter(|path| !files::is_standard(path) && path != Path::new("/dev/stdout"));
     ensure!(path.is_some() || !output.is_json(), "--json describes the file, so it needs --out");
     let encrypt = args.encrypt || args.password.password_file.is_some();
     let is_raw = matches!(format, Some(Format::Raw | Format::Seed));

@@ -69,7 +69,7 @@ Examples:
         #[command(flatten)]
         content: certificate::Args,
         /// How long it is valid from now
-        #[arg(long, value_name = "TIME", value_parser = time::seconds, default_value = "365d")]
+        #[arg(long, value_name = "TIME", value_parser = time::long_period, default_value = "365d")]
         ttl: u32,
     },
     /// Add a version. Signatures of the older ones keep verifying

@@ -14,7 +14,7 @@ pub(super) struct Args {
     /// The key's name
     name: String,
     /// Rotate it this often, such as 90d; 0 is never
-    #[arg(long, value_name = "TIME", value_parser = time::seconds, group = "settings")]
+    #[arg(long, value_name = "TIME", value_parser = time::long_period, group = "settings")]
     rotation_period: Option<u32>,
     /// Whether callers without a token may read it and verify with it
     #[arg(long, value_name = "BOOL", group = "settings")]

@@ -1,7 +1,9 @@
 //! Standard output, which gets results, and standard error, which gets messages.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use lattisign_client::{Code, Error, internal::TOKEN_VARIABLE};
@@ -26,8 +28,12 @@ pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+/// Shows each warning once, although `--config` has the arguments parsed twice.
 pub(crate) fn warn(text: impl Display) {
-    note(format_args!("warning: {text}"));
+    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SHOWN.lock().is_ok_and(|mut shown| shown.insert(text.to_string())) {
+        note(format_args!("warning: {text}"));
+    }
 }
 
 pub(crate) fn show_error(error: &anyhow::Error) {

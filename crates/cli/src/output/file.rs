@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::console;
 use super::replace::OutputKind;
-use crate::files::{is_standard, name};
+use crate::files::{is_standard, is_standard_output, name};
 
 /// Writes public output. Overwrites only a file of the same kind.
 pub(crate) fn write_file(path: &Path, kind: OutputKind, bytes: &[u8]) -> Result<()> {
@@ -31,8 +31,9 @@ pub(crate) struct SecretFile<'a> {
 impl<'a> SecretFile<'a> {
     pub(crate) fn create(path: &'a Path) -> Result<Self> {
         ensure!(
-            !is_standard(path),
-            "`-` cannot be an owner-only file; leave the option out to print"
+            !is_standard_output(path),
+            "`{}` is standard output, which cannot be an owner-only file; leave the option out to print",
+            path.display()
         );
         let mut options = File::options();
         #[cfg(unix)]

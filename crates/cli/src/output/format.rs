@@ -41,7 +41,7 @@ impl Output {
         kind: OutputKind,
         document: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<()> {
-        match out.filter(|path| !files::is_standard(path)) {
+        match out.filter(|path| !files::is_standard_output(path)) {
             Some(path) => {
                 write_file(path, kind, &document()?)?;
                 self.print(result, &format!("Wrote {}", files::name(path)))

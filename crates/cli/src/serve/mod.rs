@@ -8,6 +8,7 @@ use std::io::{self, IsTerminal, Write};
 use std::{env, net::SocketAddr};
 
 use anyhow::Result;
+use lattisign_client::internal::record_server_address;
 use lattisign_server::{Config, Server};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -15,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 pub(crate) use self::flags::Args;
 use self::flags::LogFormat;
-use crate::location;
+use crate::{files, location};
 
 pub(crate) fn run(args: Args) -> Result<()> {
     start_logging(args.log_level, args.log_format);
@@ -35,8 +36,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     runtime.block_on(async {
         let shutdown = shutdown_signal()?;
         let server = Server::start(config.clone()).await?;
-        tracing::info!(
-            address = %server.address(),
+// A replica may have no data directory, or a read-only one. Clients then only warn.
+let _address_file = record_server_address(&config.data_dir, server.address());
+tracing::info!(
+address = %server.address(),
             ops_address = %server.ops_address(),
             backend = config.backend.name(),
             workers = config.workers.get(),
@@ -89,7 +92,7 @@ fn welcome(config: &Config, address: SocketAddr) {
         config.master_key_files[0].display(),
     );
     // A closed standard output is no reason not to serve.
-    let _ = if config.audit_log.as_ref().is_some_and(|path| path == "-") {
+    let _ = if config.audit_log.as_ref().is_some_and(|path| files::is_standard_output(path)) {
         io::stderr().write_all(text.as_bytes())
     } else {
         io::stdout().write_all(text.as_bytes())

@@ -28,6 +28,7 @@ mod callers;
 #[path = "../../src/tls/certificates.rs"]
 mod certificates;
 mod client_library;
+mod command_line;
 mod commands;
 mod compatibility;
 mod crashes;

@@ -31,6 +31,7 @@ fn bad_settings_stop_the_start_before_anything_is_made() {
         ("wrokers = 1", "unknown setting `wrokers`"),
         ("workers = 0", "bad value for `workers`"),
         ("workers = [1]", "`workers` must be"),
+        ("master-key-file = []", "an empty list"),
         ("backend = 'sse'", "sse"),
         ("log-level = 'info'\nlog_level = 'warn'", "set twice"),
         ("workers", "line 1"),

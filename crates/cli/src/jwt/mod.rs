@@ -1,12 +1,14 @@
 //! `lattisign jwt`.
 
+mod times;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use lattisign_proto::v1::{GetJwksRequest, SignJwtRequest, VerifyJwtRequest};
 
 use crate::connection::Connection;
-use crate::output::Output;
+use crate::output::{self, Output};
 use crate::{files, time};
 
 #[derive(clap::Args)]
@@ -74,8 +76,15 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<bo
         Command::Sign { file, claims, key, ttl } => {
             let claims =
                 file.map_or(Ok(claims.unwrap_or_default()), |path| files::read_text(&path))?;
-            let request = SignJwtRequest { key, claims, ttl_seconds: ttl.unwrap_or(0) };
+            let request =
+                SignJwtRequest { key, claims: claims.clone(), ttl_seconds: ttl.unwrap_or(0) };
             let signed = client.call(request).await?;
+            if claims.trim().is_empty() {
+                output::warn(
+                    "the claims are empty, so the token has only `exp`; write {} to mean that",
+                );
+            }
+            times::warn_of_mistakes(&claims);
             output.print(&signed, &signed.token)?;
         }
         Command::Verify { file, key, issuer, audience, leeway } => {
@@ -84,12 +93,11 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<bo
                 file.exists() || !file.to_string_lossy().starts_with("eyJ"),
                 "give the token in a file or on standard input: other users can read arguments"
             );
-            // A token contains no white space, and one this long often gets wrapped over several
-            // lines.
-            let token = files::read_text(&file)?.split_whitespace().collect();
+            let token = bare_token(&files::read_text(&file)?);
             let leeway_seconds = leeway.unwrap_or(0);
             let request = VerifyJwtRequest { key, token, issuer, audience, leeway_seconds };
             let verdict = client.call(request).await?;
+            times::warn_of_wrong_units(&verdict.claims);
             let invalid = format!("INVALID: {}", explain(&verdict.reason));
             output.print(&verdict, if verdict.valid { &verdict.claims } else { &invalid })?;
             return Ok(verdict.valid);
@@ -101,6 +109,17 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<bo
         }
     }
     Ok(true)
+}
+
+/// Takes the token out of a JSON reply, a JSON string or an `Authorization` header.
+fn bare_token(saved: &str) -> String {
+    let json: serde_json::Value = serde_json::from_str(saved).unwrap_or_default();
+    let text = json["token"].as_str().or(json.as_str()).unwrap_or(saved);
+    let is_label = |word: &&str| {
+        ["authorization:", "bearer"].iter().any(|label| word.eq_ignore_ascii_case(label))
+    };
+    // A token contains no white space, and one this long often gets wrapped over several lines.
+    text.split_whitespace().skip_while(is_label).collect()
 }
 
 fn explain(reason: &str) -> &str {
