@@ -7,9 +7,14 @@ use crate::Ran;
 #[test]
 #[ignore = "needs vault on PATH, two CPUs, and the lattisign binary that a workspace test builds"]
 fn every_measurement_judges_its_targets() {
-    for (args, min_verdicts) in
-        [("vault", 2), ("overhead", 4), ("overload", 11), ("memory --keys 100 --budget-mib 1", 4)]
-    {
+    for (args, min_verdicts) in [
+        ("vault", 2),
+        ("overhead", 4),
+        ("overload", 11),
+        ("configurations", 12),
+        ("flood --connections 20 --keys 10", 9),
+        ("memory --keys 100 --budget-mib 1", 4),
+    ] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lattisign-compare"));
         let ran = Ran::of(command.args(args.split(' ')).args(["--turns", "1", "--turn-ms", "200"]));
         let [met, missed] = ["| yes |", "| **no** |"].map(|cell| ran.stdout.matches(cell).count());

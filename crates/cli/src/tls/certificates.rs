@@ -3,6 +3,7 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, SanType};
@@ -29,17 +30,35 @@ impl Authority {
 
     /// Writes `NAME.crt` and `NAME.key` for `localhost`, `127.0.0.1` and `::1`.
     pub(crate) fn server(&self, name: &str) -> Issued {
-        self.issue(name, ServerAuth, &["localhost", "127.0.0.1", "::1"])
+        self.issue(named(name), name, ServerAuth, &["localhost", "127.0.0.1", "::1"])
     }
 
     /// Writes `NAME.crt` and `NAME.key` for these names. Each one's form tells whether it is a URI,
     /// an e-mail address or a DNS name.
     pub(crate) fn client(&self, name: &str, sans: &[&str]) -> Issued {
-        self.issue(name, ClientAuth, sans)
+        self.issue(named(name), name, ClientAuth, sans)
     }
 
-    fn issue(&self, name: &str, usage: ExtendedKeyUsagePurpose, sans: &[&str]) -> Issued {
+    /// Does the same for a certificate that expires after `lifetime`.
+    #[allow(dead_code, reason = "several test programs share this file, and one needs this")]
+    pub(crate) fn short_lived_client(
+        &self,
+        name: &str,
+        sans: &[&str],
+        lifetime: Duration,
+    ) -> Issued {
         let mut params = named(name);
+        params.not_after = (SystemTime::now() + lifetime).into();
+        self.issue(params, name, ClientAuth, sans)
+    }
+
+    fn issue(
+        &self,
+        mut params: CertificateParams,
+        name: &str,
+        usage: ExtendedKeyUsagePurpose,
+        sans: &[&str],
+    ) -> Issued {
         params.extended_key_usages = vec![usage];
         params.subject_alt_names = sans.iter().copied().map(san).collect();
         params.use_authority_key_identifier_extension = true;

@@ -1,5 +1,8 @@
 //! Decodes a unary request, calls its handler from the table of operations, and encodes the reply.
 //! gRPC and HTTP share this, and differ only in their [`Format`].
+//!
+//! The handlers are methods of `Service`. For `Sign`, and every call that uses a key, the handler is
+//! `run` in `service/pipeline.rs`.
 
 use std::sync::Arc;
 

@@ -34,9 +34,9 @@ pub(super) async fn run(
     request: &mut Request,
     endpoint: impl Endpoint,
 ) -> Result<Response> {
-    let mut unfinished = Unfinished { service, call: Some(call) };
-    let call = unfinished.call.as_deref_mut().expect("the call was just put there");
-    let outcome = match Exchange::admit(service, call, request).await {
+    let mut guard = HangUpGuard { service, call, is_finished: false };
+    let call = &mut *guard.call;
+    let outcome = match Exchange::begin(service, call, request).await {
         Ok(mut exchange) => endpoint.answer(&mut exchange).await,
         Err(error) => Err(error),
     };
@@ -49,27 +49,28 @@ pub(super) async fn run(
         }
         Err(error) => service.finish(call, Some(error)),
     }
-    unfinished.call = None;
+    guard.is_finished = true;
     request.was_served = outcome.is_ok();
     outcome
 }
 
 /// Counts a call whose future is dropped because its client hung up.
-struct Unfinished<'a> {
+struct HangUpGuard<'a> {
     service: &'a Service,
-    call: Option<&'a mut Call>,
+    call: &'a mut Call,
+    is_finished: bool,
 }
 
-impl Drop for Unfinished<'_> {
+impl Drop for HangUpGuard<'_> {
     fn drop(&mut self) {
-        if let Some(call) = &self.call {
-            self.service.finish(call, Some(&Error::Cancelled));
+        if !self.is_finished {
+            self.service.finish(self.call, Some(&Error::Cancelled));
         }
     }
 }
 
 impl<'a> Exchange<'a> {
-    async fn admit(
+    async fn begin(
         service: &'a Arc<Service>,
         call: &'a mut Call,
         request: &'a mut Request,
@@ -80,10 +81,12 @@ impl<'a> Exchange<'a> {
             certificate,
             is_cross_origin: certificate.is_some() && is_cross_origin(&request.head),
         };
+        let read_ahead_limit = request.connection.limit_read_ahead();
         let admitted = service.admit(call, credentials).await;
+        drop(read_ahead_limit);
         // A token's refusals count against its own account, and not against anonymous callers.
         let token = call.principal.token().filter(|_| call.principal.require_active().is_ok());
-        let account = request.connection.admit_caller(token.map(|token| &token.account));
+        let account = request.connection.assign_account(token.map(|token| &token.account));
         let account = admitted.and(account)?;
         let body_memory = account.empty_reservation(Memory::Bodies);
         Ok(Self { service, call, request, account, body_memory })

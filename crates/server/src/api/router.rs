@@ -46,7 +46,7 @@ impl Router {
     }
 
     /// An adapter either names an operation, or has already answered: a probe, or an unknown route.
-    async fn exchange(
+    async fn respond(
         &self,
         transport: Transport,
         route: ControlFlow<Response, (Operation, impl Endpoint)>,
@@ -69,12 +69,12 @@ impl Handler for Router {
         let (transport, uri) = (self.transport_of(request), request.head.uri.clone());
         let mut response = match (transport, &self.grpc) {
             (Transport::Grpc, Some(grpc)) => {
-                self.exchange(transport, grpc.route(request).await, request).await
+                self.respond(transport, grpc.route(request).await, request).await
             }
             (Transport::Transit, _) => {
-                self.exchange(transport, transit::route(&self.state, &uri, request), request).await
+                self.respond(transport, transit::route(&self.state, &uri, request), request).await
             }
-            _ => self.exchange(transport, self.http.route(&uri, request).await, request).await,
+            _ => self.respond(transport, self.http.route(&uri, request).await, request).await,
         };
         if request.head.method == Method::HEAD {
             let length = std::mem::replace(response.body_mut(), "".into()).len();

@@ -33,31 +33,53 @@ pub(crate) enum Memory {
 }
 
 /// One budget for each kind of [`Memory`].
-pub(super) struct Budgets([Budget; 3]);
+pub(super) struct Budgets {
+    calls: Budget,
+    bodies: Budget,
+    buffers: Budget,
+}
 
 impl Budgets {
     pub(super) fn for_tokens(body_bytes_per_token: usize) -> Arc<Self> {
-        Self::new([256 << 20, body_bytes_per_token.saturating_mul(2), 64 << 20], ["this token"; 3])
+        Self::new(
+            256 << 20,
+            body_bytes_per_token.saturating_mul(2),
+            64 << 20,
+            "this token",
+            "this token",
+        )
     }
 
-    /// These are a quarter of the tokens'. Each connection has its own account for calls and
-    /// buffers, so that a probe or a new client is never crowded out.
+    /// Each anonymous connection has its own account for calls and buffers, so that a probe or a
+    /// new client is never crowded out.
     pub(super) fn for_anonymous(body_bytes_per_token: usize) -> Arc<Self> {
-        let whose = ["this connection", "callers without a token", "this connection"];
-        Self::new([64 << 20, body_bytes_per_token / 2, 16 << 20], whose)
+        Self::new(
+            64 << 20,
+            body_bytes_per_token / 2,
+            16 << 20,
+            "this connection",
+            "callers without a token",
+        )
     }
 
-    fn new([calls, bodies, buffers]: [usize; 3], whose: [&'static str; 3]) -> Arc<Self> {
-        Arc::new(Self([
-            Budget::new(calls, 64 << 10, "calls and unread replies", whose[0]),
-            Budget::new(bodies, 64 << 10, "bodies in flight", whose[1]),
-            Budget::new(buffers, 1 << 10, "connection buffers", whose[2]),
-        ]))
+    fn new(
+        calls: usize,
+        bodies: usize,
+        buffers: usize,
+        owner: &'static str,
+        body_owner: &'static str,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            calls: Budget::new(calls, 64 << 10, "calls and unread replies", owner),
+            bodies: Budget::new(bodies, 64 << 10, "bodies in flight", body_owner),
+            buffers: Budget::new(buffers, 1 << 10, "connection buffers", owner),
+        })
     }
 }
 
 pub(crate) struct Account {
     budgets: Arc<Budgets>,
+    /// The bytes that it holds, for each kind of [`Memory`].
     held: [AtomicUsize; 3],
     /// The number of its open connections and calls.
     open: AtomicUsize,
@@ -146,8 +168,13 @@ impl Reservation {
     }
 
     fn parts(&self) -> (&Budget, &AtomicUsize) {
-        let index = self.memory as usize;
-        (&self.account.budgets.0[index], &self.account.held[index])
+        let Budgets { calls, bodies, buffers } = &*self.account.budgets;
+        let budget = match self.memory {
+            Memory::Calls => calls,
+            Memory::Bodies => bodies,
+            Memory::Buffers => buffers,
+        };
+        (budget, &self.account.held[self.memory as usize])
     }
 }
 

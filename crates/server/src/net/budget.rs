@@ -36,6 +36,7 @@ impl Budget {
         } else {
             return Ok(());
         };
+        // The bytes and their steps were counted above, so a refusal must return both.
         self.give_back(held, bytes);
         Err(Error::MemoryFull { what: self.what, whose, limit })
     }

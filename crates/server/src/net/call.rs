@@ -12,6 +12,7 @@ use hyper::body::{Body as _, Incoming};
 use super::body::CALL_BYTES;
 use super::connection::{Connection, InFlight};
 use super::handler::{Body, Handler, Request, Response};
+use super::intake::Reason;
 use super::outgoing::Outgoing;
 use crate::error::{Error, Result};
 use crate::telemetry::Trace;
@@ -24,7 +25,7 @@ const TYPICAL_HEADER_BYTES: usize = 2 << 10;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The memory is reserved before this returns, and so before hyper spawns a task for the call.
-pub(super) fn accept<H: Handler>(
+pub(super) fn start_call<H: Handler>(
     handler: Arc<H>,
     connection: Arc<Connection>,
     request: http::Request<Incoming>,
@@ -34,9 +35,9 @@ pub(super) fn accept<H: Handler>(
     connection.activity.note_call();
     let (mut in_flight, refusal) = match reserve(&connection, &head) {
         Ok(in_flight) => (in_flight, None),
-        Err(error) => (InFlight::without_memory(&connection), Some(error)),
+        Err(error) => (InFlight::new(&connection, None), Some(error)),
     };
-    let unstarted = connection.intake.hold_unstarted();
+    let unstarted = connection.intake.count(Reason::Unstarted);
     let abandonment = AbandonmentGuard(Some(connection.clone()));
     let trace = Trace::of(&head.headers);
     let mut request = Request { head, body: body.boxed(), connection, trace, was_served: false };
@@ -45,25 +46,34 @@ pub(super) fn accept<H: Handler>(
         let mut response = match refusal {
             Some(error) => refuse(&*handler, &request, error),
             None => {
-                // The hold ends after the handler's first poll, in which it checks a known token.
-                let (mut handling, mut unstarted) =
-                    (Box::pin(handler.handle(&mut request)), Some(unstarted));
-                std::future::poll_fn(|context| (handling.poll_unpin(context), unstarted.take()).0)
-                    .await
+                let mut handling = Box::pin(handler.handle(&mut request));
+                // In its first poll, the handler checks a known token and begins to read the body.
+                let first_poll = futures_util::future::poll_immediate(&mut handling).await;
+                drop(unstarted);
+                match first_poll {
+                    Some(response) => response,
+                    None => handling.await,
+                }
             }
         };
         if let Err(error) = reserve_reply(&mut in_flight, &response) {
-            response = refuse(&*handler, &request, error);
+            (response, request.was_served) = (refuse(&*handler, &request, error), false);
         }
         request.trace.echo(response.headers_mut());
         let was_served = request.was_served;
         discard_body(request);
         let connection = &in_flight.connection;
         if !was_served {
+            // A long reply, such as the metrics, costs as much as several refusals.
             delay_refusal(connection, 1 + response.body().len() / CALL_BYTES).await;
         }
         if is_http1 && connection.should_reconnect() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        // A body needs flow-control credit, which may be stuck behind the calls that are waiting.
+        // So the refusal that pauses the connection's intake has only its headers.
+        if !in_flight.has_memory() && connection.intake.has_too_many_refusals() {
+            *response.body_mut() = "".into();
         }
         abandonment.disarm();
         response.map(|body| Outgoing::new(body, in_flight))
@@ -82,12 +92,12 @@ fn reserve(connection: &Arc<Connection>, head: &Parts) -> Result<InFlight> {
     }
     let call =
         InFlight::reserve(connection, CALL_BYTES + bytes.saturating_sub(TYPICAL_HEADER_BYTES))?;
-    connection.reserve_call_slots(connection.activity.in_flight.load(Relaxed))?;
+    connection.reserve_h2_memory(connection.activity.in_flight.load(Relaxed))?;
     Ok(call)
 }
 
-/// A long reply needs more than its call reserved. A stream that presented the connection's first
-/// token moves to that token's account, because it may stay open for ever.
+/// Replaces the call's reservation if its reply is long. It also does so for a stream that began as
+/// anonymous and then presented a token, so that it does not use the anonymous budget for ever.
 fn reserve_reply(in_flight: &mut InFlight, response: &Response) -> Result<()> {
     let bytes = match response.body() {
         Body::Whole { bytes, .. } if bytes.len() > CALL_BYTES => bytes.len(),
@@ -106,6 +116,7 @@ fn refuse(handler: &impl Handler, request: &Request, error: Error) -> Response {
 /// Reads the rest of a body that the handler left. Closing at once would reset the connection, and
 /// a client that is still sending would never see why it was refused.
 fn discard_body(Request { head, mut body, connection, .. }: Request) {
+    // A client that sent `Expect` is waiting for permission, and reading would grant it.
     if body.is_end_stream() || head.headers.contains_key(EXPECT) {
         return;
     }
@@ -126,7 +137,7 @@ async fn delay_refusal(connection: &Connection, weight: usize) {
     let delay = connection.refusal_delay(weight);
     if !delay.is_zero() {
         // A connection with a token may be a proxy's, whose other callers must not have to wait.
-        let _hold = (!connection.has_token()).then(|| connection.intake.hold_refused());
+        let _guard = (!connection.has_token()).then(|| connection.intake.count(Reason::Refused));
         tokio::time::sleep(delay).await;
     }
 }
@@ -146,8 +157,8 @@ impl Drop for AbandonmentGuard {
         let Some(connection) = self.0.take() else { return };
         let delay = connection.refusal_delay(1);
         if let (false, Ok(runtime)) = (delay.is_zero(), tokio::runtime::Handle::try_current()) {
-            let hold = connection.intake.hold_refused();
-            runtime.spawn(tokio::time::sleep(delay).map(|()| drop(hold)));
+            let guard = connection.intake.count(Reason::Refused);
+            runtime.spawn(tokio::time::sleep(delay).map(|()| drop(guard)));
         }
     }
 }

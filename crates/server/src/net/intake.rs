@@ -1,9 +1,9 @@
-//! Lets new HTTP/2 calls through to h2 only as fast as the server can take them.
+//! Back-pressure: passes input to h2 only as fast as the server starts its calls.
 //!
-//! h2 parses every frame that has arrived before the server sees the first call, and 12 KiB of
-//! frames can open 1,024 calls. So this reader follows the frame headers, and stops at a HEADERS
-//! frame when the connection has used its allowance. It never stops for a call that may be waiting
-//! for more input, so it cannot deadlock a client that sends all its headers before its bodies.
+//! h2 parses and buffers every frame that has arrived before the server sees the first call, and
+//! 12 KiB of frames can open 1,024 calls. So this reader follows the frame headers, and pauses at a
+//! HEADERS frame when the connection has used its allowance. It pauses only for calls that need no
+//! further input, so it cannot deadlock a client that sends all its headers before its bodies.
 
 use std::io;
 use std::pin::Pin;
@@ -24,54 +24,73 @@ const TYPE_OFFSET: usize = 3;
 const HEADERS: u8 = 1;
 const CONTINUATION: u8 = 9;
 
-/// A new connection opens this many calls at a time, which is what it always has memory for. This
-/// many waiting refusals stop its intake.
+/// A new connection may open this many calls at a time, because it always has memory for them.
 const BASE_ALLOWANCE: usize = 3;
 /// The allowance grows with the calls that the connection has had open at once, up to this.
 const MAX_ALLOWANCE: usize = 128;
+/// With this many refusals waiting to be sent, a connection may open no more calls.
+const MAX_WAITING_REFUSALS: usize = 3;
+/// After this much input, reading pauses until every call that it opened has started.
+const MAX_READ_AHEAD: usize = 32 << 10;
 
-/// Decides how many calls a connection may open.
+/// Decides how much input a connection may pass to h2.
 #[derive(Default)]
 pub(super) struct IntakeControl {
-    /// Calls whose handler has not run yet. One of them may be about to present a token.
+    /// Calls that have not begun to read their bodies. One may be about to present a token.
     unstarted: AtomicUsize,
-    refused: AtomicUsize,
-    paid_slots: AtomicUsize,
+    waiting_refusals: AtomicUsize,
+    /// The most calls that the connection has had open at once, beyond the first few.
+    peak_calls: AtomicUsize,
     /// The calls that may still be opened in this poll of the connection.
     remaining: AtomicUsize,
-    is_stalled: AtomicBool,
+    read_ahead: AtomicUsize,
+    is_paused: AtomicBool,
     waker: AtomicWaker,
 }
 
-/// Counts a call as unstarted or as refused, until it is dropped.
-pub(super) struct Hold(Arc<IntakeControl>, fn(&IntakeControl) -> &AtomicUsize);
+/// A reason for which a call makes the connection's next calls wait.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    Unstarted,
+    Refused,
+}
+
+/// Counts one call under its reason until it is dropped.
+pub(crate) struct IntakeGuard(Arc<IntakeControl>, Reason);
 
 impl IntakeControl {
-    pub(super) fn hold_unstarted(self: &Arc<Self>) -> Hold {
-        self.unstarted.fetch_add(1, SeqCst);
-        Hold(self.clone(), |control| &control.unstarted)
+    pub(super) fn count(self: &Arc<Self>, reason: Reason) -> IntakeGuard {
+        self.counter(reason).fetch_add(1, SeqCst);
+        IntakeGuard(self.clone(), reason)
     }
 
-    pub(super) fn hold_refused(self: &Arc<Self>) -> Hold {
-        self.refused.fetch_add(1, SeqCst);
-        Hold(self.clone(), |control| &control.refused)
+    pub(super) fn has_too_many_refusals(&self) -> bool {
+        self.waiting_refusals.load(SeqCst) >= MAX_WAITING_REFUSALS
     }
 
-    pub(super) fn set_paid_slots(&self, slots: usize) {
-        self.paid_slots.store(slots, SeqCst);
+    pub(super) fn set_peak_calls(&self, calls: usize) {
+        self.peak_calls.store(calls, SeqCst);
     }
 
     /// Call this before each poll of the connection.
     pub(super) fn before_poll(&self, is_write_blocked: bool) {
         self.remaining.store(self.allowance(is_write_blocked), SeqCst);
-        self.is_stalled.store(false, SeqCst);
+        self.is_paused.store(false, SeqCst);
+        if self.unstarted.load(SeqCst) == 0 {
+            self.read_ahead.store(0, SeqCst);
+        }
     }
 
-    /// Call this after each poll. If input is waiting, it arranges the next poll.
+    /// Call this after each poll. If reading was paused, it arranges the next poll.
     pub(super) fn after_poll(&self, is_write_blocked: bool, context: &Context<'_>) {
-        if self.is_stalled.load(SeqCst) {
+        if self.is_paused.load(SeqCst) {
             self.waker.register(context.waker());
-            if self.allowance(is_write_blocked) > 0 {
+            let may_resume = if self.has_read_enough() {
+                self.unstarted.load(SeqCst) == 0
+            } else {
+                self.allowance(is_write_blocked) > 0
+            };
+            if may_resume {
                 self.waker.wake();
             }
         }
@@ -79,26 +98,42 @@ impl IntakeControl {
 
     fn allowance(&self, is_write_blocked: bool) -> usize {
         // h2 would queue replies without limit for a client that does not read its socket.
-        if is_write_blocked || self.refused.load(SeqCst) >= BASE_ALLOWANCE {
+        if is_write_blocked || self.has_too_many_refusals() {
             return 0;
         }
-        let allowance = (BASE_ALLOWANCE + self.paid_slots.load(SeqCst)).min(MAX_ALLOWANCE);
+        let allowance = (BASE_ALLOWANCE + self.peak_calls.load(SeqCst)).min(MAX_ALLOWANCE);
         allowance.saturating_sub(self.unstarted.load(SeqCst))
     }
 
     fn try_open_call(&self) -> bool {
         self.remaining.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()
     }
+
+    fn has_read_enough(&self) -> bool {
+        self.read_ahead.load(SeqCst) >= MAX_READ_AHEAD
+    }
+
+    fn pause(&self) -> Poll<io::Result<()>> {
+        self.is_paused.store(true, SeqCst);
+        Poll::Pending
+    }
+
+    fn counter(&self, reason: Reason) -> &AtomicUsize {
+        match reason {
+            Reason::Unstarted => &self.unstarted,
+            Reason::Refused => &self.waiting_refusals,
+        }
+    }
 }
 
-impl Drop for Hold {
+impl Drop for IntakeGuard {
     fn drop(&mut self) {
-        (self.1)(&self.0).fetch_sub(1, SeqCst);
+        self.0.counter(self.1).fetch_sub(1, SeqCst);
         self.0.waker.wake();
     }
 }
 
-/// The reading half of a connection. HTTP/1.1 passes through it unchanged.
+/// The reading half of a connection. HTTP/1.1 has one call at a time, and needs no allowance.
 pub(super) struct Intake<R, F> {
     reader: R,
     control: Arc<IntakeControl>,
@@ -180,6 +215,9 @@ impl<R: AsyncRead + Unpin, F: FnMut(usize) -> Result<()> + Unpin> AsyncRead for 
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let (this, start) = (self.get_mut(), buffer.filled().len());
+        if this.control.has_read_enough() {
+            return this.control.pause();
+        }
         let is_fresh = this.held_back.is_empty();
         if is_fresh {
             ready!(Pin::new(&mut this.reader).poll_read(context, buffer))?;
@@ -188,7 +226,7 @@ impl<R: AsyncRead + Unpin, F: FnMut(usize) -> Result<()> + Unpin> AsyncRead for 
         }
         let input = &buffer.filled()[start..];
         let passed = this.scan(input)?;
-        let is_stalled = passed == 0 && !input.is_empty();
+        let must_pause = passed == 0 && !input.is_empty();
         if is_fresh {
             this.held_back = Bytes::copy_from_slice(&input[passed..]);
         } else if passed == this.held_back.len() {
@@ -197,10 +235,7 @@ impl<R: AsyncRead + Unpin, F: FnMut(usize) -> Result<()> + Unpin> AsyncRead for 
             this.held_back.advance(passed);
         }
         buffer.set_filled(start + passed);
-        if is_stalled {
-            this.control.is_stalled.store(true, SeqCst);
-            return Poll::Pending;
-        }
-        Poll::Ready(Ok(()))
+        this.control.read_ahead.fetch_add(passed, SeqCst);
+        if must_pause { this.control.pause() } else { Poll::Ready(Ok(())) }
     }
 }

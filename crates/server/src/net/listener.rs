@@ -25,8 +25,8 @@ const GRACE_AFTER_CERTIFICATE_ENDS: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 /// Only probes and scrapers connect to `--ops-listen`.
 const MAX_OPS_CONNECTIONS: usize = 64;
-/// A surplus connection is asked to leave after half of this time, and is cut off at its end.
-const SURPLUS_TIMEOUT: Duration = Duration::from_secs(5);
+/// An overflow connection is asked to leave after half of this time, and is cut off at its end.
+const OVERFLOW_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// TCP finds peers that have vanished. HTTP/2's pings would cost a lock and a clock for every frame.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
@@ -109,7 +109,7 @@ impl Listener {
                 closing: draining.child_token(),
             };
             let _ = slot.task.set(connections.spawn(accepted.run(stream, handler.clone())));
-            // A connection that gave way to this one closes its socket only when its task runs.
+            // A connection that was evicted for this one closes its socket only when its task runs.
             tokio::task::yield_now().await;
         }
         drop(self.socket);
@@ -148,7 +148,7 @@ impl Accepted {
         tokio::select! {
             biased;
             () = self.handle_connection(stream, handler) => {}
-            () = self.surplus_timeout() => {}
+            () = self.overflow_timeout() => {}
         }
     }
 
@@ -181,15 +181,15 @@ impl Accepted {
         }
     }
 
-    /// Returns if the connection is still surplus at the end of [`SURPLUS_TIMEOUT`].
-    async fn surplus_timeout(&self) {
-        let remains_surplus = async || {
-            sleep(SURPLUS_TIMEOUT / 2).await;
-            self.slot.is_surplus()
+    /// Returns if the connection is still overflow at the end of [`OVERFLOW_TIMEOUT`].
+    async fn overflow_timeout(&self) {
+        let remains_overflow = async || {
+            sleep(OVERFLOW_TIMEOUT / 2).await;
+            self.slot.is_overflow()
         };
-        if self.slot.is_surplus() && remains_surplus().await {
+        if self.slot.is_overflow() && remains_overflow().await {
             self.closing.cancel();
-            if remains_surplus().await {
+            if remains_overflow().await {
                 return;
             }
         }

@@ -1,5 +1,9 @@
 //! Listeners, connections, TLS and the memory that callers hold. This module knows nothing about
 //! the API: it passes each request to a [`Handler`].
+//!
+//! - A request comes in through `listener` (with `slots` and `tls`), `serve`, `intake` and `call`.
+//! - Its reply goes out through `outgoing`, `coalesce` and `linger`.
+//! - `connection`, `account` and `budget` count what each caller holds.
 
 mod account;
 mod body;

@@ -14,9 +14,7 @@ use super::connection::{Connection, InFlight};
 use super::handler::Body;
 use crate::error::{Error, Result};
 
-/// A client may send this much on one call before the server has read it. h2 ends a connection
-/// whose unread small frames, counted at 256 bytes each, come to half of the connection's window.
-/// This window is far smaller, so that a sender of short messages is held back first.
+/// A client may send this much on one call before the server has read it.
 pub(super) const STREAM_WINDOW: u32 = 256 << 10;
 
 pub(super) struct Outgoing {
@@ -42,6 +40,10 @@ impl Outgoing {
         let (connection, is_stream) =
             (call.connection.clone(), matches!(body, Body::Streamed { .. }));
         connection.activity.open_streams.fetch_add(is_stream.into(), Relaxed);
+        if matches!(&body, Body::Whole { bytes, .. } if bytes.is_empty()) {
+            // A reply without a body has no bytes by which the watchdog could see progress.
+            connection.activity.note_reading();
+        }
         Self { body, connection, call: Some(call), is_stream, window: Weak::new() }
     }
 

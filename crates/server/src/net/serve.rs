@@ -20,6 +20,8 @@ use super::outgoing::STREAM_WINDOW;
 use super::watchdog::IDLE_TIMEOUT;
 
 const MAX_CALLS_PER_CONNECTION: u32 = 1024;
+/// h2 ends a connection whose unread small frames, counted at 256 bytes each, come to half of this.
+/// It is far larger than a call's window, so that a sender of short messages is held back first.
 const CONNECTION_WINDOW: u32 = 8 << 20;
 /// hyper refuses longer headers with a bare 431. Below these sizes, our error names the limit.
 const MAX_PARSED_HTTP1_HEADER_BYTES: usize = 24 << 10;
@@ -37,11 +39,12 @@ pub(super) async fn serve_connection(
     handler: Arc<impl Handler>,
     max_age: Option<Duration>,
 ) {
-    // An HTTP/1.1 client sends nothing while it reads, and may not notice for long that we closed.
-    let stream = Coalescing::new(Lingering::new(stream, {
+    // Only HTTP/2 lingers. An HTTP/1.1 client may not notice for a long time that we have closed.
+    let is_http2 = {
         let connection = connection.clone();
         move || connection.is_http1.get() == Some(&false)
-    }));
+    };
+    let stream = Coalescing::new(Lingering::new(stream, is_http2));
     let reader = Intake::new(stream.clone(), connection.intake.clone(), {
         // h2's buffers for a header block take up to twice its length, and are never freed.
         let (connection, mut memory) = (connection.clone(), None);
@@ -55,7 +58,7 @@ pub(super) async fn serve_connection(
     });
     let io = TokioIo::new(tokio::io::join(reader, stream.clone()));
     let service = service_fn(|request| {
-        call::accept(handler.clone(), connection.clone(), request).map(Ok::<_, Infallible>)
+        call::start_call(handler.clone(), connection.clone(), request).map(Ok::<_, Infallible>)
     });
     let (builder, closing) = (protocol_settings(), &connection.closing);
     let mut protocol = pin!(async {
@@ -72,6 +75,7 @@ pub(super) async fn serve_connection(
     let drive = std::future::poll_fn(|context| {
         connection.intake.before_poll(stream.is_blocked());
         let outcome = protocol.as_mut().poll(context);
+        // If the protocol has ended by itself, its own outcome says more than a failed write.
         if let (Poll::Ready(Err(error)), Poll::Pending) = (stream.poll_send(context), &outcome) {
             return Poll::Ready(Err(error.into()));
         }
@@ -103,7 +107,8 @@ fn protocol_settings() -> auto::Builder<TokioExecutor> {
     builder
 }
 
-/// Returns when an HTTP/2 connection is too old. An HTTP/1.1 client is told by its next reply.
+/// Marks the connection as old, so that an HTTP/1.1 client's next reply tells it to reconnect.
+/// Returns only for HTTP/2, which must then send GOAWAY.
 async fn reach_age(connection: &Connection, max_age: Option<Duration>) {
     if let Some(age) = max_age {
         tokio::time::sleep(age).await;

@@ -1,6 +1,6 @@
-//! The limit on a port's connections, and who gives way when it is reached.
+//! The limit on a port's connections, and which connection is evicted when it is reached.
 //!
-//! A few connections past the limit are accepted as surplus: they can answer probes and be told why
+//! A few connections past the limit are accepted as overflow: they can answer probes and be told why
 //! they are refused. One that presents a token takes the place of a connection that has not, so
 //! nobody can shut out a signer by holding connections open.
 
@@ -14,13 +14,23 @@ use tokio::{task::AbortHandle, time::Instant};
 
 use crate::error::{Error, Result};
 
-const MAX_SURPLUS: usize = 16;
-/// A new connection needs time to present its token. So it does not give way to a newer one until
+const MAX_OVERFLOW: usize = 16;
+/// A new connection needs time to present its token. So it is not evicted for a newer one until
 /// it is this old, or until this many more have arrived.
 const GRACE: Duration = Duration::from_secs(2);
 const GRACE_ARRIVALS: u64 = 256;
 /// The owner of a connection that has presented no token.
 const ANONYMOUS: usize = 0;
+
+/// Identifies a token by the address of its account.
+#[derive(Clone, Copy)]
+pub(super) struct Owner(usize);
+
+impl Owner {
+    pub(super) fn of<T>(account: &Arc<T>) -> Self {
+        Self(Arc::as_ptr(account).addr())
+    }
+}
 
 pub(super) struct Slots {
     limit: usize,
@@ -34,7 +44,7 @@ struct Table {
     /// By id, so the oldest comes first.
     slots: BTreeMap<u64, Arc<Slot>>,
     next_id: u64,
-    surplus: usize,
+    overflow: usize,
 }
 
 /// One connection's entry.
@@ -42,15 +52,15 @@ pub(super) struct Slot {
     id: u64,
     opened: Instant,
     /// This changes only under the table's lock.
-    is_surplus: AtomicBool,
+    is_overflow: AtomicBool,
     /// Identifies the first token that the connection presented.
     owner: AtomicUsize,
     pub(super) task: OnceLock<AbortHandle>,
 }
 
 impl Slot {
-    pub(super) fn is_surplus(&self) -> bool {
-        self.is_surplus.load(Relaxed)
+    pub(super) fn is_overflow(&self) -> bool {
+        self.is_overflow.load(Relaxed)
     }
 }
 
@@ -63,20 +73,20 @@ impl Slots {
     pub(super) fn add(&self) -> Result<Arc<Slot>> {
         let mut table = self.table.lock();
         table.next_id += 1;
-        if table.slots.len() >= self.limit.saturating_add(MAX_SURPLUS) {
+        if table.slots.len() >= self.limit.saturating_add(MAX_OVERFLOW) {
             let victim = table.oldest(|slot| slot.owner.load(Relaxed) == ANONYMOUS);
             let victim = victim.filter(|slot| {
                 slot.opened.elapsed() >= GRACE || table.next_id - slot.id >= GRACE_ARRIVALS
             });
             table.close(&*victim.ok_or_else(|| self.refusal())?);
         }
-        let is_surplus = table.regular() >= self.limit;
-        table.surplus += usize::from(is_surplus);
+        let is_overflow = table.regular() >= self.limit;
+        table.overflow += usize::from(is_overflow);
         let (id, owner) = (table.next_id, ANONYMOUS.into());
         let slot = Arc::new(Slot {
             id,
             opened: Instant::now(),
-            is_surplus: is_surplus.into(),
+            is_overflow: is_overflow.into(),
             owner,
             task: OnceLock::new(),
         });
@@ -88,28 +98,28 @@ impl Slots {
         self.table.lock().remove(slot);
     }
 
-    /// Records who calls on the connection. Fails if it is surplus and nobody has to give way.
-    pub(super) fn admit(&self, slot: &Slot, token: Option<usize>) -> Result<()> {
-        if slot.is_surplus() {
+    /// Records who calls on the connection. Fails if it is overflow and no other can be evicted.
+    pub(super) fn claim(&self, slot: &Slot, token: Option<Owner>) -> Result<()> {
+        if slot.is_overflow() {
             self.promote(slot, token)?;
         }
-        if let Some(token) = token.filter(|_| slot.owner.load(Relaxed) == ANONYMOUS) {
+        if let Some(Owner(token)) = token.filter(|_| slot.owner.load(Relaxed) == ANONYMOUS) {
             slot.owner.store(token, Relaxed);
         }
         Ok(())
     }
 
-    fn promote(&self, slot: &Slot, token: Option<usize>) -> Result<()> {
+    fn promote(&self, slot: &Slot, token: Option<Owner>) -> Result<()> {
         let mut table = self.table.lock();
-        if !slot.is_surplus() || !table.slots.contains_key(&slot.id) {
+        if !slot.is_overflow() || !table.slots.contains_key(&slot.id) {
             return Ok(());
         }
         if table.regular() >= self.limit {
-            let victim = token.and_then(|token| table.gives_way_to(token, self.limit));
+            let victim = token.and_then(|Owner(token)| table.victim_for(token, self.limit));
             table.close(&*victim.ok_or_else(|| self.refusal())?);
         }
-        slot.is_surplus.store(false, Relaxed);
-        table.surplus -= 1;
+        slot.is_overflow.store(false, Relaxed);
+        table.overflow -= 1;
         Ok(())
     }
 
@@ -120,7 +130,7 @@ impl Slots {
 
 impl Table {
     fn regular(&self) -> usize {
-        self.slots.len() - self.surplus
+        self.slots.len() - self.overflow
     }
 
     fn oldest(&self, matches: impl Fn(&Slot) -> bool) -> Option<Arc<Slot>> {
@@ -128,13 +138,18 @@ impl Table {
     }
 
     /// The oldest connection without a token, or else the oldest of another token that holds more
-    /// than half of all connections.
-    fn gives_way_to(&self, token: usize, limit: usize) -> Option<Arc<Slot>> {
-        let oldest_of =
-            |owner| self.oldest(|slot| !slot.is_surplus() && slot.owner.load(Relaxed) == owner);
+    /// than half of all connections. A token's only connection is never evicted.
+    fn victim_for(&self, token: usize, limit: usize) -> Option<Arc<Slot>> {
+        let oldest_of = |owner| {
+            self.oldest(|slot| {
+                slot.task.get().is_some()
+                    && !slot.is_overflow()
+                    && slot.owner.load(Relaxed) == owner
+            })
+        };
         oldest_of(ANONYMOUS).or_else(|| {
             let mut counts = HashMap::<usize, usize>::new();
-            for slot in self.slots.values().filter(|slot| !slot.is_surplus()) {
+            for slot in self.slots.values().filter(|slot| !slot.is_overflow()) {
                 *counts.entry(slot.owner.load(Relaxed)).or_default() += 1;
             }
             let largest = counts.into_iter().find(|(_, count)| *count > (limit / 2).max(1))?.0;
@@ -149,7 +164,7 @@ impl Table {
 
     fn remove(&mut self, slot: &Slot) {
         if self.slots.remove(&slot.id).is_some() {
-            self.surplus -= usize::from(slot.is_surplus());
+            self.overflow -= usize::from(slot.is_overflow());
         }
     }
 }

@@ -16,7 +16,13 @@ pub(super) type JobResult<W> = Result<Vec<Result<<W as Work>::Output>>>;
 /// Results that have been computed and not yet sent to their callers.
 pub(super) struct Replies {
     pub(super) callers: usize,
-    pub(super) send: Box<dyn FnOnce() + Send>,
+    send: Box<dyn FnOnce() + Send>,
+}
+
+impl Replies {
+    pub(super) fn send(self) {
+        (self.send)();
+    }
 }
 
 /// Hides the type of a job's work, so that one queue holds every type.

@@ -12,6 +12,7 @@ mod worker;
 
 use std::{io, sync::Arc, time::Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::config::Config;
@@ -19,7 +20,7 @@ use crate::error::{Error, Result};
 pub(crate) use cost::Cost;
 pub(crate) use engine::{Engine, jwk_of};
 use job::JobResult;
-use queue::{Flow, Lane, MAX_BATCH};
+use queue::{Class, Flow, MAX_BATCH};
 pub(crate) use signing::{OwnedInput, SignWork, Verifier, VerifyWork};
 pub(crate) use work::{Task, Work};
 use worker::{Priority, WorkerGroup};
@@ -70,12 +71,12 @@ impl Pool {
         let may_run_inline = matches!(&items[..], [item] if self.is_cheap_and_idle(item));
         if may_run_inline && self.arrived_alone().await {
             let (job, reply) = job::new(items, deadline);
-            (job.run(&mut Vec::new(), &self.engine).send)();
+            job.run(&mut Vec::new(), &self.engine).send();
             return receive::<W>(vec![reply]).await;
         }
         let chunks = self.split(items);
-        let lane = if chunks.len() > 1 { Lane::Batch } else { Lane::Single };
-        receive::<W>(self.enqueue(Flow { principal, lane }, chunks, deadline)?).await
+        let class = if chunks.len() > 1 { Class::Batch } else { Class::Single };
+        receive::<W>(self.enqueue(Flow { principal, class }, chunks, deadline)?).await
     }
 
     /// Computes something other than cryptography for a call that is already admitted, such as
@@ -89,10 +90,17 @@ impl Pool {
         if cost.micros <= MAX_INLINE_MICROS {
             return Ok(compute());
         }
-        // The result travels through a channel, so that all such tasks have one type.
+        // The result travels through a channel, so that all such tasks have one type. This future
+        // owns the closure, so that a caller who hangs up leaves no body behind in the queue.
         let (sender, result) = oneshot::channel();
-        let task = Task::new(cost, |_| Ok(drop(sender.send(compute()))));
-        let flow = Flow { principal, lane: Lane::Internal };
+        let closure = Arc::new(Mutex::new(Some(move || drop(sender.send(compute())))));
+        let borrowed = Arc::downgrade(&closure);
+        let task = Task::new(cost, move |_| {
+            let closure = borrowed.upgrade().and_then(|closure| closure.lock().take());
+            closure.into_iter().for_each(|run| run());
+            Ok(())
+        });
+        let flow = Flow { principal, class: Class::Internal };
         let _cancels_on_drop = self.enqueue(flow, vec![(cost, vec![task])], None)?;
         result.await.map_err(worker_panicked)
     }
@@ -111,7 +119,7 @@ impl Pool {
         self.fast.queue.is_idle()
     }
 
-    /// Splits the items into chunks that a worker takes at once. Only a chunk of one item can
+    /// Splits the items into chunks, each of which becomes one job. Only a chunk of one item can
     /// exceed [`MAX_BATCH`].
     fn split<W: Work>(&self, items: Vec<W>) -> Vec<(Cost, Vec<W>)> {
         let capacity = items.len().min(MAX_BATCH.items);

@@ -28,28 +28,30 @@ const WORK_PER_AWAKE_WORKER: Cost = Cost { items: 4, bytes: 64 << 10, micros: 50
 /// from the thread that is queueing the rest. So up to this much work waits for the burst to end.
 const MAX_DEFERRED: Cost = Cost { items: 15, bytes: 64 << 10, micros: 2000 };
 
-/// Each lane has its own limit, so batches never crowd out single calls.
+/// Each class of calls has its own limit, so large batches never crowd out single calls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Lane {
+pub(super) enum Class {
+    /// Calls that are one job: single calls, and batches that a worker takes at once.
     Single,
+    /// Batches that are split into several jobs.
     Batch,
-    /// Parsing and encoding for calls that are already admitted. This lane has no limit.
+    /// Parsing and encoding for calls that are already admitted. This class has no limit.
     Internal,
 }
 
-/// The jobs of one principal in one lane.
+/// The jobs of one principal in one class.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Flow {
     pub(super) principal: u64,
-    pub(super) lane: Lane,
+    pub(super) class: Class,
 }
 
 pub(super) struct Queue<J> {
     limit: Cost,
     state: Mutex<State<J>>,
     work_ready: Condvar,
-    /// Whether the lane of single calls is at its limit. It is written under the lock.
-    single_lane_is_full: AtomicBool,
+    /// Whether the class of single calls is at its limit. It is written under the lock.
+    single_calls_are_at_limit: AtomicBool,
 }
 
 struct State<J> {
@@ -58,9 +60,10 @@ struct State<J> {
     arrivals: u64,
     /// The start time of the job that was taken last, in microseconds of estimated CPU time.
     virtual_now: u64,
-    /// Only flows with waiting jobs have an entry.
+    /// A flow keeps its entry until the queue is empty. Otherwise a caller with one job at a time
+    /// would always be stamped with the present, and could keep a busy flow waiting for ever.
     flows: HashMap<Flow, FlowState>,
-    lanes: [LaneState; 3],
+    classes: [ClassState; 3],
     /// The work that is waiting or being computed.
     unfinished: Cost,
     /// The workers that are not asleep, including those that have been told to wake.
@@ -77,8 +80,9 @@ struct FlowState {
 }
 
 #[derive(Default)]
-struct LaneState {
+struct ClassState {
     waiting: Cost,
+    /// The number of flows that have jobs waiting.
     flows: usize,
 }
 
@@ -89,14 +93,14 @@ impl<J> Queue<J> {
             arrivals: 0,
             virtual_now: 0,
             flows: HashMap::new(),
-            lanes: Default::default(),
+            classes: Default::default(),
             unfinished: Cost::default(),
             awake: workers,
             workers,
             wake_is_deferred: false,
             closed: false,
         });
-        Self { limit, state, work_ready: Condvar::new(), single_lane_is_full: false.into() }
+        Self { limit, state, work_ready: Condvar::new(), single_calls_are_at_limit: false.into() }
     }
 
     /// Queues all the jobs, or none. While little is waiting, no worker is woken here. The first
@@ -109,11 +113,9 @@ impl<J> Queue<J> {
         let total = jobs.iter().map(|(cost, _)| *cost).sum();
         let state = &mut *self.state.lock();
         self.require_room(state, flow, total)?;
-        let lane = &mut state.lanes[flow.lane as usize];
-        let own = state.flows.entry(flow).or_insert_with(|| {
-            lane.flows += 1;
-            FlowState::default()
-        });
+        let class = &mut state.classes[flow.class as usize];
+        let own = state.flows.entry(flow).or_default();
+        class.flows += usize::from(own.waiting.items == 0);
         for (cost, job) in jobs {
             let start = own.virtual_finish.max(state.virtual_now);
             own.virtual_finish = start + cost.micros as u64;
@@ -121,9 +123,9 @@ impl<J> Queue<J> {
             state.jobs.insert((start, state.arrivals), (flow, cost, job));
         }
         own.waiting = own.waiting + total;
-        lane.waiting = lane.waiting + total;
+        class.waiting = class.waiting + total;
         state.unfinished = state.unfinished + total;
-        let may_defer = lane.waiting.fits(MAX_DEFERRED);
+        let may_defer = class.waiting.fits(MAX_DEFERRED);
         self.note_fullness(state);
         if !may_defer {
             self.wake_if_needed(state);
@@ -135,22 +137,22 @@ impl<J> Queue<J> {
 
     /// Fails if one more single call of this principal would be refused. Usually it takes no lock.
     pub(super) fn require_room_for_single_call(&self, principal: u64) -> Result<()> {
-        if !self.single_lane_is_full.load(Relaxed) {
+        if !self.single_calls_are_at_limit.load(Relaxed) {
             return Ok(());
         }
-        let flow = Flow { principal, lane: Lane::Single };
+        let flow = Flow { principal, class: Class::Single };
         self.require_room(&self.state.lock(), flow, Cost::new(0, 0))
     }
 
-    /// A full lane refuses only the flows that hold more than an equal share of it. A flow with
+    /// A full class refuses only the flows that hold more than an equal share of it. A flow with
     /// nothing waiting is always accepted, so that no request is too large for ever.
     fn require_room(&self, state: &State<J>, flow: Flow, more: Cost) -> Result<()> {
-        let lane = &state.lanes[flow.lane as usize];
-        if flow.lane == Lane::Internal || (lane.waiting + more).fits(self.limit) {
+        let class = &state.classes[flow.class as usize];
+        if flow.class == Class::Internal || (class.waiting + more).fits(self.limit) {
             return Ok(());
         }
-        match state.flows.get(&flow) {
-            Some(own) if !(own.waiting + more).fits(self.limit.map(|all| all / lane.flows)) => {
+        match state.flows.get(&flow).filter(|own| own.waiting.items > 0) {
+            Some(own) if !(own.waiting + more).fits(self.limit.map(|all| all / class.flows)) => {
                 Err(Error::QueueFull)
             }
             _ => Ok(()),
@@ -170,7 +172,7 @@ impl<J> Queue<J> {
         if state.closed {
             return None;
         }
-        let single_calls = state.lanes[Lane::Single as usize].waiting.items;
+        let single_calls = state.classes[Class::Single as usize].waiting.items;
         let items = (single_calls / 4).clamp(MIN_SINGLE_CALLS, MAX_BATCH.items);
         let (limit, mut taken) = (Cost { items, ..MAX_BATCH }, Cost::default());
         while let Some((cost, job)) =
@@ -191,7 +193,7 @@ impl<J> Queue<J> {
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.state.lock().lanes.iter().map(|lane| lane.waiting.items).sum()
+        self.state.lock().classes.iter().map(|class| class.waiting.items).sum()
     }
 
     pub(super) fn close(&self) {
@@ -200,8 +202,8 @@ impl<J> Queue<J> {
     }
 
     fn note_fullness(&self, state: &State<J>) {
-        let waiting = state.lanes[Lane::Single as usize].waiting;
-        self.single_lane_is_full.store(waiting.items >= self.limit.items, Relaxed);
+        let waiting = state.classes[Class::Single as usize].waiting;
+        self.single_calls_are_at_limit.store(waiting.items >= self.limit.items, Relaxed);
     }
 
     fn wake_if_needed(&self, state: &mut State<J>) {
@@ -216,13 +218,13 @@ impl<J> State<J> {
         let next = self.jobs.first_entry().filter(|next| is_wanted(next.get().1))?;
         let ((start, _), (flow, cost, job)) = next.remove_entry();
         self.virtual_now = start;
-        let lane = &mut self.lanes[flow.lane as usize];
-        lane.waiting = lane.waiting - cost;
+        let class = &mut self.classes[flow.class as usize];
+        class.waiting = class.waiting - cost;
         let own = self.flows.get_mut(&flow).expect("a flow with a waiting job has an entry");
         own.waiting = own.waiting - cost;
-        if own.waiting.items == 0 {
-            self.flows.remove(&flow);
-            lane.flows -= 1;
+        class.flows -= usize::from(own.waiting.items == 0);
+        if self.jobs.is_empty() {
+            self.flows.clear();
         }
         Some((cost, job))
     }

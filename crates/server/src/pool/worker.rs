@@ -8,8 +8,11 @@ use tokio::runtime::Handle;
 use super::cost::Cost;
 use super::engine::Engine;
 use super::job::Job;
-use super::queue::{Flow, MIN_SINGLE_CALLS, Queue};
+use super::queue::{Flow, Queue};
 use crate::error::Result;
+
+/// A worker yields its CPU after computing at least this many items.
+const MIN_ITEMS_TO_YIELD: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Priority {
@@ -69,14 +72,14 @@ fn work(queue: &Queue<Box<dyn Job>>, engine: &Engine, runtime: &Handle) {
             // Several replies go to the runtime as one task. Otherwise the first would wake a
             // network thread, which would write that reply alone and sleep again.
             if replies.callers > 1 {
-                runtime.spawn(async { (replies.send)() });
+                runtime.spawn(async { replies.send() });
             } else {
-                (replies.send)();
+                replies.send();
             }
         }
         // The network thread that these replies woke may be waiting for this CPU, and no new calls
         // arrive until it runs. After a small batch, yielding would only favour other programs.
-        if batch_cost.items >= MIN_SINGLE_CALLS {
+        if batch_cost.items >= MIN_ITEMS_TO_YIELD {
             thread::yield_now();
         }
     }

@@ -78,12 +78,14 @@ impl Service {
         call: &Call,
         request: v1::RotateKeyRequest,
     ) -> Result<v1::Key> {
+        // This also authorizes the caller.
         let algorithm = self.find_key(call, Action::Manage, &request.key).await?.algorithm;
         // The secret is made before the transaction, which holds up every other change.
         let secret =
             self.new_secret(call.principal.id(), Import::default(), Some(algorithm)).await?;
         let rotation = self.rotation(secret, request.activate_after_seconds);
-        self.change_key(call, &request.key, move |key, context| rotation.apply(key, context)).await
+        self.edit_and_describe(call, &request.key, move |key, context| rotation.apply(key, context))
+            .await
     }
 
     pub(crate) async fn update_key(
@@ -94,7 +96,7 @@ impl Service {
         let v1::UpdateKeyRequest { key, precompute, published, rotation_period_seconds } = request;
         let action = if published.is_some() { Action::Administer } else { Action::Manage };
         self.authorize(call, action, &key).await?;
-        self.change_key(call, &key, move |key, context| {
+        self.edit_and_describe(call, &key, move |key, context| {
             key.require_not_deleted(context.name)?;
             key.precompute = precompute.unwrap_or(key.precompute);
             key.published = published.unwrap_or(key.published);
@@ -126,7 +128,7 @@ impl Service {
         transition: Transition,
     ) -> Result<v1::Key> {
         self.authorize(call, Action::Manage, name).await?;
-        self.change_key(call, name, move |key, context| {
+        self.edit_and_describe(call, name, move |key, context| {
             key.apply(context.name, version, transition, context.now)?;
             let released = matches!(transition, Transition::Disable | Transition::Enable)
                 && key.policy.release(version);
@@ -138,7 +140,7 @@ impl Service {
     }
 
     /// Edits a key for a caller who is already authorized, and describes the result.
-    async fn change_key(
+    async fn edit_and_describe(
         self: &Arc<Self>,
         call: &Call,
         name: &str,

@@ -3,19 +3,19 @@
 //!
 //! | Step | | Where |
 //! |---|---|---|
-//! | 1. Accept | Check the headers, and reserve memory | `net/call.rs` |
-//! | 2. Route | Name the operation | `api/router.rs` |
-//! | 3. Admit | Check staleness, name the principal, take its rate, shed load | [`Service::admit`] |
-//! | 4. Decode | Read and parse the bounded body | `api/exchange.rs`, `api/dispatch.rs` |
-//! | 5. Resolve | Authorize, and find the key | [`Service::run_batch`], `resolve.rs` |
-//! | 6. Prepare | Validate the request into work with a cost | [`KeyRequest::prepare`] |
+//! | 1. Accept | Check the headers, and reserve memory | `net/call.rs`; `net/mod.rs` has a map |
+//! | 2. Route | Name the operation | `api/router.rs`, which calls each adapter's `route` |
+//! | 3. Admit | Check staleness, name the principal, take its rate, shed load | `api/exchange.rs`, which calls [`Service::admit`] |
+//! | 4. Decode | Read and parse the bounded body | `api/dispatch.rs`, `api/codec.rs` |
+//! | 5. Resolve | Authorize, and find the key | [`Service::attempt`], `service/resolve.rs` |
+//! | 6. Prepare | Validate the request into work with a cost | [`KeyRequest::prepare`], as in `service/requests/sign.rs` |
 //! | 7. Charge | Count that cost against the rate | [`Service::charge`] |
-//! | 8. Execute | Compute the work | `pool/` |
-//! | 9. Audit | Write the lines that the reply must wait for | `audit.rs` |
-//! | 10. Respond | Encode the reply, and count the call | `api/dispatch.rs`, [`Service::finish`] |
+//! | 8. Execute | Compute the work | `pool/mod.rs`, `pool/signing.rs` |
+//! | 9. Audit | Write the lines that the reply must wait for | `service/audit.rs` |
+//! | 10. Respond | Encode the reply, and count the call | `api/codec.rs`, [`Service::finish`] |
 //!
-//! A call that changes a key or token replaces steps 6 to 9 with a transaction: see
-//! `transaction.rs`.
+//! A call that changes a key or token has its handler in `service/keys.rs` or `service/tokens.rs`.
+//! It replaces steps 6 to 9 with the transaction in `service/transaction.rs`.
 
 use lattisign_proto::MAX_BATCH_ITEMS;
 
@@ -41,7 +41,7 @@ impl Service {
             // A wrong token counts against the rate of its address.
             Err(error) => return self.rates.take_one(&call.principal).and(Err(error)),
         }
-        self.admit_principal(call)?;
+        self.take_request(call)?;
         if matches!(call.operation, Operation::Sign | Operation::SignJwt) {
             self.pool.require_room(call.principal.id())?;
         }
@@ -49,7 +49,7 @@ impl Service {
     }
 
     /// The part of step 3 that an open stream repeats for each group of its messages.
-    pub(crate) fn admit_principal(&self, call: &Call) -> Result<()> {
+    pub(crate) fn take_request(&self, call: &Call) -> Result<()> {
         self.replica.require_fresh()?;
         (call.principal.require_active())
             .and_then(|()| self.rates.take_one(&call.principal))
@@ -71,10 +71,12 @@ impl Service {
         if R::USES_PRIVATE_KEY {
             self.require_audit()?;
         }
-        // Another replica may just have made the key, or the version that signed.
+        // Steps 5 to 8 usually run once. They run again after a sync with the store if another
+        // replica may just have made the key, or the version that signed.
         let attempt = |earlier| self.attempt(call, requests, earlier);
         let any_stale = |outcomes: &Outcomes<R>| {
-            let mut pairs = requests.iter().zip(outcomes.iter().flatten());
+            let Ok(outcomes) = outcomes else { return false };
+            let mut pairs = requests.iter().zip(outcomes);
             self.replica.is_shared() && pairs.any(|(request, outcome)| request.is_stale(outcome))
         };
         let (outcomes, consistency) = self.replica.retry_after_sync(attempt, any_stale).await;
@@ -97,17 +99,17 @@ impl Service {
         let is_retry = earlier.is_some();
         let mut earlier = earlier.transpose()?.into_iter().flatten();
         let mut usage = Usage { requests: requests.len().saturating_sub(1), bytes: 0 };
-        let (mut work, mut slots) = (Vec::new(), Vec::with_capacity(requests.len()));
+        let (mut work, mut progress) = (Vec::new(), Vec::with_capacity(requests.len()));
         for request in requests {
-            slots.push(match earlier.next() {
-                Some(outcome) if !request.is_stale(&outcome) => Slot::Done(outcome),
+            progress.push(match earlier.next() {
+                Some(outcome) if !request.is_stale(&outcome) => Progress::Done(outcome),
                 _ => match self.resolve_and_prepare(call, request) {
                     Ok(prepared) => {
                         usage += prepared.usage;
                         work.push(prepared.work);
-                        Slot::Computing(prepared.assemble)
+                        Progress::Computing(prepared.assemble)
                     }
-                    Err(error) => Slot::Done(Err(error)),
+                    Err(error) => Progress::Done(Err(error)),
                 },
             });
         }
@@ -116,13 +118,13 @@ impl Service {
         }
         let mut outputs =
             self.pool.run(call.principal.id(), work, call.deadline).await?.into_iter();
-        let outcome = |slot| match slot {
-            Slot::Done(outcome) => outcome,
-            Slot::Computing(assemble) => {
+        let outcome = |item| match item {
+            Progress::Done(outcome) => outcome,
+            Progress::Computing(assemble) => {
                 outputs.next().expect("all work has an output").and_then(assemble)
             }
         };
-        Ok(slots.into_iter().map(outcome).collect())
+        Ok(progress.into_iter().map(outcome).collect())
     }
 
     /// Steps 5 and 6.
@@ -173,8 +175,8 @@ impl Service {
     }
 }
 
-/// The place of one request among a batch's outcomes.
-enum Slot<Reply, Assemble> {
+/// How far one request of a batch has come.
+enum Progress<Reply, Assemble> {
     Done(Result<Reply>),
     Computing(Assemble),
 }

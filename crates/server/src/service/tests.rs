@@ -122,3 +122,31 @@ async fn a_change_waits_four_seconds_for_the_store() {
     assert_eq!(service.disable_key(&call, request).await.unwrap_err().code(), Code::Unavailable);
     assert_eq!(started.elapsed().as_secs(), 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_jwk_set_is_built_once_for_each_change_and_holds_twenty_thousand_versions() {
+    let (_running, until_done) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || until_done.recv());
+
+    let (_directory, service, call) = start().await;
+    let (name, purpose) = ("a".into(), "jwt".into());
+    let request = v1::CreateKeyRequest { name, purpose, published: true, ..Default::default() };
+    service.create_key(&call, request).await.unwrap();
+    let set =
+        async |key: &str| service.get_jwks(&call, v1::GetJwksRequest { key: key.into() }).await;
+    for key in ["", "a"] {
+        let before = set(key).await.unwrap().set;
+        assert!(Arc::ptr_eq(&before, &set(key).await.unwrap().set));
+        let request = v1::RotateKeyRequest { key: "a".into(), ..Default::default() };
+        service.rotate_key(&call, request).await.unwrap();
+        let (before, after) = (before.json(0).0, set(key).await.unwrap().set.json(0).0);
+        assert_eq!((after.len(), after[1].as_ptr()), (before.len() + 1, before[1].as_ptr()));
+    }
+
+    let mut long = Key::clone(&service.replica.keys.get("a").unwrap());
+    for (versions, code) in [(20_000, Code::Ok), (20_001, Code::FailedPrecondition)] {
+        long.versions = vec![long.versions[0].clone(); versions];
+        service.replica.keys.replace("a", Some(Arc::new(long.clone())), |_| true);
+        assert_eq!(Code::of(&set("").await), code);
+    }
+}

@@ -1,5 +1,8 @@
 //! The one way in which a key or token changes. It replaces steps 6 to 9 of the request path:
 //! lock the store, read the record, edit it, write the audit line, commit, and update memory.
+//!
+//! Other replicas see the new row at their next poll of the store, which `replica/` makes four times
+//! a second.
 
 use std::{sync::Arc, time::Duration};
 
@@ -42,7 +45,7 @@ pub(super) struct EditContext<'a> {
 type Edit<R> = Box<dyn FnOnce(Option<R>, EditContext<'_>) -> Result<(R, AuditNote)> + Send>;
 
 impl Service {
-    /// Changes a key that exists, and returns its new record.
+    /// Runs [`Self::transact`] on a key that must exist.
     pub(super) async fn edit_key(
         self: &Arc<Self>,
         change: Change,
@@ -82,6 +85,7 @@ impl Service {
         task.await.map_err(Error::internal)?
     }
 
+    /// The body of [`Self::transact`], without its task and its time-out.
     async fn edit_and_commit<R: Record>(
         &self,
         change: &Change,
@@ -101,10 +105,12 @@ impl Service {
         let (record, note) =
             match edit(old.clone(), EditContext { name, data_key, now: unix_now() }) {
                 Ok((record, note)) if old.as_ref() != Some(&record) => (record, note),
-                unchanged => {
-                    old_row.inspect(|row| self.replica.apply(row, data_key));
+                unchanged_or_refused => {
+                    if let Some(row) = &old_row {
+                        self.replica.apply(row, data_key);
+                    }
                     writer.roll_back().await;
-                    return unchanged.map(|(record, _)| record);
+                    return unchanged_or_refused.map(|(record, _)| record);
                 }
             };
         let row = writer.write(name, &record).await?;
@@ -113,6 +119,7 @@ impl Service {
         *is_audited = true;
         let detail = change.detail::<R>(&note.detail);
         self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
+        // Memory is updated while the writer's lock is still held, so changes reach it in order.
         writer.commit(|| self.replica.apply(&row, data_key)).await?;
         let (request_id, traceparent) = (trace.request_id(), trace.traceparent());
         tracing::info!(action, name, who, request_id, traceparent, "changed a {}", R::KIND);

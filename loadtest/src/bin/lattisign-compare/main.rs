@@ -2,6 +2,8 @@
 
 mod bare;
 mod bench;
+mod configurations;
+mod flood;
 mod memory;
 mod overhead;
 mod overload;
@@ -55,6 +57,26 @@ enum Command {
     Overhead,
     /// Latency at half the peak rate, behaviour at twice the peak, and fairness to single calls
     Overload,
+    /// CPU time for a signature with the audit log, TLS and PostgreSQL, against the plain server's
+    Configurations {
+        /// Another build of lattisign, to measure in the same run
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
+        /// An empty PostgreSQL database, which the servers fill. The URL must hold no password
+        #[arg(long, value_name = "URL")]
+        database_url: Option<String>,
+    },
+    /// A signer's rate beside each kind of flooding caller
+    Flood {
+        /// The flood's connections
+        #[arg(long, value_name = "N", default_value = "1000")]
+        #[arg(value_parser = Ranged::<usize>::new().range(1..=2000))]
+        connections: usize,
+        /// The keys in the store
+        #[arg(long, value_name = "N", default_value = "100000")]
+        #[arg(value_parser = Ranged::<usize>::new().range(0..=1_000_000))]
+        keys: usize,
+    },
     /// Resident memory and start-up time, idle and with many keys
     Memory {
         /// The larger number of keys; the smaller is a tenth of it
@@ -79,6 +101,10 @@ fn run(args: Args) -> Result<Scorecard> {
         Command::Overhead => block_on(overhead::compare(&bench)),
         Command::Overload => block_on(overload::compare(&bench)),
         Command::Memory { keys, budget_mib } => block_on(memory::compare(&bench, keys, budget_mib)),
+        Command::Configurations { baseline, database_url } => {
+            block_on(configurations::compare(&bench, baseline.as_deref(), database_url.as_deref()))
+        }
+        Command::Flood { connections, keys } => block_on(flood::compare(&bench, connections, keys)),
         Command::BareServer => match bare::serve()? {},
     }
 }

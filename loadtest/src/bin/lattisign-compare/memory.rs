@@ -12,7 +12,7 @@ use crate::bench::{Bench, median};
 use crate::process;
 use crate::scorecard::{Scorecard, mib};
 
-const IDLE_BYTES: u64 = 25 << 20;
+const IDLE_BYTES: u64 = 32 << 20;
 const BYTES_PER_KEY: u64 = 1 << 10;
 const CLIENTS: usize = 8;
 const BATCH: usize = 64;
@@ -99,7 +99,7 @@ fn name(number: usize) -> String {
     format!("key-{number}")
 }
 
-async fn create(target: &Target, numbers: Range<usize>) -> Result<()> {
+pub(crate) async fn create(target: &Target, numbers: Range<usize>) -> Result<()> {
     let share = async |first| {
         let mut client = Client::connect(target, Protocol::Grpc).await?;
         for number in numbers.clone().skip(first).step_by(CLIENTS) {

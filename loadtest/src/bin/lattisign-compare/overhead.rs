@@ -14,6 +14,7 @@ use crate::scorecard::Scorecard;
 
 const BATCH: usize = 64;
 const BARE_SERVERS_ALLOWED: f64 = 1.3;
+const BARE_SERVERS_ALLOWED_ALONE: f64 = 1.15;
 
 pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
     let data_dir = tempfile::tempdir()?;
@@ -27,12 +28,22 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
     let method = format!(
         "ML-DSA-65 over gRPC, 32-byte messages, a closed loop; microseconds of user and system \
          time, the median of {} alternating turns. The target is the core's time (batch for \
-         batches, otherwise held) plus {BARE_SERVERS_ALLOWED} times the bare tonic server's.",
+         batches, otherwise held) plus {BARE_SERVERS_ALLOWED} times the bare tonic server's, or {BARE_SERVERS_ALLOWED_ALONE} times for a \
+         lone call.",
         bench.turns
     );
     card.table(
         &method,
-        &["", "In flight", "Core, held", "Core, batch", "Bare tonic", "lattisign", "Target"],
+        &[
+            "",
+            "In flight",
+            "Core, held",
+            "Core, batch",
+            "Bare tonic",
+            "lattisign",
+            "Target",
+            "Median latency",
+        ],
     );
     for (name, protocol, batch, concurrency) in [
         ("Unary", Protocol::Grpc, None, 1),
@@ -45,33 +56,39 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
         let unchecked = Load { sample: 0, ..load.clone() };
         let mut turns = Vec::new();
         for _ in 0..bench.turns {
+            let (ours, latency) = server_time(&ours, &workload, &load).await?;
             turns.push([
                 core_time(1, bench.turn / 4)?,
                 core_time(BATCH, bench.turn / 4)?,
-                server_time(&bare, &workload, &unchecked).await?,
-                server_time(&ours, &workload, &load).await?,
+                server_time(&bare, &workload, &unchecked).await?.0,
+                ours,
+                latency,
             ]);
         }
-        let times = [0, 1, 2, 3].map(|column| median(turns.iter().map(|turn| turn[column])));
-        let [held, batched, bare, ours] = times;
-        let limit = if batch.is_some() { batched } else { held } + BARE_SERVERS_ALLOWED * bare;
-        let [a, b, c, d] = times.map(|time| format!("{time:.1}"));
+        let times = [0, 1, 2, 3, 4].map(|column| median(turns.iter().map(|turn| turn[column])));
+        let [held, batched, bare, ours, _] = times;
+        let allowed =
+            if concurrency == 1 { BARE_SERVERS_ALLOWED_ALONE } else { BARE_SERVERS_ALLOWED };
+        let limit = if batch.is_some() { batched } else { held } + allowed * bare;
+        let [a, b, c, d, latency] = times.map(|time| format!("{time:.1}"));
         card.check_row(
-            &[name, &concurrency.to_string(), &a, &b, &c, &d, &format!("≤ {limit:.1}")],
+            &[name, &concurrency.to_string(), &a, &b, &c, &d, &format!("≤ {limit:.1}"), &latency],
             ours <= limit,
         );
     }
     Ok(card)
 }
 
-async fn server_time(
+/// Returns the server's CPU time for a signature, and the median latency, both in microseconds.
+pub(crate) async fn server_time(
     (process, target): &(Process, Target),
     workload: &Arc<Workload>,
     load: &Load,
-) -> Result<f64> {
+) -> Result<(f64, f64)> {
     let before = process.cpu_time()?;
-    let signatures = measure(target, workload, load).await?.good.count;
-    Ok((process.cpu_time()? - before).as_secs_f64() * 1e6 / signatures as f64)
+    let good = measure(target, workload, load).await?.good;
+    let cpu_time = (process.cpu_time()? - before).as_secs_f64() * 1e6 / good.count as f64;
+    Ok((cpu_time, good.latency_us.map_or(0.0, |latency| latency.p50)))
 }
 
 /// Returns the microseconds for one hedged signature with a precomputed key, in batches of `width`.

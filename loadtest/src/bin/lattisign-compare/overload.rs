@@ -44,6 +44,10 @@ pub(crate) async fn compare(bench: &Bench) -> Result<Scorecard> {
                   the CPUs and the server the other half.";
     card.table(method, &HEADINGS);
     twice_the_peak(bench, card, (&server, &target), &singles, in_flight).await?;
+
+    card.table("The same on streams.", &HEADINGS);
+    let streams = prepare(&target, signing(Protocol::GrpcStream)).await?;
+    twice_the_peak(bench, card, (&server, &target), &streams, in_flight).await?;
     Ok(scorecard)
 }
 

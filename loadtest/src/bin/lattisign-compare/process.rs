@@ -7,13 +7,18 @@ use std::{fs, path::Path, sync::mpsc, thread};
 
 use anyhow::{Context, Result, bail};
 use lattisign_loadtest::{Target, read_token};
+use lattisign_tls::ClientOptions;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// The unit of times in /proc, which is fixed whatever the kernel's own tick.
 const TICK: Duration = Duration::from_millis(10);
 
 /// A server, which is killed when this is dropped.
-pub(crate) struct Process(Child);
+pub(crate) struct Process {
+    child: Child,
+    /// Where it listens, if it is lattisign.
+    pub(crate) address: String,
+}
 
 impl Process {
     /// Starts a command, and waits for the first line of its output for which `ready` returns a
@@ -25,7 +30,8 @@ impl Process {
         let name = command.get_program().display().to_string();
         let (output, writer) = std::io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        let process = Self(command.spawn().with_context(|| format!("cannot start {name}"))?);
+        let child = command.spawn().with_context(|| format!("cannot start {name}"))?;
+        let process = Self { child, address: String::new() };
         // This closes our copies of the pipe, so that the end of the output means that the child
         // has exited.
         command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -56,21 +62,29 @@ impl Process {
     }
 
     pub(crate) fn resident_bytes(&self) -> Result<u64> {
+        self.memory("VmRSS:")
+    }
+
+    pub(crate) fn peak_resident_bytes(&self) -> Result<u64> {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> Result<u64> {
         let status = self.read("status")?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
         Ok(kib.context("the server has ended")?.trim().parse::<u64>()? << 10)
     }
 
     fn read(&self, file: &str) -> Result<String> {
-        let path = format!("/proc/{}/{file}", self.0.id());
+        let path = format!("/proc/{}/{file}", self.child.id());
         fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -83,13 +97,18 @@ pub(crate) fn lattisign(
     let mut command = Command::new(binary);
     command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--log-format", "json"]);
     command.args(flags).arg("--data-dir").arg(data_dir);
-    let (process, url) = Process::start(&mut command, |line| {
+    let (mut process, address) = Process::start(&mut command, |line| {
         let event: serde_json::Value = serde_json::from_str(line).ok()?;
         let address = event["address"].as_str().filter(|_| event["message"] == "listening")?;
-        Some(format!("http://{address}"))
+        Some(address.to_owned())
     })?;
     let token = read_token(&data_dir.join("admin.token"))?;
-    Ok((process, Target::new(&url)?.with_token(&token)?))
+    // The certificate is self-signed, so it is its own CA.
+    let ca_cert = flags.windows(2).find(|pair| pair[0] == "--tls-cert").map(|pair| pair[1].into());
+    let url = format!("{}://{address}", if ca_cert.is_some() { "https" } else { "http" });
+    let target = Target::with_tls_options(&url, &ClientOptions { ca_cert, ..Default::default() })?;
+    process.address = address;
+    Ok((process, target.with_token(&token)?))
 }
 
 /// Runs `start` on half of the CPUs, which the processes that it starts inherit, and then keeps

@@ -34,10 +34,6 @@ async fn connections() {
 #[tokio::test]
 async fn calls_on_one_connection() {
     const RST_STREAM: u8 = 3;
-    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
-        let length = (payload.len() as u32).to_be_bytes();
-        [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
-    };
     // These are the headers in HPACK: POST, http, the path and the content type.
     let head = b"\x83\x86\x04\x1c/grpc.health.v1.Health/Check\x0f\x10\x10application/grpc";
     let mut sent = [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, b"")].concat();

@@ -3,6 +3,7 @@
 
 mod faults;
 mod files;
+mod floods;
 mod growth;
 mod in_flight;
 mod memory;
@@ -120,6 +121,12 @@ async fn grpc_outcome(response: http::Response<Incoming>) -> Result<(), Failure>
         }
     };
     if status.code() == tonic::Code::Ok { Ok(()) } else { Err(status.into()) }
+}
+
+/// An HTTP/2 frame.
+fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_be_bytes();
+    [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
 }
 
 fn framed(message: &[u8]) -> Vec<u8> {

@@ -148,7 +148,7 @@ impl<M: StreamMessage> Replies<M> {
         self.groups.push_back(Box::pin(async move {
             let run = async {
                 memory.as_ref().map_err(Error::clone)?;
-                service.admit_principal(&call)?;
+                service.take_request(&call)?;
                 service.run_batch(&call, &items).await
             };
             let all_fail = |error: Error| items.iter().map(|_| Err(error.clone())).collect();

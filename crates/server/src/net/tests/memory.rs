@@ -61,3 +61,15 @@ async fn a_stream_with_no_room_for_its_replies_ends_with_a_status() {
     assert!(status.message().contains("this connection are at their limit of 33554432 bytes"));
     assert_eq!(body.to_bytes().len(), 10);
 }
+
+#[tokio::test]
+async fn shared_replies_of_any_size_need_no_room() {
+    let server = TestServer::new();
+    let client = Http2::over(server.connect(1 << 20).0).await;
+    let mut replies =
+        futures_util::future::join_all((0..200).map(|_| client.get("/shared/1000"))).await;
+    assert!(replies.iter().all(|reply| reply.status() == 200));
+    let last = replies.pop().unwrap();
+    drop(replies);
+    assert_eq!(last.collect().await.unwrap().to_bytes().len(), 1000 << 16);
+}

@@ -40,13 +40,18 @@ impl Handler for TestHandler {
         let streamed = |frames| Body::Streamed { frames, is_bidirectional: false };
         if let "token" | "anonymous" = route
             && let Err(error) =
-                request.connection.admit_caller((route == "token").then(|| &self.0[number]))
+                request.connection.assign_account((route == "token").then(|| &self.0[number]))
         {
             return self.refuse(request, error);
         }
         request.was_served = route != "refused";
         Response::new(match route {
             "sleeps" => std::future::pending().await,
+            "shared" => {
+                let pieces =
+                    Box::new(std::iter::repeat_n(Bytes::from_static(&[0; 1 << 16]), number));
+                Body::Shared { pieces, length: number << 16, trailers: None }
+            }
             "zeros" => vec![0; number].into(),
             "flood" => {
                 let pieces = [10, 32 << 20, 10].map(|length| vec![0; length]);

@@ -4,11 +4,11 @@ use std::sync::{Arc, mpsc};
 use std::{thread, time::Duration};
 
 use crate::pool::cost::Cost;
-use crate::pool::queue::{Flow, Lane, MIN_SINGLE_CALLS, Queue};
+use crate::pool::queue::{Class, Flow, MIN_SINGLE_CALLS, Queue};
 
-const SINGLE: Flow = Flow { principal: 1, lane: Lane::Single };
-const BATCH: Flow = Flow { principal: 1, lane: Lane::Batch };
-const OTHER: Flow = Flow { principal: 2, lane: Lane::Single };
+const SINGLE: Flow = Flow { principal: 1, class: Class::Single };
+const BATCH: Flow = Flow { principal: 1, class: Class::Batch };
+const OTHER: Flow = Flow { principal: 2, class: Class::Single };
 
 fn queue(workers: usize, items: usize, bytes: usize) -> Arc<Queue<u32>> {
     Arc::new(Queue::new(workers, Cost { items, bytes, micros: usize::MAX }))
@@ -25,11 +25,11 @@ fn take(queue: &Queue<u32>) -> Vec<u32> {
 }
 
 #[test]
-fn each_lane_is_bounded_in_items_and_bytes() {
+fn each_class_is_bounded_in_items_and_bytes() {
     let queue = queue(1, 2, 100);
     let has_room = || queue.require_room_for_single_call(SINGLE.principal).is_ok();
     assert!(push(&queue, SINGLE, 1, 60, 0));
-    assert!(push(&queue, BATCH, 512, 0, 0), "an empty lane takes anything");
+    assert!(push(&queue, BATCH, 512, 0, 0), "an empty class takes anything");
     assert!(!push(&queue, BATCH, 1, 0, 0));
     assert!(!push(&queue, SINGLE, 1, 41, 0));
     assert!(has_room());
@@ -42,7 +42,7 @@ fn each_lane_is_bounded_in_items_and_bytes() {
 }
 
 #[test]
-fn a_lane_that_one_caller_has_filled_takes_another_callers_share() {
+fn a_class_that_one_caller_has_filled_takes_another_callers_share() {
     let queue = queue(1, 100, 100);
     let accepted = |flow| (0..1000).filter(|_| push(&queue, flow, 1, 0, 0)).count();
     assert_eq!(accepted(SINGLE), 100);
@@ -59,6 +59,22 @@ fn callers_get_equal_cpu_time_however_much_each_has_queued() {
     let first: Vec<_> = order.take(105).collect();
     let micros = |each| first.iter().filter(|job| **job == each).sum::<u32>();
     assert_eq!([micros(50), micros(1000)], [5000, 5000]);
+}
+
+#[test]
+fn callers_with_one_job_at_a_time_do_not_starve_a_busy_flow() {
+    let queue = queue(1, 1000, 1000);
+    let push_slow = |principal: u32| {
+        let flow = Flow { principal: principal.into(), class: Class::Single };
+        drop(queue.push(flow, vec![(Cost::new(3000, 0), principal)]));
+    };
+    [1; 100].into_iter().chain([2, 3]).for_each(push_slow);
+    let taken = (0..90).map(|_| take(&queue)[0]).inspect(|&job| {
+        if job != 1 {
+            push_slow(job)
+        }
+    });
+    assert_eq!(taken.filter(|job| *job == 1).count(), 30);
 }
 
 #[test]

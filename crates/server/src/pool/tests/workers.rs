@@ -75,7 +75,7 @@ async fn a_panic_fails_its_batch_and_is_counted_and_the_pool_goes_on() {
     }
     let (first, mut first_reply) = job::new(vec![Double(1)], None);
     let (second, mut second_reply) = job::new(vec![Double(0)], None);
-    (first.run(&mut vec![second], &pool.engine).send)();
+    first.run(&mut vec![second], &pool.engine).send();
     assert!(first_reply.try_recv().is_err() && second_reply.try_recv().is_err());
     assert_eq!(pool.engine.metrics.worker_panics.get(), 4);
 }
@@ -88,7 +88,7 @@ async fn abandoned_and_late_work_is_not_started_and_other_types_wait() {
     let (task, _task_reply) = job::new(vec![Task::new(Cost::new(0, 0), |_| Ok(0))], None);
     let (last, last_reply) = job::new(vec![Double(3)], None);
     let mut others = vec![abandoned, late, task, last];
-    (first.run(&mut others, &pool().engine).send)();
+    first.run(&mut others, &pool().engine).send();
     assert_eq!(others.len(), 1);
     assert_eq!(Code::of(&late_reply.await.unwrap()), Code::DeadlineExceeded);
     for (reply, doubled) in [(first_reply, &[2, 4][..]), (last_reply, &[6])] {
@@ -106,4 +106,16 @@ async fn a_caller_that_is_no_longer_polled_holds_up_nobody() {
         let other = tokio::time::timeout(Duration::from_secs(60), run(&pool, micros, || 2));
         assert_eq!(other.await.unwrap().unwrap(), 2);
     }
+}
+
+#[tokio::test]
+async fn offloaded_work_that_is_abandoned_frees_its_input_at_once() {
+    let (pool, input) = (pool(), Arc::new(()));
+    let (release, until_released) = std::sync::mpsc::channel::<()>();
+    let mut busy = Box::pin(pool.offload(1, Cost::new(5000, 0), move || until_released.recv()));
+    assert!(busy.as_mut().now_or_never().is_none());
+    let copy = input.clone();
+    assert!(pool.offload(1, Cost::new(5000, 0), move || copy).now_or_never().is_none());
+    assert_eq!(Arc::strong_count(&input), 1);
+    drop(release);
 }
