@@ -3,76 +3,88 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey};
-use pkcs8::der::{AnyRef, Decode, Tag, Tagged};
+use lattisign_core::{Algorithm, Backend, PrivateKey, PrivateKeyBlock, PublicKey};
+use pkcs8::der::{AnyRef, Decode, Reader, SliceReader, Tag, Tagged};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
 use crate::files;
-use crate::password::{self, Password};
+use crate::password::{EncryptedKey, Password};
 
 const BEGIN: &str = "-----BEGIN ";
 
 enum Encoding<'a> {
     Der,
-    Json(&'a str),
-    /// PEM, or text that the PEM reader will describe.
+    /// A JWK or a JWK set.
+    Jwk(&'a str),
+    /// Text that may hold PEM or base64, such as a cloud service's JSON.
     Text(&'a str),
     Unknown,
 }
 
 impl<'a> Encoding<'a> {
     fn of(bytes: &'a [u8]) -> Self {
-        if AnyRef::from_der(bytes).is_ok_and(|value| value.tag() == Tag::Sequence) {
+        // Bouncy Castle's PKCS#12 is BER, which the DER reader names in its error.
+        let is_der = AnyRef::from_der(bytes).is_ok_and(|value| value.tag() == Tag::Sequence);
+        if is_der || bytes.starts_with(b"\x30\x80\x02\x01\x03") {
             return Self::Der;
         }
-        match str::from_utf8(bytes).map(|text| text.trim_start_matches('\u{feff}').trim_start()) {
-            Ok(text) if text.starts_with('{') => Self::Json(text),
-            // Text around a JWK is a fault for the JSON reader to point at.
-            Ok(text) if !text.contains(BEGIN) && text.contains("\"kty\"") => Self::Json(text),
-            Ok(text) => Self::Text(text),
-            Err(_) => Self::Unknown,
-        }
+        let Ok(text) = str::from_utf8(bytes) else { return Self::Unknown };
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        // Text around a JWK is an error for the JSON reader to point at.
+        let is_jwk = text.contains("\"kty\"") && (text.starts_with('{') || !text.contains(BEGIN));
+        let is_empty_set = text.split_ascii_whitespace().flat_map(str::chars).eq(EMPTY_SET.chars());
+        if is_jwk || is_empty_set { Self::Jwk(text) } else { Self::Text(text) }
     }
 }
+
+/// A server publishes this until it has a key.
+const EMPTY_SET: &str = r#"{"keys":[]}"#;
 
 /// Whether a file that was given as raw bytes is clearly something else.
 pub(crate) fn is_encoded(bytes: &[u8]) -> bool {
     match Encoding::of(bytes) {
-        Encoding::Der | Encoding::Json(_) => true,
-        Encoding::Text(text) => text.contains(BEGIN),
+        Encoding::Der | Encoding::Jwk(_) => true,
+        Encoding::Text(text) => text.contains(BEGIN) || text.starts_with('{'),
         Encoding::Unknown => false,
     }
 }
 
-/// One key or more. With `algorithm` the file may also hold a raw key, in base64 or not.
+/// Reads one key or more. With `algorithm` the file may also hold a raw key, in base64 or not.
 pub(crate) fn public_keys(path: &Path, algorithm: Option<Algorithm>) -> Result<Vec<PublicKey>> {
     let bytes = contents(path)?;
     let read = || {
-        let keys = match (algorithm, Encoding::of(&bytes)) {
-            (Some(algorithm), _) if !is_encoded(&bytes) => {
-                let raw = files::raw_or_base64(bytes.to_vec()).map_err(|it| anyhow!("it {it}"))?;
+        let encoded = match Encoding::of(&bytes) {
+            Encoding::Der => PublicKey::from_der(&bytes).map(|key| vec![key]).map_err(Into::into),
+            Encoding::Jwk(text) => from_jwks(text),
+            Encoding::Text(text) => PublicKey::all_from_pem(text).map_err(Into::into),
+            Encoding::Unknown => Err(anyhow!("{UNKNOWN}; a raw key needs --algorithm")),
+        };
+        let keys = match (encoded, algorithm) {
+            (Err(_), Some(algorithm)) if !is_encoded(&bytes) => {
+                let raw = files::raw_or_base64(bytes.to_vec());
+                let raw = raw.map_err(|problem| anyhow!("it {problem}"))?;
                 vec![PublicKey::from_bytes(algorithm, &raw)?]
             }
-            (_, Encoding::Der) => vec![PublicKey::from_der(&bytes)?],
-            (_, Encoding::Json(text)) => from_jwks(text)?,
-            (_, Encoding::Text(text)) => PublicKey::all_from_pem(text)?,
-            (_, Encoding::Unknown) => bail!("{UNKNOWN}; a raw key needs --algorithm"),
+            (encoded, _) => encoded?,
         };
         keys.iter().try_for_each(|key| check_algorithm(key.algorithm(), algorithm))?;
-        Ok(keys)
+        anyhow::Ok(keys)
     };
     read().with_context(|| cannot_use(path))
 }
 
-/// A JWK, or the keys of our type in a set, which may be shared with other signers.
+/// Reads a JWK, or the ML-DSA keys of a set. A set may be shared with signers of other algorithms.
 fn from_jwks(text: &str) -> Result<Vec<PublicKey>> {
     let json = serde_json::from_str::<Value>(text).unwrap_or_default();
     let Some(set) = json["keys"].as_array() else { return Ok(vec![PublicKey::from_jwk(text)?]) };
-    let ours = set.iter().filter(|jwk| jwk["kty"] == "AKP");
-    let keys =
-        ours.map(|jwk| PublicKey::from_jwk(&jwk.to_string())).collect::<Result<Vec<_>, _>>()?;
-    ensure!(!keys.is_empty(), "the JWK set has no key of type \"AKP\"");
+    let is_ml_dsa = |jwk: &&Value| {
+        let algorithm = jwk["alg"].as_str().and_then(|name| name.parse().ok());
+        jwk["kty"] == "AKP" && algorithm.is_some_and(Algorithm::is_ml_dsa)
+    };
+    let keys = set.iter().filter(is_ml_dsa).map(|jwk| PublicKey::from_jwk(&jwk.to_string()));
+    let keys = keys.collect::<Result<Vec<_>, _>>()?;
+    ensure!(!keys.is_empty(), "the JWK set has no key of type \"AKP\" whose `alg` is ML-DSA");
     Ok(keys)
 }
 
@@ -82,15 +94,23 @@ pub(crate) fn private_key(
     password: &Password,
 ) -> Result<PrivateKey> {
     let (bytes, backend) = (contents(path)?, Backend::detect());
+    let from_der = |der: &[u8]| match EncryptedKey::from_der(der)? {
+        Some(encrypted) => password.decrypt(&encrypted),
+        None => Ok(PrivateKey::from_der(der, backend)?),
+    };
     let read = || {
         let key = match Encoding::of(&bytes) {
-            Encoding::Der if password::is_encrypted(&bytes) => password.decrypt(&bytes)?,
-            Encoding::Der => PrivateKey::from_der(&bytes, backend)?,
-            Encoding::Json(text) => PrivateKey::from_jwk(text, backend)?,
-            Encoding::Text(text) => match password::encrypted_block(text)? {
-                Some(der) => password.decrypt(&der)?,
-                None => PrivateKey::from_pem(text, backend)?,
-            },
+            Encoding::Der => from_der(&bytes)?,
+            Encoding::Jwk(text) => PrivateKey::from_jwk(text, backend)?,
+            Encoding::Text(text) => {
+                let PrivateKeyBlock { dek_info, contents } = PrivateKeyBlock::find(text)?;
+                match dek_info {
+                    Some(header) => {
+                        password.decrypt(&EncryptedKey::from_dek_info(&header, &contents)?)?
+                    }
+                    None => from_der(&contents)?,
+                }
+            }
             Encoding::Unknown => bail!("{UNKNOWN}; give raw bytes by --seed or --private-key"),
         };
         check_algorithm(key.algorithm(), algorithm)?;
@@ -99,13 +119,52 @@ pub(crate) fn private_key(
     read().with_context(|| cannot_use(path))
 }
 
+/// Reads a file, and undoes what shells and editors do to one.
 fn contents(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
-    let bytes = files::read_bounded(path)?;
+    let mut bytes = files::read_bounded(path)?;
     ensure!(!bytes.is_empty(), "{}: it is empty", cannot_use(path));
+    if let Some(text) = from_utf16(&bytes) {
+        ensure!(
+            !text.contains(|char: char| char < '\t'),
+            "{}: it is binary data that was damaged by being saved as UTF-16 text, as \
+             PowerShell's `>` does; have the program write the file itself",
+            cannot_use(path)
+        );
+        return Ok(Zeroizing::new(text.as_bytes().to_vec()));
+    }
+    let has_pem = bytes.windows(BEGIN.len()).any(|window| window == BEGIN.as_bytes());
+    if let Some(len) = der_len(&bytes) {
+        bytes.truncate(len);
+    } else if has_pem && str::from_utf8(&bytes).is_err() {
+        // PEM is ASCII, so the code page of the text around it does not matter.
+        bytes.retain(u8::is_ascii);
+    }
     Ok(bytes)
 }
 
-const UNKNOWN: &str = "it is neither whole DER nor UTF-8 text with PEM or a JWK";
+/// Returns the length of a DER SEQUENCE that is followed by at most a line ending.
+fn der_len(bytes: &[u8]) -> Option<usize> {
+    let der = SliceReader::new(bytes).and_then(|mut reader| reader.tlv_bytes()).ok()?;
+    let is_whole = matches!(&bytes[der.len()..], b"" | b"\n" | b"\r\n");
+    (der.starts_with(&[0x30]) && is_whole).then_some(der.len())
+}
+
+/// Decodes UTF-16 that starts with a byte-order mark, as Windows PowerShell writes it.
+fn from_utf16(bytes: &[u8]) -> Option<Zeroizing<String>> {
+    let (to_unit, units): (fn(_) -> _, _) = match bytes.as_chunks() {
+        ([[0xff, 0xfe], units @ ..], []) => (u16::from_le_bytes, units),
+        ([[0xfe, 0xff], units @ ..], []) => (u16::from_be_bytes, units),
+        _ => return None,
+    };
+    // With room for the longest result, the text is never moved and leaves no copy.
+    let mut text = Zeroizing::new(String::with_capacity(3 * units.len()));
+    for char in char::decode_utf16(units.iter().copied().map(to_unit)) {
+        text.push(char.ok()?);
+    }
+    Some(text)
+}
+
+const UNKNOWN: &str = "it is neither whole DER nor text with PEM or a JWK";
 
 fn check_algorithm(found: Algorithm, asked: Option<Algorithm>) -> Result<()> {
     let asked = asked.unwrap_or(found);

@@ -70,6 +70,8 @@ pub use batch::{SignRequest, VerifyRequest, sign_batch, verify_batch};
 pub use encapsulated::Encapsulated;
 pub use error::Error;
 pub use input::{Input, StandIn};
+#[doc(hidden)]
+pub use keys::PrivateKeyBlock;
 pub use keys::{PrecomputedPrivateKey, PrecomputedPublicKey, PrivateKey, PublicKey};
 pub use mu_hasher::MuHasher;
 pub use prehash::PreHash;

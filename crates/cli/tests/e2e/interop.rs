@@ -88,11 +88,82 @@ fn openssl_and_we_read_each_others_protected_keys() {
         let mut wrong = server.client("key import refused key");
         assert_mentions(&expect(2, wrong.env("LATTISIGN_KEY_PASSWORD", guess)), cause);
     }
-    protect("-v1 PBE-SHA1-3DES");
-    assert_mentions(&import(2, "refused"), "PBES2");
+    protect("-v1 PBE-MD5-DES -provider legacy -provider default");
+    assert_mentions(&import(2, "refused"), "`openssl pkcs8 -topk8 -provider legacy");
 
     server.run(0, "key export k0 --out ours.key --password-file password");
     assert_eq!(server.openssl("pkey -in ours.key -passin file:password -pubout"), public);
+}
+
+#[test]
+#[ignore = "needs OpenSSL 3.5"]
+fn every_output_format_of_openssl_imports() {
+    let server = Server::start("");
+    for set in SETS.into_iter().chain(["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024"]) {
+        server.openssl(&format!("genpkey -algorithm {set} -out plain.key"));
+        let public = server.openssl("pkey -in plain.key -pubout");
+        for form in ["seed-priv", "seed-only", "priv-only", "oqskeypair", "bare-seed", "bare-priv"]
+        {
+            let choice = format!("-provparam {}.output_formats={form}", set[..6].to_lowercase());
+            for (encoding, flags) in [("pem", "-text"), ("der", "-outform DER")] {
+                server.openssl(&format!("pkey -in plain.key {choice} {flags} -out key"));
+                let name = format!("{set}-{form}-{encoding}");
+                server.run(0, &format!("key import {name} key"));
+                assert_eq!(server.run(0, &format!("key public {name}")), public, "{name}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSL 3.5"]
+fn every_cipher_and_hash_of_openssl_imports() {
+    let server = Server::start("");
+    server.home.write("password", "pässword\n");
+    server.openssl("genpkey -algorithm ML-DSA-44 -out plain.key");
+    let public = server.openssl("pkey -in plain.key -pubout");
+    let succeeds = |arguments: &str| {
+        let mut openssl = server.home.command("openssl");
+        openssl.args(arguments.split_whitespace()).output().unwrap().status.success()
+    };
+
+    let list = server.openssl("enc -list");
+    let ciphers = list.split_whitespace().filter_map(|word| word.strip_prefix('-'));
+    let hashes = "hmacWithMD5 hmacWithSHA1 hmacWithSHA224 hmacWithSHA384 hmacWithSHA512 \
+        hmacWithSHA512-224 hmacWithSHA512-256 id-hmacWithSHA3-224 id-hmacWithSHA3-256 \
+        id-hmacWithSHA3-384 id-hmacWithSHA3-512 hmacWithSM3 HMAC-MD5 HMAC-SHA1";
+    let others = [
+        "-v1 PBE-SHA1-3DES",
+        "-v1 PBE-SHA1-2DES",
+        "-saltlen 64",
+        "-scrypt -scrypt_N 16 -saltlen 64",
+    ];
+    let ways = (ciphers.map(|cipher| (format!("-v2 {cipher}"), false)))
+        .chain(hashes.split(' ').map(|hash| (format!("-v2 aes256 -v2prf {hash}"), true)))
+        .chain(others.map(|how| (how.to_owned(), true)));
+    let mut imported = 0;
+    for (how, must_succeed) in ways {
+        // This form's length is a multiple of 8, which key wrap without padding needs.
+        let is_written = succeeds(&format!(
+            "pkcs8 -topk8 -in plain.key -provparam ml-dsa.output_formats=bare-priv \
+             -passout file:password -out key {how}"
+        ));
+        // OpenSSL lists ciphers that it cannot use for keys.
+        if !(is_written && succeeds("pkey -in key -passin file:password -noout")) {
+            assert!(!must_succeed, "{how}");
+            continue;
+        }
+        if how.ends_with("des3-wrap") || how.ends_with("CMS3DESwrap") {
+            let refusal = server.run(2, "key import refused key --password-file password");
+            assert_mentions(&refusal, "a cipher that is not supported");
+            continue;
+        }
+        let name = format!("k{imported}{}", how.replace(' ', "_"));
+        server.run(0, &format!("key import {name} key --password-file password"));
+        assert_eq!(server.run(0, &format!("key public {name}")), public, "{how}");
+        imported += 1;
+    }
+    assert!(imported >= 90, "OpenSSL wrote only {imported} files");
 }
 
 #[test]
@@ -123,6 +194,8 @@ fn openssl_accepts_our_requests_and_certificates() {
         assert_mentions(&subject, "subject=CN=Releases,O=Example");
         server.openssl("x509 -in own -outform DER -out own.der");
         server.run(0, "verify file --public-key own.der");
+        server.openssl("x509 -in own -addtrust codeSigning -text -out trusted");
+        server.run(0, "verify file --public-key trusted");
     }
 }
 

@@ -45,6 +45,7 @@ mod interop;
 mod jwt;
 mod kem;
 mod key_commands;
+mod key_files;
 mod keys;
 mod lifecycle;
 #[cfg(target_os = "linux")]

@@ -39,7 +39,7 @@ fn a_public_key_is_read_or_the_fault_is_named() {
         for saved in as_saved(&text) {
             verify(0, saved.as_bytes(), "");
         }
-        assert_mentions(&verify(2, &utf16(&text), ""), "UTF-8");
+        verify(0, &utf16(&text), "");
     }
     let pem = server.run(0, "key public k");
     verify(0, format!("Our key – since May:\n\n{pem}Regards").as_bytes(), "");
@@ -70,7 +70,7 @@ fn a_private_key_is_read_or_the_fault_is_named() {
         server.run(0, &format!("verify file --key copy{number}"));
     }
     for (saved, cause) in [
-        (utf16(&pem), "UTF-8"),
+        (utf16(&pem[..60]), "no matching END"),
         (Vec::new(), "it is empty"),
         (format!("```json\n{jwk}\n```").into(), "not JSON (line 1"),
         (pem[..60].into(), "no matching END"),

@@ -7,7 +7,7 @@ use crate::{Algorithm, Error};
 /// Returns the algorithm with this identifier. If it is not supported, the error names it.
 pub(super) fn algorithm_of(identifier: AlgorithmIdentifierRef) -> Result<Algorithm, Error> {
     let oid = identifier.oid.to_string();
-    match Algorithm::all().find(|algorithm| algorithm.oid() == Some(&oid)) {
+    match with_oid(identifier.oid) {
         Some(algorithm) if identifier.parameters.is_none() => Ok(algorithm),
         Some(algorithm) => {
             Err(Error::malformed(format!("{algorithm} takes no algorithm parameters")))
@@ -17,6 +17,11 @@ pub(super) fn algorithm_of(identifier: AlgorithmIdentifierRef) -> Result<Algorit
             by_oid(&oid)
         ))),
     }
+}
+
+pub(super) fn with_oid(oid: ObjectIdentifier) -> Option<Algorithm> {
+    let oid = oid.to_string();
+    Algorithm::all().find(|algorithm| algorithm.oid() == Some(&oid))
 }
 
 pub(super) fn identifier_of(algorithm: Algorithm) -> Option<AlgorithmIdentifierRef<'static>> {
@@ -40,6 +45,10 @@ fn by_oid(oid: &str) -> &'static str {
         _ if oid.starts_with("1.3.6.1.4.1.2.267.") => {
             "a pre-standard Dilithium key, which is read as raw bytes only"
         }
+        _ if oid.starts_with("1.3.6.1.4.1.22554.5.6.") => {
+            "a pre-standard Kyber key, which is read as raw bytes only"
+        }
+        _ if oid.starts_with("2.16.840.1.114027.80.") => "a composite key of an earlier draft",
         _ => "a key of an unknown algorithm",
     }
 }

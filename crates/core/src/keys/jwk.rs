@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use base64ct::{Base64UrlUnpadded, Encoding};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
 use super::kind::{Kind, PRIVATE, PUBLIC};
 use super::private::PrivateKey;
 use super::public::PublicKey;
+use super::text;
 use crate::error::quoted;
 use crate::secret::{Secret, wiping_stack};
 use crate::{Algorithm, Backend, Error};
@@ -76,6 +78,8 @@ struct Jwk<'a> {
     /// The seed is borrowed from the input, so that there is no copy to wipe.
     #[serde(rename = "priv", borrow)]
     seed: Option<&'a str>,
+    /// Only a JWK set has this member.
+    keys: Option<IgnoredAny>,
 }
 
 impl<'a> Jwk<'a> {
@@ -101,6 +105,9 @@ impl<'a> Jwk<'a> {
     }
 
     fn public_key(&self) -> Result<PublicKey, Error> {
+        if self.kty.is_none() && self.keys.is_some() {
+            return Err(Error::malformed("it is a JWK set, not a single JWK"));
+        }
         let missing = |member| Error::malformed(format!("the JWK has no `{member}`"));
         let kty = self.kty.as_deref().ok_or_else(|| missing("kty"))?;
         if kty != "AKP" {
@@ -120,9 +127,6 @@ impl<'a> Jwk<'a> {
 }
 
 fn decode(member: &str, digits: &str) -> Result<Secret<u8>, Error> {
-    let mut bytes = Secret::zeroed(digits.len());
-    match Base64UrlUnpadded::decode(digits, &mut bytes) {
-        Ok(decoded) => Ok(Secret::copy_of(decoded)),
-        Err(_) => Err(Error::malformed(format!("its `{member}` is not unpadded base64url"))),
-    }
+    text::decode::<Base64UrlUnpadded>(digits)
+        .ok_or_else(|| Error::malformed(format!("its `{member}` is not unpadded base64url")))
 }

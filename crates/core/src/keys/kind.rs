@@ -13,6 +13,8 @@ pub(super) enum Kind {
     PrivateKey,
     EncryptedKey,
     Certificate,
+    /// A file that may hold a key, with the OpenSSL command that extracts it.
+    Archive(&'static str, &'static str),
     Other(&'static str),
 }
 
@@ -22,11 +24,24 @@ const RSA_PUBLIC: Kind = Kind::Other("an RSA public key");
 const RSA_PRIVATE: Kind = Kind::Other("an RSA private key");
 const EC_PRIVATE: Kind = Kind::Other("an elliptic-curve (EC) private key");
 const SSH_PUBLIC: Kind = Kind::Other("an OpenSSH public key");
+const PKCS7: Kind = Kind::Archive("a PKCS#7 file", "pkcs7 -print_certs");
+const PKCS12: Kind = Kind::Archive("a PKCS#12 archive", "pkcs12");
 
 pub(super) const PUBLIC: &str = "a public key";
 pub(super) const PRIVATE: &str = "a private key";
 
 impl Kind {
+    /// Returns the PEM label, if a key can be read from this kind of file.
+    pub(super) fn label(self) -> Option<&'static str> {
+        match self {
+            Self::PublicKey => Some("PUBLIC KEY"),
+            Self::PrivateKey => Some("PRIVATE KEY"),
+            Self::EncryptedKey => Some("ENCRYPTED PRIVATE KEY"),
+            Self::Certificate => Some("CERTIFICATE"),
+            Self::Archive(..) | Self::Other(_) => None,
+        }
+    }
+
     pub(super) fn instead_of(self, wanted: &str) -> Error {
         Error::malformed(match self {
             Self::EncryptedKey if wanted == PRIVATE => {
@@ -36,6 +51,11 @@ impl Kind {
             Self::PrivateKey => format!("it is {PRIVATE}, not {wanted}"),
             Self::EncryptedKey => format!("it is an encrypted private key, not {wanted}"),
             Self::Certificate => format!("it is a certificate, not {wanted}"),
+            Self::Archive(name, command) => {
+                format!(
+                    "it is {name}, not {wanted}; `openssl {command} -in FILE` extracts its contents"
+                )
+            }
             Self::Other(name) => format!("it is {name}, not {wanted} of a lattice scheme"),
         })
     }
@@ -46,7 +66,8 @@ pub(super) fn by_label(label: &str) -> Option<Kind> {
         "PUBLIC KEY" => Kind::PublicKey,
         "PRIVATE KEY" => Kind::PrivateKey,
         "ENCRYPTED PRIVATE KEY" => Kind::EncryptedKey,
-        "CERTIFICATE" => Kind::Certificate,
+        "CERTIFICATE" | "X509 CERTIFICATE" | "TRUSTED CERTIFICATE" => Kind::Certificate,
+        "PKCS7" => PKCS7,
         "CERTIFICATE REQUEST" | "NEW CERTIFICATE REQUEST" => REQUEST,
         "X509 CRL" => REVOCATION_LIST,
         "RSA PUBLIC KEY" => RSA_PUBLIC,
@@ -60,14 +81,18 @@ pub(super) fn by_label(label: &str) -> Option<Kind> {
 
 /// Recognizes text that has no PEM block.
 pub(super) fn by_text(text: &str) -> Option<Kind> {
-    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let text = text.trim_start();
     let ssh = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-", "---- BEGIN SSH2 PUBLIC KEY"];
     ssh.iter().any(|start| text.starts_with(start)).then_some(SSH_PUBLIC)
 }
 
 /// Recognizes a DER structure by the tags of its fields.
 pub(super) fn by_shape(der: &[u8]) -> Option<Kind> {
-    use Tag::{BitString, ContextSpecific, Integer, OctetString, Sequence};
+    use Tag::{BitString, ContextSpecific, Integer, ObjectIdentifier, OctetString, Sequence};
+    // Bouncy Castle writes PKCS#12 in BER with indefinite lengths, which the parser refuses.
+    if der.starts_with(b"\x30\x80\x02\x01\x03") {
+        return Some(PKCS12);
+    }
     let tags = |fields: &[AnyRef]| fields.iter().map(Tagged::tag).collect::<Vec<_>>();
     let outer = fields(AnyRef::from_der(der).ok()?)?;
     Some(match tags(&outer)[..] {
@@ -82,7 +107,8 @@ pub(super) fn by_shape(der: &[u8]) -> Option<Kind> {
         [Integer, Integer] => RSA_PUBLIC,
         [Integer, Integer, Integer, _, _, _, Integer, ..] => RSA_PRIVATE,
         [Integer, OctetString, ..] => EC_PRIVATE,
-        [Integer, Sequence] | [Integer, Sequence, Sequence] => Kind::Other("a PKCS#12 archive"),
+        [Integer, Sequence] | [Integer, Sequence, Sequence] => PKCS12,
+        [ObjectIdentifier, ContextSpecific { .. }] => PKCS7,
         _ => return None,
     })
 }

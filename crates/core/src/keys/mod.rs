@@ -8,6 +8,8 @@ mod pkcs8;
 mod private;
 mod public;
 mod spki;
+mod text;
 
+pub use self::pkcs8::PrivateKeyBlock;
 pub use private::{PrecomputedPrivateKey, PrivateKey};
 pub use public::{PrecomputedPublicKey, PublicKey};

@@ -1,5 +1,5 @@
-//! Private keys as PKCS#8: the three forms of RFC 9881 and RFC 9935, and the single form of the
-//! hybrids.
+//! Private keys as PKCS#8: the three forms of RFC 9881 and RFC 9935, the forms that predate them,
+//! and the single form of the hybrids.
 
 use pkcs8::PrivateKeyInfoRef;
 use spki::der::asn1::{AnyRef, OctetStringRef};
@@ -21,7 +21,8 @@ const EXPANDED: Tag = Tag::OctetString;
 
 impl PrivateKey {
     /// Reads PKCS#8 that holds a seed, an expanded key or both, and checks that all of its parts,
-    /// the optional public key too, come from one key.
+    /// the optional public key too, come from one key. The forms that OpenSSL, oqsprovider and
+    /// Bouncy Castle wrote before RFC 9881 are read too.
     ///
     /// # Errors
     /// If it is malformed, inconsistent or encrypted, or is something else. The message then says
@@ -38,25 +39,23 @@ impl PrivateKey {
             Some(_) => Self::from_any_form(algorithm, content.as_bytes(), backend)?,
             None => Self::from_bytes(algorithm, content.as_bytes(), backend)?,
         };
-        match info.public_key {
-            Some(public) if public.as_bytes() != Some(key.public_key(backend).as_bytes()) => {
-                Err(Error::malformed("the public key in it does not belong to its private key"))
-            }
-            _ => Ok(key),
+        if let Some(public) = info.public_key {
+            key.check_public_key(public.as_bytes().unwrap_or_default(), backend)?;
         }
+        Ok(key)
     }
 
-    /// Reads the one `PRIVATE KEY` block of `text`, and ignores what stands around it.
+    /// Reads the one `PRIVATE KEY` block of `text`, and ignores what stands around it. The text may
+    /// be escaped or in base64, as for [`PublicKey::all_from_pem`](crate::PublicKey::all_from_pem).
     ///
     /// # Errors
     /// If there is no such block or more than one, or as [`Self::from_der`].
     pub fn from_pem(text: &str, backend: Backend) -> Result<Self, Error> {
-        match &pem::find(text, &[LABEL], PRIVATE)?[..] {
-            [block] => Self::from_der(&wiping_stack(|| block.decode())?, backend),
-            blocks => {
-                Err(Error::malformed(format!("there are {} private keys, not one", blocks.len())))
-            }
+        let block = PrivateKeyBlock::with_label(text, &[LABEL])?;
+        if block.dek_info.is_some() {
+            return Err(Kind::EncryptedKey.instead_of(PRIVATE));
         }
+        Self::from_der(&block.contents, backend)
     }
 
     /// Returns PKCS#8, or `None` if the algorithm has no object identifier. A key with a seed is
@@ -83,10 +82,14 @@ impl PrivateKey {
 
     fn from_any_form(algorithm: Algorithm, der: &[u8], backend: Backend) -> Result<Self, Error> {
         let unknown = || Error::malformed("it holds neither a seed, nor an expanded key, nor both");
+        // The untagged forms are told by their lengths, which no tagged form has.
+        if Some(der.len()) == algorithm.seed_len() || der.len() == algorithm.private_key_len() {
+            return Self::from_untagged(algorithm, der, backend);
+        }
         let value = AnyRef::from_der(der).map_err(|_| unknown())?;
         match (value.tag(), kind::fields(value).as_deref()) {
             (SEED, _) => Self::from_seed(algorithm, value.value()),
-            (EXPANDED, _) => Self::from_bytes(algorithm, value.value(), backend),
+            (EXPANDED, _) => Self::from_untagged(algorithm, value.value(), backend),
             (_, Some([seed, expanded]))
                 if [seed.tag(), expanded.tag()] == [Tag::OctetString; 2] =>
             {
@@ -99,6 +102,57 @@ impl PrivateKey {
                 }
             }
             _ => Err(unknown()),
+        }
+    }
+
+    /// Reads a seed, an expanded key, or oqsprovider's expanded key followed by the public key.
+    fn from_untagged(algorithm: Algorithm, bytes: &[u8], backend: Backend) -> Result<Self, Error> {
+        if Some(bytes.len()) == algorithm.seed_len() {
+            return Self::from_seed(algorithm, bytes);
+        }
+        match bytes.split_at_checked(algorithm.private_key_len()) {
+            Some((expanded, public)) if public.len() == algorithm.public_key_len() => {
+                let key = Self::from_bytes(algorithm, expanded, backend)?;
+                key.check_public_key(public, backend)?;
+                Ok(key)
+            }
+            _ => Self::from_bytes(algorithm, bytes, backend),
+        }
+    }
+
+    fn check_public_key(&self, public: &[u8], backend: Backend) -> Result<(), Error> {
+        if public != self.public_key(backend).as_bytes() {
+            return Err(Error::malformed(
+                "the public key in it does not belong to its private key",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// The PEM block of a private key, which may be encrypted. It is for the command line, which
+/// decrypts keys, and may change in any release.
+#[doc(hidden)]
+pub struct PrivateKeyBlock {
+    /// The `DEK-Info` header, if `contents` are encrypted as in RFC 1421.
+    pub dek_info: Option<String>,
+    pub contents: SecretBytes,
+}
+
+impl PrivateKeyBlock {
+    /// Finds the one private key in `text`, as [`PrivateKey::from_pem`] does.
+    pub fn find(text: &str) -> Result<Self, Error> {
+        Self::with_label(text, &[LABEL, "ENCRYPTED PRIVATE KEY"])
+    }
+
+    fn with_label(text: &str, labels: &[&str]) -> Result<Self, Error> {
+        match <[_; 1]>::try_from(wiping_stack(|| pem::read(text, labels, PRIVATE))?) {
+            Ok([block]) => {
+                Ok(Self { dek_info: block.dek_info, contents: SecretBytes(block.contents) })
+            }
+            Err(blocks) => {
+                Err(Error::malformed(format!("there are {} private keys, not one", blocks.len())))
+            }
         }
     }
 }

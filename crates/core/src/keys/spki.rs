@@ -4,15 +4,18 @@ use std::collections::HashSet;
 
 use spki::SubjectPublicKeyInfoRef;
 use spki::der::asn1::{AnyRef, BitStringRef};
-use spki::der::{Decode, Encode, Tagged};
+use spki::der::{Decode, Encode, Reader, SliceReader, Tagged};
 
-use super::identifier::{algorithm_of, identifier_of};
+use super::identifier::{algorithm_of, identifier_of, with_oid};
 use super::kind::{self, Kind, PUBLIC};
 use super::pem;
 use super::public::PublicKey;
 use crate::Error;
+use crate::secret::wiping_stack;
 
 const LABEL: &str = "PUBLIC KEY";
+const TRUSTED_CERTIFICATE: &str = "TRUSTED CERTIFICATE";
+const LABELS: [&str; 4] = [LABEL, "CERTIFICATE", "X509 CERTIFICATE", TRUSTED_CERTIFICATE];
 
 impl PublicKey {
     /// Reads a SubjectPublicKeyInfo, or takes the key out of a certificate. The certificate is only
@@ -39,15 +42,17 @@ impl PublicKey {
 
     /// Reads the different keys in the `PUBLIC KEY` and `CERTIFICATE` blocks of `text`, in order,
     /// and ignores what stands around them. Of a certificate chain it takes the leaf alone, and
-    /// not the keys of the authorities above it.
+    /// not the keys of the authorities above it. Keys of other algorithms are skipped.
+    ///
+    /// Line breaks may be escaped, as in JSON and environment files. If `text` has no block, its
+    /// base64 values are read instead. Each may hold DER or a whole PEM file.
     ///
     /// # Errors
-    /// If there is no such block, or as [`Self::from_der`].
+    /// If there is no key of a supported algorithm, or as [`Self::from_der`].
     pub fn all_from_pem(text: &str) -> Result<Vec<Self>, Error> {
-        let blocks = pem::find(text, &[LABEL, "CERTIFICATE"], PUBLIC)?;
-        let ders = blocks.iter().map(pem::Block::decode).collect::<Result<Vec<_>, _>>()?;
+        let blocks = wiping_stack(|| pem::read(text, &LABELS, PUBLIC))?;
         let containers =
-            ders.iter().map(|der| KeyContainer::read(der)).collect::<Result<Vec<_>, _>>()?;
+            blocks.iter().map(KeyContainer::in_block).collect::<Result<Vec<_>, _>>()?;
         let names = containers.iter().filter_map(|container| container.names);
         let authorities: HashSet<_> =
             names.filter(|names| names.issuer != names.subject).map(|names| names.issuer).collect();
@@ -55,22 +60,22 @@ impl PublicKey {
         // If the intermediate certificate is missing, the root has issued none of the others, but
         // it is still not a leaf.
         let is_root = |names: Names| names.issuer == names.subject && !authorities.is_empty();
+        let is_authority = |names: Names| authorities.contains(names.subject) || is_root(names);
 
-        let (mut keys, mut seen) = (Vec::new(), HashSet::new());
-        for container in containers {
-            let is_authority = container
-                .names
-                .is_some_and(|names| authorities.contains(names.subject) || is_root(names));
-            if !is_authority && seen.insert(container.info.value()) {
-                keys.push(container.key()?);
-            }
-        }
-        if keys.is_empty() {
+        let mut seen = HashSet::new();
+        let leaves: Vec<_> = (containers.iter())
+            .filter(|container| !container.names.is_some_and(is_authority))
+            .filter(|leaf| seen.insert(leaf.info.value()))
+            .collect();
+        let Some(first) = leaves.first() else {
             return Err(Error::malformed(
                 "its certificates all issue one another, so none is the leaf",
             ));
-        }
-        Ok(keys)
+        };
+        let supported = leaves.iter().filter(|leaf| !leaf.has_other_algorithm());
+        let keys = supported.map(|leaf| leaf.key()).collect::<Result<Vec<_>, _>>()?;
+        // If every key was skipped, the first one's error names its algorithm.
+        if keys.is_empty() { Ok(vec![first.key()?]) } else { Ok(keys) }
     }
 
     /// The SubjectPublicKeyInfo, or `None` if the algorithm has no object identifier.
@@ -102,6 +107,13 @@ struct Names<'a> {
 }
 
 impl<'a> KeyContainer<'a> {
+    fn in_block(block: &'a pem::Block) -> Result<Self, Error> {
+        let der = &block.contents[..];
+        // OpenSSL appends its trust settings to the certificate.
+        let first = SliceReader::new(der).and_then(|mut reader| reader.tlv_bytes());
+        Self::read(first.ok().filter(|_| block.label == TRUSTED_CERTIFICATE).unwrap_or(der))
+    }
+
     fn read(der: &'a [u8]) -> Result<Self, Error> {
         let container = match kind::by_shape(der) {
             Some(Kind::PublicKey) => {
@@ -123,6 +135,11 @@ impl<'a> KeyContainer<'a> {
         let [_serial, _algorithm, issuer, _validity, subject, info] =
             *fields[after_version..].first_chunk()?;
         Some(Self { info, names: Some(Names { issuer: issuer.value(), subject: subject.value() }) })
+    }
+
+    fn has_other_algorithm(&self) -> bool {
+        let info = self.info.decode_as::<SubjectPublicKeyInfoRef>();
+        info.is_ok_and(|info| with_oid(info.algorithm.oid).is_none())
     }
 
     fn key(&self) -> Result<PublicKey, Error> {

@@ -10,6 +10,7 @@ mod every_scheme;
 mod kem;
 mod kem_vectors;
 mod key_formats;
+mod key_variants;
 mod nist_drbg;
 mod nist_vectors;
 mod peer_digests;
