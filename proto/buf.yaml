@@ -13,3 +13,9 @@ lint:
 breaking:
   use:
     - FILE
+  # The first release had no file options. compatibility/grpc.txt holds them instead.
+  except:
+    - FILE_SAME_GO_PACKAGE
+    - FILE_SAME_JAVA_MULTIPLE_FILES
+    - FILE_SAME_JAVA_OUTER_CLASSNAME
+    - FILE_SAME_JAVA_PACKAGE

@@ -41,7 +41,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let strict = if message.name().ends_with("Request") { ", deny_unknown_fields" } else { "" };
         config.message_attribute(&path, format!("#[serde(default{strict})]"));
         for field in &message.field {
-            config.field_attribute(format!("{path}.{}", field.name()), serde_attribute(field));
+            let path = format!("{path}.{}", field.name());
+            config.field_attribute(&path, serde_attribute(field));
+            if field.json_name() != field.name() {
+                config.field_attribute(&path, format!("#[serde(alias = {:?})]", field.json_name()));
+            }
         }
     }
     tonic_prost_build::configure()
@@ -60,6 +64,8 @@ fn serde_attribute(field: &FieldDescriptorProto) -> String {
     let reader = match field.r#type() {
         Type::Bytes if optional => "optional_bytes",
         Type::Bytes => "bytes",
+        Type::Uint32 | Type::Uint64 | Type::Int64 if optional => "optional_integer",
+        Type::Uint32 | Type::Uint64 | Type::Int64 => "integer",
         Type::Message if field.label() == Label::Repeated && field.name() == "requests" => "batch",
         _ => "or_default",
     };

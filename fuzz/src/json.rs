@@ -14,10 +14,10 @@ use crate::input::{Check, choose, tagged};
 
 /// Between them they have every kind of field, and so every reader that the messages are given.
 const MESSAGES: [(Check<[u8]>, &str); 9] = [
-    (exact::<v1::SignRequest>, r#"{"key":"k","message":"aGk=","context":"_-8","version":1}"#),
+    (exact::<v1::SignRequest>, r#"{"key":"k","message":"aGk=","context":"_-\n8","version":"1"}"#),
     (exact::<v1::VerifyRequest>, "\u{feff}{\"mu\":\"/+8=\",\"digest\":null,\"signature\":\"\"}"),
     (exact::<v1::SignBatchRequest>, r#"{"requests":[{"deterministic":true},{"message":""}]}"#),
-    (exact::<v1::CreateKeyRequest>, r#"{"name":"\u00e9","precompute":false,"private_key_pem":""}"#),
+    (exact::<v1::CreateKeyRequest>, r#"{"name":"\u00e9","precompute":false,"privateKeyPem":""}"#),
     (exact::<v1::CreateTokenRequest>, r#"{"grants":["admin","sign:*"],"ttl_seconds":4294967295}"#),
     (exact::<v1::ListKeysResponse>, r#"{"keys":[{"versions":[{"created_at":-1}],"new":[1.5]}]}"#),
     (exact::<v1::GetPublicKeyResponse>, r#"{"public_key":"AA","jwk":{"kty":"AKP","pub":"AA"}}"#),
@@ -47,8 +47,11 @@ impl<M: prost::Message + Default + Debug + PartialEq + Serialize + DeserializeOw
 fn read<M: Message>(body: &[u8]) -> Option<[M; 2]> {
     let message: M = json::from_slice(body).ok()?;
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    // Base64 may have line breaks and tabs that are not escaped. Nothing else may depart from JSON.
+    let spaced = body.iter().map(|byte| if b"\t\r\n".contains(byte) { b' ' } else { *byte });
+    let body = Vec::from_iter(spaced);
     assert!(
-        body.trim_ascii().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(body).is_ok()
+        body.trim_ascii().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(&body).is_ok()
     );
     assert_eq!(M::decode(&*message.encode_to_vec()).unwrap(), message);
     let again = json::from_slice(&json::to_vec(&message)).unwrap();

@@ -20,6 +20,8 @@ const GRAMMARS: [(Check<str>, &[&str]); 6] = [
         certificate,
         &[
             "CN=Releases+OU=a,O=Example\\, Inc.,C=US\ndns:*.example.org\nip:::1\nemail:a@b.c",
+            "/jurisdictionC=DE/O=a\\/b, Inc.+OU=C++/dnQualifier=x/",
+            "CN = \"a, \\\"b\"; OID.2.5.4.10=c + E=d@e",
             "2.5.4.3=#0c026869,DC=\\68i,L=Zürich\nuri:urn:x\nspiffe://a/b\nip:192.0.2.1",
         ],
     ),

@@ -29,7 +29,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Reads a message. Base64 may be standard or URL-safe, padded or not, and `null` means absent.
+/// Reads a message. As in proto3's JSON, names may be in camelCase, integers may be strings, and
+/// `null` means absent. Base64 may be standard or URL-safe, padded or not, and may have line breaks.
 ///
 /// A repeated field is an error, and so is an unknown field of a request. A batch is cut one item
 /// past [`MAX_BATCH_ITEMS`](crate::MAX_BATCH_ITEMS), so that it can be refused in bounded memory.
@@ -112,7 +113,7 @@ mod tests {
 
     #[test]
     fn reads_every_spelling_of_base64() {
-        for text in ["+/8=", "+/8", "-_8=", "-_8", r"+\/8="] {
+        for text in ["+/8=", "+/8", "-_8=", "-_8", r"+\/8=", r"+/\r\n8=\n", "-_\n  8\n"] {
             let body = format!(r#"{{"message":"{text}","version":null}}"#);
             let request: SignRequest = from_slice(body.as_bytes()).unwrap();
             assert_eq!(request.message.unwrap(), [0xfb, 0xff][..], "{text}");
@@ -120,10 +121,27 @@ mod tests {
     }
 
     #[test]
+    fn reads_what_proto3_json_writes() {
+        for number in ["60", r#""60""#, "60.0", "6e1", r#""6e1""#] {
+            let body = format!(r#"{{"claims":"{{\"a\":1}}","ttlSeconds":{number}}}"#);
+            let request: v1::SignJwtRequest = from_slice(body.as_bytes()).unwrap();
+            assert_eq!((&*request.claims, request.ttl_seconds), (r#"{"a":1}"#, 60), "{number}");
+        }
+        for number in ["1.5", "4294967296", r#""""#, r#""-1""#, r#""NaN""#, r#""1e99""#, "true"] {
+            assert!(refusal(&format!(r#"{{"version":{number}}}"#)).starts_with("version: "));
+        }
+        let twice = from_slice::<v1::SignJwtRequest>(br#"{"ttl_seconds":1,"ttlSeconds":2}"#);
+        assert!(twice.unwrap_err().to_string().contains("duplicate field `ttl_seconds`"));
+        assert_eq!(from_slice::<SignBatchRequest>(br#"{"requests":null}"#).unwrap().requests, []);
+    }
+
+    #[test]
     fn refusals_name_the_field() {
         assert!(refusal(r#"{"contxt":""}"#).contains("unknown field `contxt`"));
         assert!(refusal(r#"{"mu":null,"mu":""}"#).contains("duplicate field `mu`"));
         assert!(refusal(r#"{"context":"a"}"#).starts_with("context: not valid base64"));
+        // The space may be a `+` that passed through a URL.
+        assert!(refusal(r#"{"mu":"AA A"}"#).starts_with("mu: not valid base64: it has a space"));
         assert!(refusal(r#"{"version":-1}"#).starts_with("version: "));
         assert!(refusal("[]").contains("expected a JSON object"));
         assert!(refusal("{} {}").contains("trailing"));

@@ -32,8 +32,8 @@ pub(crate) enum Error {
 
     #[error("{0}")]
     Unauthenticated(AuthFailure),
-    #[error("the token's grants do not allow this")]
-    PermissionDenied,
+    #[error("the token's grants do not allow this: the token `{token}` lacks the grant `{grant}`")]
+    PermissionDenied { token: String, grant: String },
     #[error("too many requests for the token's rate; try again shortly")]
     TokenRateExceeded,
     #[error("too many requests without a token (--anonymous-rate); try again shortly")]
@@ -177,7 +177,7 @@ impl Error {
             TooLarge(_) => Code::OutOfRange,
             Unimplemented(_) => Code::Unimplemented,
             Unauthenticated(_) => Code::Unauthenticated,
-            PermissionDenied => Code::PermissionDenied,
+            PermissionDenied { .. } => Code::PermissionDenied,
             TokenRateExceeded | AnonymousRateExceeded => Code::ResourceExhausted,
             RouteNotFound { .. } | KeyNotFound { .. } | VersionNotFound { .. } | TokenNotFound => {
                 Code::NotFound
@@ -255,7 +255,15 @@ impl From<Error> for v1::Error {
 
 impl From<Error> for tonic::Status {
     fn from(error: Error) -> Self {
-        Self::new(error.code().grpc(), error.message())
+        let mut status = Self::new(error.code().grpc(), error.message());
+        // A rate saves up a second's worth, so that pause loses nothing. A queue empties sooner.
+        let pause: u32 = match error.refusal() {
+            Some(Refusal::Rate) => 1000,
+            Some(Refusal::Overload) => 100,
+            _ => return status,
+        };
+        status.metadata_mut().insert("grpc-retry-pushback-ms", pause.into());
+        status
     }
 }
 

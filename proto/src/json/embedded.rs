@@ -15,5 +15,10 @@ pub(crate) fn serialize<S: Serializer>(text: &str, serializer: S) -> Result<S::O
 
 pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let value = Option::<Box<RawValue>>::deserialize(deserializer)?;
-    Ok(value.map(|value| Box::<str>::from(value).into()).unwrap_or_default())
+    let text: String = value.map(|value| Box::<str>::from(value).into()).unwrap_or_default();
+    // To proto3's JSON the field is a string, so it writes the object's text in quotes.
+    let unquoted = serde_json::from_str::<String>(&text).ok();
+    Ok(unquoted
+        .filter(|text| text.is_empty() || text.trim_start().starts_with('{'))
+        .unwrap_or(text))
 }

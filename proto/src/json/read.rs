@@ -5,7 +5,9 @@ use std::{fmt, marker::PhantomData};
 use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor,
+};
 
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
@@ -23,6 +25,21 @@ pub(crate) fn optional_bytes<'de, D: Deserializer<'de>>(
     Ok(Option::deserialize(deserializer)?.map(|Base64(bytes)| bytes))
 }
 
+pub(crate) fn integer<'de, D: Deserializer<'de>, T: TryFrom<i128> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    optional_integer(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(crate) fn optional_integer<'de, D: Deserializer<'de>, T: TryFrom<i128>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let narrow = |Integer(number)| {
+        T::try_from(number).map_err(|_| de::Error::custom(format!("{number} is out of range")))
+    };
+    Option::deserialize(deserializer)?.map(narrow).transpose()
+}
+
 pub(crate) fn batch<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
@@ -33,6 +50,10 @@ pub(crate) fn batch<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("a list of requests")
+        }
+
+        fn visit_unit<E>(self) -> Result<Vec<T>, E> {
+            Ok(Vec::new())
         }
 
         fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
@@ -48,7 +69,49 @@ pub(crate) fn batch<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         }
     }
 
-    deserializer.deserialize_seq(Items(PhantomData))
+    deserializer.deserialize_any(Items(PhantomData))
+}
+
+/// A whole number, which may be in quotes and may have an exponent.
+struct Integer(i128);
+
+impl<'de> Deserialize<'de> for Integer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Number;
+
+        impl Visitor<'_> for Number {
+            type Value = i128;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a whole number")
+            }
+
+            fn visit_u64<E>(self, number: u64) -> Result<i128, E> {
+                Ok(number.into())
+            }
+
+            fn visit_i64<E>(self, number: i64) -> Result<i128, E> {
+                Ok(number.into())
+            }
+
+            fn visit_f64<E: de::Error>(self, number: f64) -> Result<i128, E> {
+                // From 2^53 on, a float may be a neighbour of the number that was written.
+                if number.fract() == 0.0 && number.abs() < (1u64 << 53) as f64 {
+                    return Ok(number as i128);
+                }
+                Err(E::invalid_value(Unexpected::Float(number), &self))
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<i128, E> {
+                text.parse().or_else(|_| match text.parse() {
+                    Ok(number) => self.visit_f64(number),
+                    Err(_) => Err(E::invalid_value(Unexpected::Other("other text"), &self)),
+                })
+            }
+        }
+
+        deserializer.deserialize_any(Number).map(Self)
+    }
 }
 
 struct Base64(Bytes);
@@ -65,18 +128,45 @@ impl<'de> Deserialize<'de> for Base64 {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Base64, E> {
-                let (standard, url_safe) = if text.ends_with('=') {
-                    (STANDARD, URL_SAFE)
-                } else {
-                    (STANDARD_NO_PAD, URL_SAFE_NO_PAD)
-                };
-                let bytes = standard.decode_to_vec(text).or_else(|_| url_safe.decode_to_vec(text));
-                bytes.map(|bytes| Base64(bytes.into())).map_err(|_| E::custom("not valid base64"))
+                self.visit_bytes(text.as_bytes())
+            }
+
+            fn visit_bytes<E: de::Error>(self, text: &[u8]) -> Result<Base64, E> {
+                let bytes = decode(text).or_else(|| decode_lines(text));
+                let cause = || if text.contains(&b' ') { ": it has a space" } else { "" };
+                bytes.map(Base64).ok_or_else(|| E::custom(format!("not valid base64{}", cause())))
             }
         }
 
-        deserializer.deserialize_str(Text)
+        // As bytes, serde_json also takes the unescaped line breaks that a shell script pastes in.
+        deserializer.deserialize_bytes(Text)
     }
+}
+
+fn decode(text: &[u8]) -> Option<Bytes> {
+    let (standard, url_safe) = if text.ends_with(b"=") {
+        (STANDARD, URL_SAFE)
+    } else {
+        (STANDARD_NO_PAD, URL_SAFE_NO_PAD)
+    };
+    standard.decode_to_vec(text).or_else(|_| url_safe.decode_to_vec(text)).ok().map(Bytes::from)
+}
+
+/// Skips line breaks and indentation. Any other space may be a `+` that passed through a URL, so
+/// skipping it would change the bytes.
+fn decode_lines(text: &[u8]) -> Option<Bytes> {
+    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n');
+    text.iter().position(is_break)?;
+    let mut joined = Vec::with_capacity(text.len());
+    for (number, line) in text.split(is_break).enumerate() {
+        let indent = line.iter().take_while(|byte| number > 0 && matches!(byte, b' ' | b'\t'));
+        joined.extend_from_slice(&line[indent.count()..]);
+    }
+    let bytes = decode(&joined);
+    // The text may be a private key.
+    joined.fill(0);
+    std::hint::black_box(&joined);
+    bytes
 }
 
 /// A message that must be a JSON object. By itself, serde would also read the fields from an array.

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG};
-use http::{HeaderMap, HeaderValue};
+use http::header::{
+    ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, CONTENT_TYPE, ETAG,
+};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use lattisign_proto::json;
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
@@ -134,7 +136,7 @@ impl Reply for Jwks {
     }
 
     fn encode(&self, format: Format, _: bool) -> Response {
-        let Self { set, max_age_seconds: seconds } = self;
+        let Self { set, max_age_seconds: seconds, is_published } = self;
         if format == Format::Protobuf {
             return shared_response(format, set.protobuf(*seconds));
         }
@@ -146,6 +148,11 @@ impl Reply for Jwks {
         let tag = format!("\"{}-{seconds}\"", hex::encode(set.hash_of_kids));
         for (name, value) in [(CACHE_CONTROL, control), (ETAG, tag)] {
             response.headers_mut().insert(name, value.try_into().expect("the value is ASCII"));
+        }
+        if *is_published {
+            let cors =
+                [(ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (ACCESS_CONTROL_EXPOSE_HEADERS, "ETag")];
+            response = with_headers(response, cors);
         }
         response
     }
@@ -179,11 +186,24 @@ pub(super) fn json_response(body: impl Into<Body>) -> Response {
 }
 
 pub(super) fn grpc_response(body: impl Into<Body>) -> Response {
-    typed_response("application/grpc", body)
+    with_grpc_encodings(typed_response("application/grpc", body))
+}
+
+pub(super) fn with_grpc_encodings<B>(response: http::Response<B>) -> http::Response<B> {
+    const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
+    with_headers(response, [(ACCEPT_ENCODING, "gzip,identity")])
 }
 
 pub(super) fn typed_response(media_type: &'static str, body: impl Into<Body>) -> Response {
-    let mut response = Response::new(body.into());
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    with_headers(Response::new(body.into()), [(CONTENT_TYPE, media_type)])
+}
+
+pub(super) fn with_headers<B, const N: usize>(
+    mut response: http::Response<B>,
+    headers: [(HeaderName, &'static str); N],
+) -> http::Response<B> {
+    for (name, value) in headers {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }

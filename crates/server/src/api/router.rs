@@ -39,7 +39,7 @@ impl Router {
     fn transport_of(&self, request: &Request) -> Transport {
         match request.head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes()) {
             _ if self.grpc.is_none() => Transport::Http,
-            Some(b"application/grpc" | b"application/grpc+proto") => Transport::Grpc,
+            Some(content_type) if grpc::serves(content_type) => Transport::Grpc,
             _ if transit::serves(request.head.uri.path()) => Transport::Transit,
             _ => Transport::Http,
         }

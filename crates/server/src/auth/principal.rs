@@ -107,9 +107,13 @@ impl Principal {
 
     /// Looks only at the key's name, so that a denial does not reveal whether the key exists.
     pub(crate) fn authorize(&self, action: Action, key: &str) -> Result<()> {
-        self.token().ok_or(AuthFailure::TokenNeeded)?;
+        let token = self.token().ok_or(AuthFailure::TokenNeeded)?;
         if !self.may(action, key) {
-            return Err(Error::PermissionDenied);
+            let grant = match action {
+                Action::Administer => "admin".into(),
+                _ => format!("{}:{key:.128}", format!("{action:?}").to_lowercase()),
+            };
+            return Err(Error::PermissionDenied { token: token.name.clone(), grant });
         }
         // The token is checked again here, because a body may arrive long after its headers.
         self.require_active()

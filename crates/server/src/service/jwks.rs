@@ -20,6 +20,7 @@ const MAX_JWKS_VERSIONS: usize = 20_000;
 pub(crate) struct Jwks {
     pub(crate) set: Arc<JwkSet>,
     pub(crate) max_age_seconds: u32,
+    pub(crate) is_published: bool,
 }
 
 impl Service {
@@ -39,7 +40,7 @@ impl Service {
         // A cached set that lacks a version would be believed for a long time. Only published keys
         // make their new versions wait for caches.
         let max_age_seconds = if is_current && is_published { self.jwks_cache_seconds } else { 0 };
-        Ok(Jwks { set, max_age_seconds })
+        Ok(Jwks { set, max_age_seconds, is_published })
     }
 
     async fn build_jwks(&self, call: &Call, keys: &[Arc<Key>]) -> Result<Arc<JwkSet>> {

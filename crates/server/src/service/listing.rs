@@ -52,13 +52,18 @@ impl Service {
         .await
     }
 
-    /// The names of all keys that the caller may read and that are not deleted.
-    pub(crate) async fn key_names(&self, call: &Call) -> Result<Vec<String>> {
-        let names = |keys: Vec<Arc<Key>>| {
+    /// The first `limit` names past `after`, of keys that the caller may read and that are not deleted.
+    pub(crate) async fn key_names(
+        &self,
+        call: &Call,
+        after: String,
+        limit: usize,
+    ) -> Result<Vec<String>> {
+        let names = move |keys: Vec<Arc<Key>>| {
             let kept = keys.iter().filter(|key| !key.record.state.is_deleted());
-            kept.map(|key| key.name.clone()).collect::<Vec<_>>()
+            kept.take(limit).map(|key| key.name.clone()).collect::<Vec<_>>()
         };
-        let names = self.with_readable_keys(call, String::new(), usize::MAX, names).await?;
+        let names = self.with_readable_keys(call, after, usize::MAX, names).await?;
         // The list costs as much as fetching it page by page would.
         self.charge(call, Usage { requests: names.len() / MAX_PAGE_SIZE, bytes: 0 })?;
         Ok(names)

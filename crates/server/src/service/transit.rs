@@ -20,8 +20,8 @@ pub(crate) struct KeySettings {
     pub(crate) min_verifying_version: Option<u32>,
     pub(crate) min_signing_version: Option<u32>,
     pub(crate) deletion_allowed: Option<bool>,
-    /// This may only repeat the value that the key was created with.
-    pub(crate) exportable: Option<bool>,
+    /// A key that was not created as exportable cannot become so.
+    pub(crate) must_be_exportable: bool,
     pub(crate) rotation_period_seconds: Option<u32>,
 }
 
@@ -82,7 +82,7 @@ impl Service {
     ) -> Result<()> {
         self.manage(call, name, move |key, EditContext { name, now, .. }| {
             key.require_not_deleted(name)?;
-            if wanted.exportable.is_some_and(|exportable| exportable != key.exportable) {
+            if wanted.must_be_exportable && !key.exportable {
                 let message = "`exportable` is chosen when a key is created, and never changes";
                 return Err(Error::precondition(message));
             }

@@ -4,11 +4,11 @@
 use std::task::{Context, Poll, ready};
 use std::{pin::Pin, sync::Arc};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use hyper::body::Body as _;
 use tokio::time::{Sleep, sleep};
 
-use super::wire::announced_length;
+use super::wire::{Payload, announced_length};
 use crate::api::codec::FRAME_HEADER;
 use crate::error::Result;
 use crate::net::{
@@ -38,11 +38,10 @@ impl Frames {
     }
 
     /// The next message, not yet decoded, or `None` at the stream's end.
-    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Payload>>> {
         loop {
-            if let Some(mut frame) = self.cut_frame()? {
-                frame.advance(FRAME_HEADER);
-                return Poll::Ready(Ok(Some(frame)));
+            if let Some(frame) = self.cut_frame()? {
+                return Poll::Ready(Ok(Some(Payload::of(frame))));
             }
             match (Pin::new(&mut self.body).poll_frame(context), &mut self.partial) {
                 (Poll::Ready(Some(Ok(piece))), _) => {
@@ -107,7 +106,9 @@ mod tests {
         let mut messages = Vec::new();
         loop {
             match std::future::poll_fn(|context| frames.poll_next(context)).await {
-                Ok(Some(message)) => messages.push(message),
+                Ok(Some(Payload::Plain(message) | Payload::Compressed(message))) => {
+                    messages.push(message)
+                }
                 Ok(None) => return (messages, Code::Ok),
                 Err(error) => return (messages, error.code()),
             }
@@ -135,7 +136,7 @@ mod tests {
             (frame(20, 12), false, 0, Code::Unavailable),
             (frame(20, 11), true, 0, Code::InvalidArgument),
             (frame(1, 2), true, 1, Code::InvalidArgument),
-            (vec![1, 0, 0, 0, 0], true, 0, Code::InvalidArgument),
+            (vec![2, 0, 0, 0, 0], true, 0, Code::InvalidArgument),
         ] {
             let (read, ended) = read(vec![piece.clone()], ends).await;
             assert_eq!((read.len(), ended), (messages, end), "{piece:?}");

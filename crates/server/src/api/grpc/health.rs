@@ -2,11 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::stream::{self, BoxStream, StreamExt};
 use lattisign_proto::v1::{
     access_service_server, kem_service_server, key_service_server, signing_service_server,
 };
+use tonic::{Code, Status, codec::CompressionEncoding::Gzip};
 use tonic_health::ServingStatus;
-use tonic_health::pb::health_server::HealthServer;
+use tonic_health::pb::health_check_response::ServingStatus::ServiceUnknown;
+use tonic_health::pb::health_server::{self, HealthServer};
+use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 use tonic_health::server::{HealthReporter, HealthService};
 
 use super::wire::{MAX_STANDARD_MESSAGE_BYTES, call_tonic, streamed};
@@ -24,7 +28,7 @@ const SERVICES: [&str; 5] = [
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(super) struct Health(HealthServer<HealthService>);
+pub(super) struct Health(HealthServer<Statuses>);
 
 pub(super) fn serves(path: &str) -> bool {
     path.starts_with("/grpc.health.v1.Health/")
@@ -33,7 +37,8 @@ pub(super) fn serves(path: &str) -> bool {
 impl Health {
     pub(super) async fn new(state: &Arc<ApiState>) -> Self {
         let reporter = HealthReporter::new();
-        let server = HealthServer::new(HealthService::from_health_reporter(reporter.clone()));
+        let server =
+            HealthServer::new(Statuses(HealthService::from_health_reporter(reporter.clone())));
         let report = async move |ready| {
             let status = if ready { ServingStatus::Serving } else { ServingStatus::NotServing };
             for service in SERVICES {
@@ -53,11 +58,40 @@ impl Health {
             }
             report(false).await;
         });
-        Self(server.max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES))
+        Self(server.accept_compressed(Gzip).max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES))
     }
 
     pub(super) async fn respond(&self, request: &mut Request) -> Response {
         let response = call_tonic(self.0.clone(), request).await;
         response.map(|body| streamed(body, false))
+    }
+}
+
+/// tonic's service ends a `Watch` of an unknown service with an error. The protocol asks for
+/// `SERVICE_UNKNOWN` on a stream that stays open.
+struct Statuses(HealthService);
+
+#[tonic::async_trait]
+impl health_server::Health for Statuses {
+    type WatchStream = BoxStream<'static, Result<HealthCheckResponse, Status>>;
+
+    async fn check(
+        &self,
+        request: tonic::Request<HealthCheckRequest>,
+    ) -> Result<tonic::Response<HealthCheckResponse>, Status> {
+        self.0.check(request).await
+    }
+
+    async fn watch(
+        &self,
+        request: tonic::Request<HealthCheckRequest>,
+    ) -> Result<tonic::Response<Self::WatchStream>, Status> {
+        match self.0.watch(request).await {
+            Err(status) if status.code() == Code::NotFound => {
+                let unknown = HealthCheckResponse { status: ServiceUnknown.into() };
+                Ok(stream::iter([Ok(unknown)]).chain(stream::pending()).boxed().into())
+            }
+            known => Ok(known?.map(StreamExt::boxed)),
+        }
     }
 }

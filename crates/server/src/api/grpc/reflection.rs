@@ -5,6 +5,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
 use hyper::body::Frame;
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic_reflection::server::Builder;
 
 use super::wire::{MAX_STANDARD_MESSAGE_BYTES, call_tonic, streamed};
@@ -32,8 +33,9 @@ impl Reflection {
         };
         let v1 = builder().build_v1().expect("the descriptors are valid");
         let v1alpha = builder().build_v1alpha().expect("the descriptors are valid");
-        let v1 = v1.max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES);
-        let v1alpha = v1alpha.max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES);
+        let v1 = v1.accept_compressed(Gzip).max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES);
+        let v1alpha =
+            v1alpha.accept_compressed(Gzip).max_decoding_message_size(MAX_STANDARD_MESSAGE_BYTES);
         Self {
             v1: Box::new(move |request| call_tonic(v1.clone(), request)),
             v1alpha: Box::new(move |request| call_tonic(v1alpha.clone(), request)),

@@ -2,7 +2,7 @@
 //! one batch, and their results leave in order.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::{sync::Arc, vec};
 
 use bytes::Bytes;
@@ -14,7 +14,9 @@ use prost::Message;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::Status;
 
-use super::{frames::Frames, wire};
+use super::frames::Frames;
+use super::gzip::{self, Decompressing, Gzip};
+use super::wire::{self, Payload};
 use crate::api::codec::decode_protobuf;
 use crate::api::exchange::Exchange;
 use crate::error::{Error, Result};
@@ -65,11 +67,12 @@ stream_message!(VerifyStreamRequest, VerifyRequest, VerifyStreamResponse);
 
 pub(super) fn open<M: StreamMessage>(
     exchange: &mut Exchange<'_>,
+    gzip: Option<Arc<Gzip>>,
     draining: &CancellationToken,
 ) -> Response {
     let body = std::mem::take(&mut exchange.request.body);
     let (service, account) = (exchange.service.clone(), exchange.account.clone());
-    wire::stream_response(Replies::<M>::new(service, exchange.call, account, body, draining))
+    wire::stream_response(Replies::<M>::new(service, exchange.call, account, body, gzip, draining))
 }
 
 struct Replies<M: StreamMessage> {
@@ -78,6 +81,8 @@ struct Replies<M: StreamMessage> {
     account: Arc<Account>,
     /// `None` once no more requests will be read.
     frames: Option<Frames>,
+    gzip: Option<Arc<Gzip>>,
+    decompressing: Option<Decompressing>,
     draining: Pin<Box<WaitForCancellationFutureOwned>>,
     /// This error ends the stream, after the replies to everything that was read.
     failure: Option<Error>,
@@ -100,6 +105,7 @@ impl<M: StreamMessage> Replies<M> {
         call: &Call,
         account: Arc<Account>,
         body: RequestBody,
+        gzip: Option<Arc<Gzip>>,
         draining: &CancellationToken,
     ) -> Self {
         let limit = call.operation.max_body_bytes(service.max_message_bytes);
@@ -107,6 +113,8 @@ impl<M: StreamMessage> Replies<M> {
             service,
             call: call.next_in_stream(),
             frames: Some(Frames::new(body, account.clone(), limit)),
+            gzip,
+            decompressing: None,
             account,
             draining: Box::pin(draining.child_token().cancelled_owned()),
             failure: None,
@@ -117,14 +125,33 @@ impl<M: StreamMessage> Replies<M> {
         }
     }
 
+    /// The next message, not yet decoded. It is pending for ever once reading has stopped.
+    fn poll_message(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {
+        let Some(frames) = &mut self.frames else { return Poll::Pending };
+        loop {
+            if let Some(decompressing) = &mut self.decompressing {
+                let outcome = ready!(decompressing.poll_unpin(context));
+                self.decompressing = None;
+                // From here on, the message's group reserves its memory.
+                return Poll::Ready(outcome.map(|(message, _memory)| Some(message)));
+            }
+            self.decompressing = match ready!(frames.poll_next(context))? {
+                Some(Payload::Compressed(bytes)) => {
+                    Some(gzip::decompress(self.gzip.clone(), bytes))
+                }
+                Some(Payload::Plain(message)) => return Poll::Ready(Ok(Some(message))),
+                None => return Poll::Ready(Ok(None)),
+            };
+        }
+    }
+
     /// Takes the requests that have arrived, up to a group. Returns whether there were any.
     fn start_group(&mut self, context: &mut Context<'_>) -> bool {
         let (mut ids, mut items, bytes_before) = (Vec::new(), Vec::new(), self.unanswered_bytes);
         while items.len() < GROUP_ITEMS
             && self.unanswered_items < WINDOW_ITEMS
             && self.unanswered_bytes < WINDOW_BYTES
-            && let Some(frames) = &mut self.frames
-            && let Poll::Ready(frame) = frames.poll_next(context)
+            && let Poll::Ready(frame) = self.poll_message(context)
         {
             let decode = |frame: Bytes| Ok((frame.len(), decode_protobuf::<M>(frame)?.split()));
             match frame.transpose().map(|frame| frame.and_then(decode)) {
@@ -250,6 +277,7 @@ mod tests {
                 &call,
                 account,
                 body,
+                None,
                 &draining,
             );
             while replies.start_group(&mut Context::from_waker(Waker::noop())) {}

@@ -12,7 +12,7 @@ use tonic::Status;
 use tonic::codec::{BufferSettings, EncodeBody};
 use tonic_prost::ProstEncoder;
 
-use crate::api::codec::{FRAME_HEADER, grpc_response};
+use crate::api::codec::{FRAME_HEADER, grpc_response, with_grpc_encodings};
 use crate::error::{Error, Result};
 use crate::net::{Body, Request, RequestBody, Response, grpc_trailers};
 
@@ -21,30 +21,37 @@ pub(super) const MAX_STANDARD_MESSAGE_BYTES: usize = 1024;
 /// This much of a stream's replies is gathered into one write.
 const STREAM_BUFFER: usize = 32 << 10;
 
+/// The contents of a frame.
+#[derive(Debug, PartialEq)]
+pub(super) enum Payload {
+    Plain(Bytes),
+    Compressed(Bytes),
+}
+
+impl Payload {
+    pub(super) fn of(mut frame: Bytes) -> Self {
+        let is_compressed = frame[0] == 1;
+        frame.advance(FRAME_HEADER);
+        if is_compressed { Self::Compressed(frame) } else { Self::Plain(frame) }
+    }
+}
+
 /// Returns the one message of a unary request. Unlike tonic, this does not copy it.
-pub(super) fn only_message(mut body: Bytes) -> Result<Bytes> {
+pub(super) fn only_message(body: Bytes) -> Result<Payload> {
     let Some((header, message)) = body.split_first_chunk() else {
         return Err(Error::invalid("bad gRPC frame: this call takes exactly one message"));
     };
     if announced_length(header)? != message.len() {
         return Err(Error::invalid("bad gRPC frame: this call takes exactly one message, whole"));
     }
-    body.advance(FRAME_HEADER);
-    Ok(body)
+    Ok(Payload::of(body))
 }
 
 pub(super) fn announced_length(&[flag, ref length @ ..]: &[u8; FRAME_HEADER]) -> Result<usize> {
     match flag {
-        0 => Ok(u32::from_be_bytes(*length) as usize),
-        _ => Err(Error::invalid("bad gRPC frame: it is marked as compressed")),
+        0 | 1 => Ok(u32::from_be_bytes(*length) as usize),
+        _ => Err(Error::invalid("bad gRPC frame: its flag for compression is not 0 or 1")),
     }
-}
-
-pub(super) fn require_uncompressed(headers: &HeaderMap) -> Result<()> {
-    if headers.get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
-        return Err(Error::Unimplemented("compressed requests are not supported".into()));
-    }
-    Ok(())
 }
 
 /// A response without a body, whose headers hold the status.
@@ -73,17 +80,18 @@ pub(super) fn streamed(
 pub(super) fn call_tonic<S>(
     mut service: S,
     request: &mut Request,
-) -> BoxFuture<'static, S::Response>
+) -> BoxFuture<'static, http::Response<tonic::body::Body>>
 where
     S: tower_service::Service<
             http::Request<RequestBody>,
+            Response = http::Response<tonic::body::Body>,
             Error = Infallible,
             Future: Send + 'static,
         >,
 {
     let request =
         http::Request::from_parts(request.head.clone(), std::mem::take(&mut request.body));
-    Box::pin(service.call(request).map(|Ok(response)| response))
+    Box::pin(service.call(request).map(|Ok(response)| with_grpc_encodings(response)))
 }
 
 pub(super) fn deadline(headers: &HeaderMap, started: Instant) -> Result<Option<Instant>> {
@@ -113,9 +121,9 @@ mod tests {
     #[test]
     fn a_unary_body_is_one_whole_frame() {
         let read = |body: &'static [u8]| only_message(body.into()).ok();
-        assert_eq!(read(b"\0\0\0\0\x02hi").unwrap(), "hi");
-        assert_eq!(read(b"\0\0\0\0\0").unwrap(), "");
-        let bad = [&b""[..], b"\0\0", b"\x01\0\0\0\0", b"\0\0\0\0\x03hi", &[0; 10]];
+        assert_eq!(read(b"\0\0\0\0\x02hi").unwrap(), Payload::Plain("hi".into()));
+        assert_eq!(read(b"\0\0\0\0\0").unwrap(), Payload::Plain("".into()));
+        let bad = [&b""[..], b"\0\0", b"\x02\0\0\0\0", b"\0\0\0\0\x03hi", &[0; 10]];
         assert!(bad.into_iter().all(|body| read(body).is_none()));
     }
 

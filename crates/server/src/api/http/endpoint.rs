@@ -26,7 +26,7 @@ impl Endpoint for HttpEndpoint<'_> {
         if call.operation == Operation::GetOpenApi {
             return openapi::respond(service, call).await;
         }
-        let input = self.input(&request.head.method, body)?;
+        let input = self.input(call.operation, &request.head.method, body)?;
         let response = dispatch::unary(service, call, input).await?;
         Ok(unless_unchanged(response, &request.head.headers))
     }
@@ -34,8 +34,12 @@ impl Endpoint for HttpEndpoint<'_> {
 
 impl HttpEndpoint<'_> {
     /// Fields that are sent in the wrong place are refused, because they must not be ignored.
-    fn input(&self, method: &Method, body: Bytes) -> Result<Encoded> {
-        let query = self.uri.query().unwrap_or_default();
+    fn input(&self, operation: Operation, method: &Method, body: Bytes) -> Result<Encoded> {
+        let mut query = self.uri.query().unwrap_or_default();
+        if operation == Operation::GetJwks {
+            // Verifiers add a parameter of their own to get past caches.
+            query = query.split('&').find(|pair| pair.starts_with("key=")).unwrap_or_default();
+        }
         let (format, bytes) = if method == Method::POST {
             if !query.is_empty() {
                 return Err(Error::invalid(
@@ -48,8 +52,7 @@ impl HttpEndpoint<'_> {
             return Err(Error::invalid("this route takes its fields in the query, not in a body"));
         } else if self.uri.path() == SHARED_JWKS && !query.is_empty() {
             // This set must be the same for every verifier.
-            let field = query.split(['=', '&']).next().unwrap_or_default();
-            return Err(Error::invalid(format!("bad query: unknown field `{field:.200}`")));
+            return Err(Error::invalid("bad query: unknown field `key`"));
         } else {
             (Format::Query, Bytes::copy_from_slice(query.as_bytes()))
         };

@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
 
-use http::header::ALLOW;
+use http::header::{self, ALLOW};
 use http::{Method, StatusCode, Uri};
 
 use super::endpoint::HttpEndpoint;
 use super::error::error_response;
+use crate::api::codec::with_headers;
 use crate::api::ops::{OpsPage, OpsPages};
 use crate::api::state::ApiState;
 use crate::error::Error;
@@ -65,9 +66,28 @@ impl Routes {
             Some((_, Target::Ops(page))) => {
                 ControlFlow::Break(self.ops.respond(*page).await.unwrap_or_else(error_response))
             }
+            None if method == Method::OPTIONS
+                && matches!(found.value[..], [(_, Target::Operation(Operation::GetJwks))]) =>
+            {
+                ControlFlow::Break(preflight())
+            }
             None => ControlFlow::Break(wrong_method(method, path, found.value)),
         }
     }
+}
+
+/// Lets any web page ask for a JWK set. In CORS, `*` does not cover `Authorization`, so a page gets
+/// only what is published.
+fn preflight() -> Response {
+    let mut response = Response::new("".into());
+    *response.status_mut() = StatusCode::NO_CONTENT;
+    let allowed = [
+        (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET,HEAD"),
+        (header::ACCESS_CONTROL_ALLOW_HEADERS, "*"),
+        (header::ACCESS_CONTROL_MAX_AGE, "86400"),
+    ];
+    with_headers(response, allowed)
 }
 
 fn wrong_method(method: &Method, path: &str, allowed: &[(&str, Target)]) -> Response {

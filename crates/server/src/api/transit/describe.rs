@@ -54,14 +54,26 @@ pub(super) async fn key(service: &Service, call: &Call, name: &str) -> Result<Re
     Ok(Reply::new(data, public_keys.len()).warning(omissions(&key, &public_keys)).warning(waiting))
 }
 
-/// The public key of one version, or of all.
+/// The public key of one version, or of all. `format` is OpenBao's.
 pub(super) async fn export(
     service: &Service,
     call: &Call,
     name: &str,
     version: Option<&str>,
+    format: &str,
 ) -> Result<Reply> {
     let key = undeleted(service, call, name).await?;
+    let encode: fn(&v1::GetPublicKeyResponse) -> Value = match format {
+        "" | "raw" => |public| STANDARD.encode_to_string(&public.public_key).into(),
+        "pem" | "der" if key.algorithm.oid().is_none() => {
+            return Err(Error::invalid(format!("{} has only the format `raw`", key.algorithm)));
+        }
+        "pem" => |public| public.pem.trim_end().into(),
+        "der" => |public| {
+            String::from_iter(public.pem.lines().filter(|line| !line.starts_with('-'))).into()
+        },
+        _ => return Err(Error::invalid("invalid format: it is `raw`, `der` or `pem`")),
+    };
     let (public_keys, warning) = match version {
         None => {
             let all = newest_public_keys(service, call, &key).await?;
@@ -78,8 +90,7 @@ pub(super) async fn export(
         }
     };
     let mut data = json!({"name": name, "type": key_type(key.algorithm).0});
-    data["keys"] =
-        by_version(&public_keys, |public| STANDARD.encode_to_string(&public.public_key).into());
+    data["keys"] = by_version(&public_keys, encode);
     Ok(Reply::new(data, public_keys.len()).warning(warning))
 }
 

@@ -1,8 +1,9 @@
 //! Reading bodies as loosely typed as Vault's: its command line sends every value as a string.
 
-use std::{fmt, marker::PhantomData, time::Duration};
+use std::{collections::BTreeMap, fmt, marker::PhantomData, time::Duration};
 
 use bytes::Bytes;
+use http::Uri;
 use lattisign_proto::{MAX_BATCH_ITEMS, json};
 use serde::de::{DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -25,10 +26,32 @@ pub(super) async fn decode<T: DeserializeOwned + Send + 'static>(
     fields.map_err(|error| Error::invalid(format!("failed to parse JSON input: {error}")))
 }
 
-/// The body of a call that has no fields.
+/// The fields of a body that its call does not know.
+pub(super) type Unknown = BTreeMap<String, IgnoredAny>;
+
+/// The body of a call that needs no fields.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoFields {}
+#[expect(dead_code, reason = "reading an unsupported option is what refuses it")]
+pub(super) struct OtherFields {
+    managed_key_id: Option<Unsupported>,
+    managed_key_name: Option<Unsupported>,
+    #[serde(flatten)]
+    pub(super) unknown: Unknown,
+}
+
+/// The parameters of a query that have not been used yet.
+pub(super) struct Query(pub(super) BTreeMap<String, String>);
+
+impl Query {
+    pub(super) fn of(uri: &Uri) -> Self {
+        Self(serde_urlencoded::from_str(uri.query().unwrap_or_default()).unwrap_or_default())
+    }
+
+    /// An absent parameter is an empty one.
+    pub(super) fn take(&mut self, name: &str) -> String {
+        self.0.remove(name).unwrap_or_default()
+    }
+}
 
 /// A string, or a number or truth value as it is written.
 pub(super) struct Text(pub(super) String);
@@ -99,6 +122,7 @@ impl TryFrom<Text> for Period {
     type Error = &'static str;
 
     fn try_from(Text(text): Text) -> Result<Self, Self::Error> {
+        let text = if text.is_empty() { "0".into() } else { text };
         let period =
             text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text));
         let period = period.map_err(|_| "expected seconds, or a duration such as `720h`")?;
@@ -110,7 +134,7 @@ impl TryFrom<Text> for Period {
 }
 
 /// A Vault option that is not supported. Clients send their defaults, so it is accepted when off.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(try_from = "Text")]
 pub(super) struct Unsupported;
 

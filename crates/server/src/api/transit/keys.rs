@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::describe;
-use super::fields::{Flag, Period, Text, Unsupported, Version, check_repeated_name};
+use super::fields::{
+    Flag, Period, Query, Text, Unknown, Unsupported, Version, check_repeated_name,
+};
 use super::reply::Reply;
 use crate::api::codec::text_cost;
 use crate::error::{Error, Result};
@@ -18,7 +20,6 @@ const HOW_TO_NAME_A_TYPE: &str = "give `type` `ml-dsa` with `parameter_set` 44, 
      name of a signature algorithm, such as `mldsa-65` or `MLDSA65-Ed25519-SHA512`";
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "reading an unsupported option is what refuses it")]
 pub(super) struct Creation {
     name: Option<String>,
@@ -35,6 +36,8 @@ pub(super) struct Creation {
     // These come with the type `hybrid`, which has a clearer refusal of its own.
     hybrid_key_type_ec: Option<String>,
     hybrid_key_type_pqc: Option<String>,
+    #[serde(flatten)]
+    pub(super) unknown: Unknown,
 }
 
 impl Creation {
@@ -100,8 +103,15 @@ pub(super) async fn create(
     Ok(changed(service, call, name).await.warning(warnings))
 }
 
-pub(super) async fn list(service: &Service, call: &Call) -> Result<Reply> {
-    let names = service.key_names(call).await?;
+/// `after` and `limit` are OpenBao's, where a limit of 0 or less means none.
+pub(super) async fn list(service: &Service, call: &Call, query: &mut Query) -> Result<Reply> {
+    query.take("list");
+    let limit = match query.take("limit").as_str() {
+        "" => 0,
+        text => text.parse::<i64>().map_err(|_| Error::invalid("`limit` must be a number"))?,
+    };
+    let limit = usize::try_from(limit).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+    let names = service.key_names(call, query.take("after"), limit).await?;
     if names.is_empty() {
         return Err(Error::KeyNotFound { key: String::new() });
     }
@@ -117,7 +127,6 @@ pub(super) async fn rotate(service: &Arc<Service>, call: &Call, name: &str) -> R
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "reading an unsupported option is what refuses it")]
 pub(super) struct Configuration {
     name: Option<String>,
@@ -127,6 +136,8 @@ pub(super) struct Configuration {
     exportable: Option<Flag>,
     auto_rotate_period: Option<Period>,
     allow_plaintext_backup: Option<Unsupported>,
+    #[serde(flatten)]
+    pub(super) unknown: Unknown,
 }
 
 pub(super) async fn configure(
@@ -136,22 +147,28 @@ pub(super) async fn configure(
     fields: Configuration,
 ) -> Result<Reply> {
     check_repeated_name(fields.name.as_deref(), name)?;
+    let exportable = fields.exportable.map(|Flag(set)| set);
     let settings = KeySettings {
         min_verifying_version: fields.min_decryption_version.map(|Version(number)| number),
         min_signing_version: fields.min_encryption_version.map(|Version(number)| number),
         deletion_allowed: fields.deletion_allowed.map(|Flag(set)| set),
-        exportable: fields.exportable.map(|Flag(set)| set),
+        must_be_exportable: exportable == Some(true),
         rotation_period_seconds: fields.auto_rotate_period.map(|Period(seconds)| seconds),
     };
     service.configure_key(call, name, settings).await?;
-    Ok(changed(service, call, name).await)
+    let reply = changed(service, call, name).await;
+    // Clients send `false` when their user said nothing, so it must not fail the other settings.
+    let stays = matches!(&reply, Reply::Data { data, .. } if data["exportable"] == true);
+    let warning = "the key stays exportable: `exportable` is chosen when a key is created";
+    Ok(reply.warning((stays && exportable == Some(false)).then(|| warning.into())))
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Trimming {
     name: Option<String>,
     min_available_version: Version,
+    #[serde(flatten)]
+    pub(super) unknown: Unknown,
 }
 
 pub(super) async fn trim(

@@ -9,7 +9,7 @@ mod signing;
 mod signing_fields;
 mod system;
 
-use std::ops::ControlFlow;
+use std::{collections::BTreeMap, ops::ControlFlow};
 
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
@@ -21,7 +21,7 @@ use super::state::ApiState;
 use crate::error::{Error, Result};
 use crate::net::{Request, Response};
 use crate::operation::Operation;
-use fields::{NoFields, decode};
+use fields::{OtherFields, Query, decode};
 use reply::Reply;
 pub(super) use reply::error_response;
 use route::{Route, TransitEndpoint};
@@ -55,7 +55,7 @@ pub(super) fn route<'a>(
 impl Endpoint for TransitEndpoint<'_> {
     async fn answer(self, exchange: &mut Exchange<'_>) -> Result<Response> {
         let body = exchange.read_body().await?;
-        refuse_unsupported(&exchange.request.head, self.operation())?;
+        refuse_unsupported(&exchange.request.head, self)?;
         let reply = match self {
             Self::Sign(path) => signing::sign(exchange, path, decode(exchange, body).await?).await,
             Self::Verify(path) => {
@@ -69,31 +69,44 @@ impl Endpoint for TransitEndpoint<'_> {
 }
 
 impl TransitEndpoint<'_> {
+    /// As in Vault, a field that is not known gets a warning.
     async fn answer_about_keys(self, exchange: &Exchange<'_>, body: Bytes) -> Result<Reply> {
+        let (service, call, head) = (exchange.service, &*exchange.call, &exchange.request.head);
+        let mut query = Query::of(&head.uri);
+        let mut unknown = BTreeMap::new();
         if !self.has_fields() {
-            let NoFields {} = decode(exchange, body.clone()).await?;
+            unknown = decode::<OtherFields>(exchange, body.clone()).await?.unknown;
         }
-        let (service, call) = (exchange.service, &*exchange.call);
-        match self {
+        let reply = match self {
             Self::Create(name) => {
-                keys::create(service, call, name, decode(exchange, body).await?).await
+                let mut fields: keys::Creation = decode(exchange, body).await?;
+                unknown.append(&mut fields.unknown);
+                keys::create(service, call, name, fields).await
             }
             Self::Read(name) => describe::key(service, call, name).await,
-            Self::List => keys::list(service, call).await,
+            Self::List => keys::list(service, call, &mut query).await,
             Self::Rotate(name) => keys::rotate(service, call, name).await,
             Self::Configure(name) => {
-                keys::configure(service, call, name, decode(exchange, body).await?).await
+                let mut fields: keys::Configuration = decode(exchange, body).await?;
+                unknown.append(&mut fields.unknown);
+                keys::configure(service, call, name, fields).await
             }
             Self::Trim(name) => {
-                keys::trim(service, call, name, decode(exchange, body).await?).await
+                let mut fields: keys::Trimming = decode(exchange, body).await?;
+                unknown.append(&mut fields.unknown);
+                keys::trim(service, call, name, fields).await
             }
             Self::Delete(name) => service.delete_key(call, name).await.map(|()| Reply::NoContent),
-            Self::Export(name, version) => describe::export(service, call, name, version).await,
-            Self::LookUpToken => {
-                system::look_up_token(service, call, &exchange.request.head.headers)
+            Self::Export(name, version) => {
+                describe::export(service, call, name, version, &query.take("format")).await
             }
+            Self::LookUpToken => system::look_up_token(service, call, &head.headers),
             Self::Sign(_) | Self::Verify(_) => Err(Error::internal("signing has its own handler")),
-        }
+        };
+        let ignored = Vec::from_iter(unknown.into_keys().chain(query.0.into_keys())).join(" ");
+        let warning =
+            || format!("Endpoint ignored these unrecognized parameters: [{ignored:.500}]");
+        Ok(reply?.warning((!ignored.is_empty()).then(warning)))
     }
 }
 
@@ -108,24 +121,23 @@ fn adopt_vault_token(headers: &mut HeaderMap) {
     headers.insert(AUTHORIZATION, value);
 }
 
-fn refuse_unsupported(parts: &Parts, operation: Operation) -> Result<()> {
+fn refuse_unsupported(parts: &Parts, endpoint: TransitEndpoint<'_>) -> Result<()> {
     // Ignoring the first would merge tenants' keys. Ignoring the second would expose a reply that
     // the client wanted wrapped.
     let headers: [(_, &[_]); 2] =
-        [("X-Vault-Namespace", &["", "root", "root/"]), ("X-Vault-Wrap-TTL", &["", "0", "0s"])];
+        [("X-Vault-Namespace", &["", "root"]), ("X-Vault-Wrap-TTL", &["", "0", "0s"])];
     for (name, neutral) in headers {
-        if parts
-            .headers
-            .get_all(name)
-            .iter()
-            .any(|value| !neutral.iter().any(|neutral| value == neutral))
-        {
+        let is_neutral = |value: &HeaderValue| {
+            value.to_str().is_ok_and(|value| neutral.contains(&value.trim_matches('/')))
+        };
+        if !parts.headers.get_all(name).iter().all(is_neutral) {
             return Err(Error::invalid(format!("the header `{name}` is not supported")));
         }
     }
-    match parts.uri.query().unwrap_or_default() {
-        "" => Ok(()),
-        query if operation == Operation::ListKeys && route::asks_for_list(query) => Ok(()),
-        query => Err(Error::invalid(format!("the query `{query:.200}` is not supported"))),
+    match (endpoint, parts.uri.query().unwrap_or_default()) {
+        (TransitEndpoint::Sign(_) | TransitEndpoint::Verify(_), query) if !query.is_empty() => {
+            Err(Error::invalid(format!("the query `{query:.200}` is not supported")))
+        }
+        _ => Ok(()),
     }
 }

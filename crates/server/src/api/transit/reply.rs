@@ -82,9 +82,9 @@ pub(in crate::api) fn error_response(operation: Option<Operation>, error: &Error
         Some(Operation::GetKey | Operation::ListKeys | Operation::GetPublicKey)
     );
     match code {
-        Code::Unauthenticated | Code::PermissionDenied => {
-            errors(StatusCode::FORBIDDEN, &["permission denied"])
-        }
+        Code::Unauthenticated => errors(StatusCode::FORBIDDEN, &["permission denied"]),
+        // Some clients compare the first error with Vault's words.
+        Code::PermissionDenied => errors(StatusCode::FORBIDDEN, &["permission denied", message]),
         // Clients tell a missing key from a missing route by the empty list.
         Code::NotFound if reads => errors(StatusCode::NOT_FOUND, &[]),
         Code::NotFound | Code::AlreadyExists => errors(StatusCode::BAD_REQUEST, &[message]),

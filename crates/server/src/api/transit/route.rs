@@ -3,6 +3,7 @@
 
 use http::{Method, StatusCode, Uri};
 
+use super::fields::{Flag, Query, Text};
 use super::system::Status;
 use crate::operation::Operation;
 
@@ -49,7 +50,7 @@ impl<'a> Route<'a> {
         // This keeps one segment more than the longest route has, so a longer path matches no route.
         let segments: Vec<_> = path.trim_end_matches('/').split('/').skip(2).take(6).collect();
         let verb = match method.as_str() {
-            "GET" if uri.query().is_some_and(asks_for_list) => Some(Verb::List),
+            "GET" if asks_for_list(uri) => Some(Verb::List),
             "GET" | "HEAD" => Some(Verb::Read),
             "LIST" => Some(Verb::List),
             "POST" | "PUT" => Some(Verb::Write),
@@ -86,6 +87,17 @@ impl<'a> Route<'a> {
                 TransitEndpoint::Verify(SigningPath { key, hash: hash.first().copied() })
             }
             (Read | Write, ["auth", "token", "lookup-self"]) => TransitEndpoint::LookUpToken,
+            (Write, ["auth", "token", "renew-self"]) => {
+                return Some(Self::Refused(
+                    StatusCode::BAD_REQUEST,
+                    "lease is not renewable".into(),
+                ));
+            }
+            (Write, ["auth", "token", "create"]) => {
+                let message = "unsupported path: `lattisign token create` makes tokens; in \
+                     Terraform's provider, set `skip_child_token = true`";
+                return Some(Self::Refused(StatusCode::NOT_FOUND, message.into()));
+            }
             (Read, ["sys", name]) => return Status::named(name).map(Self::Status),
             // Clients would read a 404 as a key that does not exist.
             (Read, ["transit", "export", kind, _, ..]) if *kind != "public-key" => {
@@ -119,6 +131,6 @@ impl TransitEndpoint<'_> {
     }
 }
 
-pub(super) fn asks_for_list(query: &str) -> bool {
-    matches!(query, "list=true" | "list=True" | "list=1")
+fn asks_for_list(uri: &Uri) -> bool {
+    matches!(Flag::try_from(Text(Query::of(uri).take("list"))), Ok(Flag(true)))
 }

@@ -17,7 +17,7 @@ pub(super) async fn sign(
     fields: SigningFields,
 ) -> Result<Reply> {
     let (mut options, items) = fields.split(path)?;
-    if items.iter().any(|item| item.signature.is_some()) {
+    if items.iter().any(|item| item.signature.as_ref().is_some_and(|text| !text.is_empty())) {
         return Err(Error::invalid("`signature` goes with verify, not with sign"));
     }
     // The version is pinned, so that a rotation from now on cannot make another version sign this mu.

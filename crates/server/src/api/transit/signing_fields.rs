@@ -2,7 +2,7 @@
 
 use base64_simd::{Base64, STANDARD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::fields::{Batch, Flag, Text, Unsupported, Version, check_repeated_name};
 use super::route::SigningPath;
@@ -17,35 +17,34 @@ const HASHES: [&str; 11] = [
     "sha3-384", "sha3-512",
 ];
 
-#[derive(Deserialize)]
+pub(super) type SigningFields = Fields<Batch<Item>>;
+/// Some clients use one class for a call and for the items of its batch, so both have every field.
+pub(super) type Item = Fields<Unsupported>;
+
+/// An unknown field is refused: a misspelt `signature_context` must not be signed without one.
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "reading an unsupported option is what refuses it")]
-pub(super) struct SigningFields {
+pub(super) struct Fields<B> {
     name: Option<String>,
-    input: Option<String>,
-    signature: Option<String>,
-    signature_context: Option<String>,
-    context: Option<String>,
-    batch_input: Option<Batch<Item>>,
-    key_version: Option<Version>,
-    hash_algorithm: Option<String>,
-    prehashed: Option<Flag>,
-    marshaling_algorithm: Option<String>,
-    hmac: Option<Unsupported>,
-    cmac: Option<Unsupported>,
-    // These options are for RSA, but some clients send them with every key.
-    signature_algorithm: Option<Text>,
-    salt_length: Option<Text>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Item {
     input: Option<String>,
     pub(super) signature: Option<String>,
     signature_context: Option<String>,
     context: Option<String>,
     pub(super) reference: Option<Text>,
+    batch_input: Option<B>,
+    key_version: Option<Version>,
+    urlalgorithm: Option<String>,
+    hash_algorithm: Option<String>,
+    algorithm: Option<String>,
+    prehashed: Option<Flag>,
+    marshaling_algorithm: Option<String>,
+    hmac: Option<Unsupported>,
+    cmac: Option<Unsupported>,
+    // These options are for RSA and CMAC, but some clients send them with every key.
+    signature_algorithm: Option<IgnoredAny>,
+    salt_length: Option<IgnoredAny>,
+    mac_length: Option<IgnoredAny>,
 }
 
 /// What holds for every item of a call.
@@ -56,7 +55,7 @@ pub(super) struct Options {
     pub(super) version: u32,
     /// Items that have no context of their own use this one.
     context: Bytes,
-    signature_encoding: &'static Base64,
+    is_jws: bool,
 }
 
 pub(super) struct Input {
@@ -65,23 +64,38 @@ pub(super) struct Input {
     pub(super) context: Bytes,
 }
 
+impl<B> Fields<B> {
+    /// `in_path` is the hash that the path names, which overrides those of the body.
+    fn options(&self, in_path: Option<&str>) -> Result<Options> {
+        refuse_derivation(self.context.as_deref())?;
+        let hashes = [&self.urlalgorithm, &self.hash_algorithm, &self.algorithm];
+        let hash = in_path.or(hashes
+            .into_iter()
+            .flatten()
+            .map(|hash| &**hash)
+            .find(|hash| !hash.is_empty()));
+        Ok(Options {
+            is_batch: self.batch_input.is_some(),
+            is_mu: is_mu(hash.unwrap_or_default(), self.prehashed.is_some_and(|Flag(set)| set))?,
+            version: self.key_version.map_or(0, |Version(number)| number),
+            context: decode(
+                "signature_context",
+                self.signature_context.as_deref().unwrap_or_default(),
+            )?,
+            is_jws: match self.marshaling_algorithm.as_deref() {
+                None | Some("" | "asn1") => false,
+                Some("jws") => true,
+                Some(_) => return Err(Error::invalid("`marshaling_algorithm` is `asn1` or `jws`")),
+            },
+        })
+    }
+}
+
 impl SigningFields {
     /// Returns the options and at least one item.
     pub(super) fn split(self, path: SigningPath<'_>) -> Result<(Options, Vec<Item>)> {
         check_repeated_name(self.name.as_deref(), path.key)?;
-        refuse_derivation(self.context.as_deref())?;
-        let hash = path.hash.or(self.hash_algorithm.as_deref()).unwrap_or_default();
-        let options = Options {
-            is_batch: self.batch_input.is_some(),
-            is_mu: is_mu(hash, self.prehashed.is_some_and(|Flag(set)| set))?,
-            version: self.key_version.map_or(0, |Version(number)| number),
-            context: decode("signature_context", &self.signature_context.unwrap_or_default())?,
-            signature_encoding: match self.marshaling_algorithm.as_deref() {
-                None | Some("" | "asn1") => &STANDARD,
-                Some("jws") => &URL_SAFE_NO_PAD,
-                Some(_) => return Err(Error::invalid("`marshaling_algorithm` is `asn1` or `jws`")),
-            },
-        };
+        let options = self.options(path.hash)?;
         let items = match self.batch_input {
             Some(Batch(items)) if items.is_empty() => {
                 return Err(Error::invalid("missing batch input to process"));
@@ -90,31 +104,42 @@ impl SigningFields {
             None => vec![Item {
                 input: Some(self.input.unwrap_or_default()),
                 signature: self.signature,
-                signature_context: None,
-                context: None,
-                reference: None,
+                ..Default::default()
             }],
         };
+        items.iter().try_for_each(|item| check_repeated_name(item.name.as_deref(), path.key))?;
         Ok((options, items))
     }
 }
 
 impl Options {
     pub(super) fn input(&self, item: &Item) -> Result<Input> {
-        refuse_derivation(item.context.as_deref())?;
+        // Vault ignores an item's options. Here they may be off, or may repeat the call's.
+        let is_prehashed = item.prehashed.is_some_and(|Flag(set)| set);
+        let own = item.options((self.is_mu && is_prehashed).then_some(MU))?;
+        if (own.is_mu && !self.is_mu)
+            || (own.is_jws && !self.is_jws)
+            || ![0, self.version].contains(&own.version)
+        {
+            return Err(Error::invalid(
+                "`key_version`, `prehashed` and `marshaling_algorithm` hold for a whole batch: give \
+                 them beside `batch_input`",
+            ));
+        }
         let text = item.input.as_ref().ok_or_else(|| Error::invalid("missing input"))?;
         let input = Some(decode("input", text)?);
         let (message, mu) = if self.is_mu { (None, input) } else { (input, None) };
-        let context = match item.signature_context.as_deref() {
-            None | Some("") => self.context.clone(),
-            Some(own) => decode("signature_context", own)?,
-        };
+        let context = if own.context.is_empty() { self.context.clone() } else { own.context };
         Ok(Input { message, mu, context })
+    }
+
+    fn signature_encoding(&self) -> &'static Base64 {
+        if self.is_jws { &URL_SAFE_NO_PAD } else { &STANDARD }
     }
 
     pub(super) fn write_signature(&self, version: u32, signature: &[u8]) -> String {
         let mut text = format!("{PREFIX}{version}:");
-        self.signature_encoding.encode_append(signature, &mut text);
+        self.signature_encoding().encode_append(signature, &mut text);
         text
     }
 
@@ -129,7 +154,7 @@ impl Options {
         if ![0, version].contains(&self.version) {
             return Err(invalid("its version is not `key_version`"));
         }
-        let signature = from_base64(self.signature_encoding, encoded)
+        let signature = from_base64(self.signature_encoding(), encoded)
             .ok_or_else(|| Error::invalid("invalid base64 signature value"))?;
         Ok((version, signature))
     }

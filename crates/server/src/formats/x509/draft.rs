@@ -21,8 +21,11 @@ use x509_cert::time::{Time, Validity};
 use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo, TbsCertificate};
 use x509_cert::{name::Name, serial_number::SerialNumber};
 
-use super::names;
+use super::{sans, subject};
 use crate::error::{Error, Result};
+
+/// A certificate begins this long ago, so that a verifier whose clock is behind accepts it.
+const BACKDATING_SECONDS: i64 = 5 * 60;
 
 /// What a certificate says about its key.
 pub(crate) struct Profile {
@@ -40,7 +43,7 @@ pub(crate) struct Draft {
 
 impl Profile {
     pub(crate) fn new(key: &str, subject: &str, sans: &[String], ca: bool) -> Result<Self> {
-        Ok(Self { subject: names::subject(subject, key)?, sans: names::alternatives(sans)?, ca })
+        Ok(Self { subject: subject::parse(subject, key)?, sans: sans::parse(sans)?, ca })
     }
 
     pub(crate) fn request(self, key: &PublicKey) -> Result<Draft> {
@@ -51,15 +54,15 @@ impl Profile {
         Draft::new(builder, Signer::new(key)?, "CERTIFICATE REQUEST")
     }
 
-    /// A self-signed certificate that is valid for `seconds` from the Unix time `now`.
+    /// A self-signed certificate that expires `seconds` after the Unix time `now`.
     pub(crate) fn certificate(self, key: &PublicKey, now: i64, seconds: u32) -> Result<Draft> {
         let mut serial = [0; 16];
         getrandom::fill(&mut serial).map_err(Error::internal)?;
-        let after = |seconds: u32| {
-            let since_epoch = Duration::from_secs(now.unsigned_abs() + u64::from(seconds));
+        let after = |seconds: i64| {
+            let since_epoch = Duration::from_secs((now + seconds).try_into().unwrap_or(0));
             DateTime::from_unix_duration(since_epoch).map(Time::from)
         };
-        let validity = Validity::new(after(0)?, after(seconds)?);
+        let validity = Validity::new(after(-BACKDATING_SECONDS)?, after(seconds.into())?);
         let signer = Signer::new(key)?;
         let builder =
             CertificateBuilder::new(self, SerialNumber::new(&serial)?, validity, signer.0.clone())?;

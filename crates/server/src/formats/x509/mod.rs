@@ -4,6 +4,7 @@
 //! every byte, and the caller supplies only names, which are bounded and printable.
 
 mod draft;
-mod names;
+mod sans;
+mod subject;
 
 pub(crate) use draft::{Draft, Profile};

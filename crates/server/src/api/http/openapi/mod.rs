@@ -21,8 +21,9 @@ const JSON: &str = "application/json";
 
 const ABOUT: &str = "Post-quantum signatures and key encapsulation. Bodies are the messages of the \
     gRPC package `lattisign.v1` as JSON. Bytes are base64: standard in replies; standard or \
-    URL-safe, padded or not, in requests. In a request, `null` means absent, and an unknown or \
-    repeated field is an error. Any call may carry `X-Request-Id` and `traceparent`.";
+    URL-safe, padded or not, with or without line breaks, in requests. In a request, names may be \
+    in camelCase, integers may be strings, `null` means absent, and an unknown or repeated field \
+    is an error. Any call may carry `X-Request-Id` and `traceparent`.";
 
 pub(super) async fn respond(service: &Service, call: &Call) -> Result<Response> {
     // The document is made at the first request, which most servers never get.
