@@ -333,6 +333,24 @@ tests:
               summary: bad found a damaged or altered row in its store.
               runbook: docs/runbook.md#lattisignrowrefused
 
+  - name: LattisignStoreRolledBack
+    interval: 1m
+    input_series:
+      - series: lattisign_store_rows_rolled_back{job="lattisign", instance="bad"}
+        values: 0 0 2x3 0x2
+      - series: lattisign_store_rows_rolled_back{job="lattisign", instance="well"}
+        values: 0x8
+    alert_rule_test:
+      - {eval_time: 1m, alertname: LattisignStoreRolledBack, exp_alerts: []}
+      - eval_time: 3m
+        alertname: LattisignStoreRolledBack
+        exp_alerts:
+          - exp_labels: {severity: critical, job: lattisign, instance: bad}
+            exp_annotations:
+              summary: bad holds changes that its store has lost. Do not restart it.
+              runbook: docs/runbook.md#lattisignstorerolledback
+      - {eval_time: 8m, alertname: LattisignStoreRolledBack, exp_alerts: []}
+
   - name: LattisignRotationOverdue
     interval: 1m
     input_series:

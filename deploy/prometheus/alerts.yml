@@ -116,6 +116,13 @@ groups:
           summary: "{{ $labels.instance }} found a damaged or altered row in its store."
           runbook: docs/runbook.md#lattisignrowrefused
 
+      - alert: LattisignStoreRolledBack
+        expr: lattisign_store_rows_rolled_back > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} holds changes that its store has lost. Do not restart it."
+          runbook: docs/runbook.md#lattisignstorerolledback
+
       - alert: LattisignRotationOverdue
         expr: max by (job) (lattisign_rotations_overdue) > 0
         for: 15m

@@ -10,7 +10,7 @@ use crate::api::{ApiState, Router};
 use crate::config::Config;
 use crate::error::SetupError;
 use crate::net::{Listener, Tls, TlsFiles};
-use crate::replica::Replica;
+use crate::replica::{Follower, Replica};
 use crate::service::Service;
 use crate::telemetry::Metrics;
 
@@ -22,7 +22,8 @@ pub struct Server {
     first_start: bool,
     drain_delay: Duration,
     drain_timeout: Duration,
-    /// These tasks follow the store, the schedule and the TLS files, until they are dropped.
+    follower: Follower,
+    /// These tasks follow the schedule and the TLS files, until they are dropped.
     background: JoinSet<()>,
 }
 
@@ -36,19 +37,20 @@ impl Server {
             Some(address) => Some(Listener::ops(address, metrics.clone()).await?),
             None => None,
         };
-        let (replica, loaded) = Replica::load(&config, &metrics).await?;
+        let replica = Replica::load(&config, metrics.clone()).await?;
         let first_start = replica.store.is_new;
         let service = Service::start(&config, replica.clone(), metrics).await?;
         let state = ApiState::new(service, tls.clone());
 
+        let follower = Follower::start(replica)
+            .map_err(|error| SetupError(format!("cannot start the store's thread: {error}")))?;
         let mut background = JoinSet::new();
-        background.spawn(async move { replica.follow(loaded).await });
         background.spawn(state.service.clone().run_schedule());
         if let Some(tls) = tls {
             background.spawn(tls.follow_files());
         }
         let Config { drain_delay, drain_timeout, .. } = config;
-        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, background })
+        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, follower, background })
     }
 
     /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
@@ -67,10 +69,18 @@ impl Server {
         self.first_start
     }
 
+    /// Returns a function that adds to the count of log lines that the program has dropped.
+    #[doc(hidden)]
+    pub fn dropped_log_line_counter(&self) -> impl Fn(u64) + Send + Sync + use<> {
+        let counter = self.state.service.metrics.log_lines_dropped.clone();
+        move |lines| counter.inc_by(lines)
+    }
+
     /// Serves until `shutdown` completes and the drain delay has passed, then lets calls in
     /// progress finish, within the drain timeout.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { state, api, ops, drain_delay, drain_timeout, mut background, .. } = self;
+        let Self { state, api, ops, drain_delay, drain_timeout, follower, mut background, .. } =
+            self;
         let spawn = |listener: Listener, router, draining| {
             AbortOnDropHandle::new(tokio::spawn(listener.serve(
                 router,
@@ -94,6 +104,7 @@ impl Server {
             tracing::warn!("closing the connections that outlasted the drain timeout");
         }
         background.shutdown().await;
+        follower.stop().await;
         state.service.stop().await;
         tracing::info!("stopped");
     }

@@ -33,6 +33,11 @@ impl PemFile {
         if raw.len() as u64 > MAX_FILE_BYTES {
             return Err(Error(format!("{name}: the file is larger than 1 MiB")));
         }
+        Ok(Self::new(name, &raw))
+    }
+
+    /// Takes text that is already in memory. Errors call it by `name`.
+    pub fn new(name: String, raw: &[u8]) -> Self {
         // The parser skips a block that is indented or follows a byte-order mark. Concatenated
         // files can have such a mark on any line.
         let mut text = Zeroizing::new(Vec::with_capacity(raw.len() + 1));
@@ -40,7 +45,7 @@ impl PemFile {
             text.extend(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii());
             text.push(b'\n');
         }
-        Ok(Self { name, text })
+        Self { name, text }
     }
 
     /// Returns the file's certificates as trust anchors.

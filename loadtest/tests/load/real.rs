@@ -176,7 +176,7 @@ fn a_sweep_prints_a_table_and_draws_a_plot() {
         ran.stdout
     );
     let svg = fs::read_to_string(server.dir.path().join("out.svg")).unwrap();
-    assert_eq!(svg.matches(r##"stroke="#0072b2""##).count(), 5, "a line, 3 points and the legend");
+    assert_eq!(svg.matches("#0072B2").count(), 5, "a line, 3 points and the legend");
     assert_eq!(server.metric("lattisign_signatures_total", ""), 30);
 }
 

@@ -7,6 +7,7 @@ mod init;
 mod master_key;
 mod recover_admin;
 mod restore;
+mod store;
 
 use anyhow::Result;
 
@@ -23,6 +24,9 @@ pub(crate) enum Command {
     MasterKey(master_key::Command),
     /// Replace the token `admin` with a new one, if it is lost or leaked
     RecoverAdmin(recover_admin::Args),
+    /// Deal with a database that has gone back in time under running servers
+    #[command(subcommand)]
+    Store(store::Command),
     /// Check audit logs
     #[command(subcommand)]
     Audit(audit::Command),
@@ -36,6 +40,7 @@ pub(crate) async fn run(command: Command) -> Result<bool> {
         Command::Restore(args) => restore::run(args).await?,
         Command::MasterKey(command) => master_key::run(command).await?,
         Command::RecoverAdmin(args) => recover_admin::run(args).await?,
+        Command::Store(command) => store::run(command).await?,
         Command::Audit(command) => return audit::run(command).await,
     }
     Ok(true)

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_CONNECTION_AGE")]
     #[arg(value_parser = time::duration)]
     max_connection_age: Option<Duration>,
-    /// Connections at once, within the limit on open files [default: 10000]
+    /// Connections at once, within the limit on open files [default: 2500]
     #[arg(long, value_name = "N", env = "LATTISIGN_MAX_CONNECTIONS")]
     max_connections: Option<NonZeroUsize>,
     /// How long to go on serving from memory while the store cannot be read [default: 5m]

@@ -1,25 +1,30 @@
 //! `lattisign serve`.
 
 mod flags;
+mod log;
 #[cfg(unix)]
 mod process;
+mod signals;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::{env, net::SocketAddr};
 
 use anyhow::Result;
 use lattisign_client::internal::record_server_address;
 use lattisign_server::{Config, Server};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 pub(crate) use self::flags::Args;
-use self::flags::LogFormat;
+use self::log::Log;
 use crate::{files, location};
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    start_logging(args.log_level, args.log_format);
+    let log = Log::start(args.log_level, args.log_format)?;
+    let outcome = serve(args, &log);
+    log.flush();
+    outcome
+}
+
+fn serve(args: Args, log: &Log) -> Result<()> {
     let config = args.into_config()?;
     #[cfg(unix)]
     let config = process::prepare(config)?;
@@ -34,12 +39,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
         .enable_all()
         .build()?;
     runtime.block_on(async {
-        let shutdown = shutdown_signal()?;
+        let shutdown = signals::until_shutdown()?;
         let server = Server::start(config.clone()).await?;
-// A replica may have no data directory, or a read-only one. Clients then only warn.
-let _address_file = record_server_address(&config.data_dir, server.address());
-tracing::info!(
-address = %server.address(),
+        log.count_dropped_with(server.dropped_log_line_counter());
+        // A replica may have no data directory, or a read-only one. Clients then only warn.
+        let _address_file = record_server_address(&config.data_dir, server.address());
+        tracing::info!(
+            address = %server.address(),
             ops_address = %server.ops_address(),
             backend = config.backend.name(),
             workers = config.workers.get(),
@@ -52,19 +58,6 @@ address = %server.address(),
         server.run_until(shutdown).await;
         Ok(())
     })
-}
-
-fn start_logging(level: Level, format: Option<LogFormat>) {
-    // Libraries' debug lines can show request headers, and so tokens.
-    let filter =
-        Targets::new().with_target("lattisign", level).with_default(level.min(Level::WARN));
-    let log = tracing_subscriber::registry().with(filter);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    let default_format = if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
-    match format.unwrap_or(default_format) {
-        LogFormat::Text => log.with(lines).init(),
-        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
-    }
 }
 
 /// Prints a first command that can be pasted as it is. With a private CA, that command asks for
@@ -97,23 +90,4 @@ fn welcome(config: &Config, address: SocketAddr) {
     } else {
         io::stdout().write_all(text.as_bytes())
     };
-}
-
-#[cfg(unix)]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }

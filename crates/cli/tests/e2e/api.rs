@@ -311,7 +311,8 @@ impl Server {
 
     /// Sums the series called `name` that have all these label values. At least one must exist.
     pub(crate) async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        let page = self.http("GET", "/metrics", "").await.body;
+        let address = self.started["ops_address"].as_str().unwrap();
+        let page = self.http_at(address, "GET", "/metrics", "").await.body;
         let values = page.lines().filter_map(|line| {
             let (series, value) = line.rsplit_once(' ')?;
             let has = |label: &&str| series.contains(&format!("\"{label}\""));

@@ -85,7 +85,19 @@ impl Cluster {
         expect(0, self.program("pg_ctl").args(["stop", "--wait", "--mode", "immediate"]));
     }
 
-    fn program(&self, name: &str) -> Command {
+    /// Starts a streaming standby of this cluster.
+    pub(crate) fn standby(&self) -> Self {
+        let standby = Self::prepare();
+        fs::remove_dir_all(standby.path("data")).unwrap();
+        let copy = ["--write-recovery-conf", "--no-sync", "--checkpoint=fast", "--pgdata=data"];
+        expect(0, standby.program("pg_basebackup").args(copy).args(["-d", &url_at(self.port)]));
+        standby.configure(&format!("port = {}\n", standby.port));
+        standby.resume();
+        standby
+    }
+
+    /// Prepares one of PostgreSQL's programs, or any other by its absolute path.
+    pub(crate) fn program(&self, name: &str) -> Command {
         let mut command = Command::new(self.programs.join(name));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("PGDATA", self.path("data")).current_dir(self.directory.path());

@@ -118,11 +118,7 @@ impl Home {
     pub(crate) fn serve_with_file_limit(self, blocks: u32, flags: &str) -> Server {
         let mut limited = self.command("sh");
         let serve = format!("serve --listen 127.0.0.1:0 {flags}");
-        limited.args([
-            "-c",
-            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {serve}"),
-            BINARY,
-        ]);
+        limited.args(["-c", &format!("ulimit -f {blocks}; exec \"$0\" {serve}"), BINARY]);
         self.launch(limited)
     }
 

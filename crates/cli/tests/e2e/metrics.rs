@@ -1,6 +1,9 @@
 //! The metrics, against traffic of known size.
 
+use std::io::Read;
+
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::api::{Rpc::*, Via::*};
 use crate::harness::{Server, assert_mentions, manual};
@@ -38,7 +41,9 @@ async fn every_series_exists_from_the_start_and_counts_its_own() {
     let server = Server::start("--backend portable");
     let series = async || -> Vec<String> {
         let page = server.http("GET", "/metrics", "").await.body;
-        page.lines().map(|line| line.rsplit_once(' ').unwrap().0.into()).collect()
+        // The buckets below +Inf appear with a histogram's first observation.
+        let lines = page.lines().filter(|line| !line.contains("le=") || line.contains("+Inf"));
+        lines.map(|line| line.rsplit_once(' ').unwrap().0.into()).collect()
     };
     let at_start = series().await;
     let ours = at_start.iter().filter_map(|line| line.strip_prefix("# TYPE lattisign_"));
@@ -77,4 +82,30 @@ async fn every_series_exists_from_the_start_and_counts_its_own() {
     assert!(server.metric("lattisign_precompute_bytes", &[]).await > 30_000.0);
     #[cfg(target_os = "linux")]
     assert!(server.metric("process_resident_memory_bytes", &[]).await > 0.0);
+}
+
+#[tokio::test]
+async fn a_fresh_page_is_small_and_can_be_compressed() {
+    let mut server = Server::start("--allow-research-algorithms");
+    let count = |page: &str| page.lines().filter(|line| !line.starts_with('#')).count();
+    server.headers.push(("accept-encoding", "br, gzip;q=0".into()));
+    let fresh = count(&server.http("GET", "/metrics", "").await.body);
+    assert!(fresh <= 4000, "{fresh}");
+
+    let (mut socket, mut reply) =
+        (tokio::net::TcpStream::connect(&server.address).await.unwrap(), Vec::new());
+    socket.write_all(b"GET /metrics HTTP/1.0\r\nAccept-Encoding: br, GZip\r\n\r\n").await.unwrap();
+    socket.read_to_end(&mut reply).await.unwrap();
+    let (head, body) = reply.split_at(reply.windows(4).position(|w| w == b"\r\n\r\n").unwrap() + 4);
+    assert_mentions(str::from_utf8(head).unwrap(), "content-encoding: gzip");
+    let mut page = String::new();
+    flate2::read::GzDecoder::new(body).read_to_string(&mut page).unwrap();
+    assert_eq!(count(&page), fresh);
+    assert!(body.len() * 10 < page.len());
+
+    server.sign("default").await;
+    for name in ["request_duration_seconds", "operation_duration_seconds"] {
+        let bucket = server.metric(&format!("lattisign_{name}_bucket"), &["sign", "5"]).await;
+        assert_eq!(bucket, 1.0);
+    }
 }

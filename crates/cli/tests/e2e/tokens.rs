@@ -44,13 +44,15 @@ async fn a_token_sees_only_its_keys_and_cannot_publish() {
         assert_eq!((keys.as_array().unwrap().len(), &keys[0]["name"]), (1, &json!("app-1")));
         let denial = server.refused(via, GetKey, json!({"key": "default"})).await;
         assert_eq!(denial.code, "PERMISSION_DENIED");
-        for (rpc, request) in [
-            (GetKey, json!({"key": "missing"})),
-            (CreateKey, json!({"name": "default"})),
-            (CreateKey, json!({"name": "app-2", "published": true})),
-            (UpdateKey, json!({"key": "app-1", "published": true})),
+        for (rpc, request, grant) in [
+            (GetKey, json!({"key": "missing"}), "read:missing"),
+            (CreateKey, json!({"name": "default"}), "manage:default"),
+            (CreateKey, json!({"name": "app-2", "published": true}), "admin"),
+            (UpdateKey, json!({"key": "app-1", "published": true}), "admin"),
         ] {
-            assert_eq!(server.refused(via, rpc, request).await, denial);
+            let message = denial.message.replace("read:default", grant);
+            let expected = crate::api::Failure { code: denial.code, message };
+            assert_eq!(server.refused(via, rpc, request).await, expected);
         }
     }
 }

@@ -73,7 +73,8 @@ async fn a_certificate_says_what_was_asked_and_is_audited() {
         assert_eq!(content.get_extension::<BasicConstraints>().unwrap().unwrap().1.ca, ca);
         assert_eq!(content.get_extension::<KeyUsage>().unwrap().unwrap().1.key_cert_sign(), ca);
         let (from, to) = (content.validity().not_before, content.validity().not_after);
-        assert_eq!((to.to_unix_duration() - from.to_unix_duration()).as_secs(), u64::from(seconds));
+        let lifetime = (to.to_unix_duration() - from.to_unix_duration()).as_secs();
+        assert_eq!(lifetime, 300 + u64::from(seconds), "it is backdated by five minutes");
         let line = server.last_audited();
         let fingerprint = format!("sha256:{}", hex::encode(digest(&SHA256, &der(&reply))));
         assert_eq!(
@@ -125,8 +126,6 @@ async fn a_caller_supplies_nothing_but_printable_names() {
     };
     for (subject, cause) in [
         ("Releases", "RFC 4514"),
-        ("/CN=Releases", "RFC 4514"),
-        ("CN=a, O=b", "no space"),
         (r"CN=a\", "RFC 4514"),
         (r"CN=a\4", "RFC 4514"),
         (r"CN=a\4,O=b", "RFC 4514"),

@@ -143,7 +143,7 @@ fn a_wrapping_that_is_not_read_is_named() {
     let key = random_key(&mut seeded(6), Algorithm::ML_DSA_44);
     let (text, seed) = (private_pem(&key), key.seed().unwrap());
     let headers = "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n";
-    let pkcs12 = tlv(0x30, &[&[2, 1, 3], &tlv(0x30, &[&[0; 64]])]);
+    let pkcs12 = tlv(0x30, &[&[2, 1, 3], &tlv(0x30, &[&[0x86; 64]])]);
     let with_oid = |oid| pem("PRIVATE KEY", &pkcs8(oid, seed, None));
     for (text, cause) in [
         (text.replace(' ', "%20").replace('\n', "%0A"), "URL-encoded"),

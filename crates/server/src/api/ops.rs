@@ -1,8 +1,10 @@
 //! The routes for probes and Prometheus. They need no token and have no rate limit.
 
-use std::{sync::Arc, time::Instant};
+use std::{io::Write, sync::Arc, time::Instant};
 
 use bytes::Bytes;
+use flate2::{Compression, write::GzEncoder};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap, HeaderValue, VARY};
 use tokio::sync::Mutex;
 
 use super::codec::typed_response;
@@ -41,26 +43,51 @@ impl OpsPage {
 
 pub(super) struct OpsPages {
     state: Arc<ApiState>,
-    renderer: Renderer,
+    plain: Renderer,
+    gzipped: Renderer,
 }
 
 impl OpsPages {
     pub(super) fn new(state: Arc<ApiState>) -> Self {
-        Self { state, renderer: Renderer::default() }
+        Self { state, plain: Renderer::default(), gzipped: Renderer::default() }
     }
 
-    pub(super) async fn respond(&self, page: OpsPage) -> Result<Response> {
+    pub(super) async fn respond(&self, page: OpsPage, headers: &HeaderMap) -> Result<Response> {
         let ok = || typed_response("text/plain; charset=utf-8", "ok\n");
         match page {
             OpsPage::Health => Ok(ok()),
             OpsPage::Readiness => self.state.readiness().map(|()| ok()),
-            OpsPage::Metrics => {
-                let state = self.state.clone();
-                let page = self.renderer.page(move || render(&state)).await?;
-                Ok(typed_response(prometheus::TEXT_FORMAT, page))
-            }
+            OpsPage::Metrics => self.metrics(accepts_gzip(headers)).await,
         }
     }
+
+    async fn metrics(&self, wants_gzip: bool) -> Result<Response> {
+        let state = self.state.clone();
+        let page = if wants_gzip {
+            self.gzipped.page(move || gzip(&render(&state)?)).await?
+        } else {
+            self.plain.page(move || render(&state)).await?
+        };
+        let mut response = typed_response(prometheus::TEXT_FORMAT, page);
+        let headers = response.headers_mut();
+        headers.insert(VARY, HeaderValue::from_name(ACCEPT_ENCODING));
+        headers.extend(wants_gzip.then(|| (CONTENT_ENCODING, HeaderValue::from_static("gzip"))));
+        Ok(response)
+    }
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let lists = headers.get_all(ACCEPT_ENCODING).iter().filter_map(|list| list.to_str().ok());
+    lists.flat_map(|list| list.split(',')).any(|choice| {
+        let (name, weight) = choice.split_once(';').unwrap_or((choice, ""));
+        let weight = weight.split_once('=').and_then(|(_, number)| number.trim().parse().ok());
+        name.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
+    })
+}
+
+fn gzip(page: &str) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(page.as_bytes()).and_then(|()| encoder.finish()).map_err(Error::internal)
 }
 
 /// Anyone may ask for the metrics, and the page is large. So only one thread at a time renders it.
@@ -74,9 +101,9 @@ struct Rendering {
 
 impl Renderer {
     /// Returns a page whose rendering began after this call. Callers that wait together share one.
-    async fn page(
+    async fn page<T: Into<Bytes>>(
         &self,
-        render: impl FnOnce() -> Result<String> + Send + 'static,
+        render: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<Bytes> {
         let asked = Instant::now();
         let mut last = self.0.clone().lock_owned().await;
@@ -104,7 +131,7 @@ async fn scrapes_that_wait_share_the_next_rendering_even_if_the_first_hangs_up()
     use futures_util::{FutureExt, future::join_all};
 
     let renderer = Renderer::default();
-    let (finish, until_told) = std::sync::mpsc::channel();
+    let (finish, until_told) = std::sync::mpsc::channel::<String>();
     let (begun, until_begun) = tokio::sync::oneshot::channel();
     let first = renderer.page(move || {
         begun.send(()).unwrap();

@@ -36,7 +36,14 @@ impl Destination {
     }
 
     fn reopen(&mut self) -> io::Result<()> {
-        self.open = None;
+        if let (Some((old, _)), Some(path)) = (self.open.take(), &self.path) {
+            let path = path.display();
+            if is_deleted(&old) {
+                tracing::warn!(%path, "the audit log was deleted; its chain goes on in a new file");
+            } else {
+                tracing::info!(%path, "the audit log was moved; its chain goes on in a new file");
+            }
+        }
         let file = self.path.as_deref().map_or_else(standard_output, open_to_append)?;
         let metadata = file.metadata()?;
         if let Some(path) = self.path.as_deref().filter(|_| metadata.is_file()) {
@@ -117,6 +124,16 @@ fn standard_output() -> io::Result<File> {
 fn identity(metadata: &Metadata) -> (u64, u64) {
     use std::os::unix::fs::MetadataExt;
     (metadata.dev(), metadata.ino())
+}
+
+#[cfg(unix)]
+fn is_deleted(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::nlink(&metadata) == 0)
+}
+
+#[cfg(not(unix))]
+fn is_deleted(_: &File) -> bool {
+    false
 }
 
 #[cfg(not(unix))]

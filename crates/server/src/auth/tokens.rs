@@ -13,7 +13,7 @@ use crate::clock::unix_now;
 use crate::error::{AuthFailure, Result};
 use crate::model::{Credential, TokenRecord};
 use crate::net::Account;
-use crate::store::{DataKey, Row, StoreError, TokenHasher};
+use crate::store::{DataKey, Row, Stamp, StoreError, TokenHasher};
 
 pub(crate) struct Token {
     /// Unique within the process, and never 0.
@@ -73,8 +73,8 @@ pub(crate) struct Tokens {
 
 #[derive(Default)]
 struct Index {
-    /// Each token comes with the revision of its row.
-    by_name: BTreeMap<String, (i64, Arc<Token>)>,
+    /// Each token comes with the stamp of its row.
+    by_name: BTreeMap<String, (Stamp, Arc<Token>)>,
     /// The hash is keyed, so the time of a look-up says nothing about a token's text.
     by_hash: HashMap<Vec<u8>, Arc<Token>>,
     /// Expired and revoked tokens stay, so one name may have several.
@@ -100,8 +100,8 @@ impl Tokens {
         active.or_else(|| found.next()).cloned()
     }
 
-    pub(crate) fn revision_of(&self, name: &str) -> Option<i64> {
-        self.index.read().by_name.get(name).map(|(revision, _)| *revision)
+    pub(crate) fn by_name(&self, name: &str) -> Option<(Stamp, Arc<Token>)> {
+        self.index.read().by_name.get(name).cloned()
     }
 
     /// The first `count` tokens whose names sort after `after`.
@@ -111,22 +111,14 @@ impl Tokens {
         rest.take(count).map(|(_, (_, token))| token.clone()).collect()
     }
 
-    /// Stores or removes the token of this name. If there is one already, `should_replace` decides
-    /// from its revision.
-    pub(crate) fn replace(
-        &self,
-        name: &str,
-        new: Option<(i64, Token)>,
-        should_replace: impl FnOnce(i64) -> bool,
-    ) {
+    /// Stores or removes the token of this name.
+    pub(crate) fn replace(&self, name: &str, new: Option<(Stamp, Token)>) {
         let index = &mut *self.index.write();
-        match (index.by_name.get_mut(name), &new) {
-            (Some((current, _)), _) if !should_replace(*current) => return,
-            // Only the revision is new, so the token's open streams may go on.
-            (Some((current, old)), Some((revision, token))) if old.record == token.record => {
-                return *current = *revision;
-            }
-            _ => {}
+        if let (Some((current, old)), Some((stamp, token))) = (index.by_name.get_mut(name), &new)
+            && old.record == token.record
+        {
+            // Only the stamp is new, so the token's open streams may go on.
+            return *current = *stamp;
         }
         if let Some((_, old)) = index.by_name.remove(name) {
             old.is_revoked.store(true, Relaxed);
@@ -137,13 +129,13 @@ impl Tokens {
                 }
             }
         }
-        if let Some((revision, token)) = new {
+        if let Some((stamp, token)) = new {
             let token = Arc::new(token);
             match token.record.credential.clone() {
                 Credential::Hash(hash) => _ = index.by_hash.insert(hash, token.clone()),
                 Credential::San(san) => index.by_san.entry(san).or_default().push(token.clone()),
             }
-            index.by_name.insert(name.into(), (revision, token));
+            index.by_name.insert(name.into(), (stamp, token));
         }
     }
 }

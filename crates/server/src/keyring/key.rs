@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use crate::error::{Error, Result};
 use crate::formats::jwks::{EncodedJwk, JwkSet};
 use crate::model::{KeyRecord, State};
-use crate::store::{DataKey, Row, SealContext, StoreError};
+use crate::store::{DataKey, Row, SealContext, Stamp, StoreError};
 
 /// A snapshot of a key. A change replaces the whole snapshot, so a call never sees half a change.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub(crate) struct Key {
     /// The versions that may be used, oldest first. The secrets of the others stay sealed.
     pub(crate) versions: Vec<Arc<Version>>,
     pub(crate) record: KeyRecord,
-    pub(crate) revision: i64,
+    pub(crate) stamp: Stamp,
     /// The key's JWK set, built at the first request. It is boxed because most keys never have one.
     pub(crate) jwks: OnceLock<Box<OnceCell<Arc<JwkSet>>>>,
 }
@@ -69,7 +69,7 @@ impl Key {
             next_activation: record.next_activation(now),
             versions,
             record,
-            revision: row.revision,
+            stamp: row.stamp(),
             jwks: OnceLock::new(),
         })
     }
@@ -120,7 +120,7 @@ impl Key {
             next_activation: None,
             versions: vec![Version::new(1, secret)],
             record: KeyRecord::new(algorithm),
-            revision: 0,
+            stamp: Stamp::default(),
             jwks: OnceLock::new(),
         }
     }

@@ -9,6 +9,7 @@ mod credentials;
 #[cfg(feature = "unstable-fuzzing")]
 pub(crate) mod fuzzing;
 mod restore;
+mod rollback;
 #[cfg(test)]
 mod tests;
 
@@ -16,3 +17,4 @@ pub use audit::verify_audit;
 pub use backup::{Inventory, backup};
 pub use credentials::{generate_master_key, init, recover_admin, rotate_master_key};
 pub use restore::{Restore, restore};
+pub use rollback::{accept_store, repair_store};

@@ -7,7 +7,7 @@ use super::backup_file::{self, Backup};
 use crate::clock::unix_now;
 use crate::config::{Config, DEFAULT_DESTRUCTION_DELAY};
 use crate::error::SetupError;
-use crate::store::{Location, StoreError, draft_sqlite, files, schema};
+use crate::store::{Location, Mark, StoreError, draft_sqlite, files, schema};
 
 /// How far [`restore`] may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,8 @@ pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inven
             check(connection.has_tables().await?)?;
             connection.run(schema::DROP).await?;
             contents.install(&mut connection, master, data_key).await?;
+            // Running replicas would otherwise keep what the backup lacks.
+            Mark::Accept.write(&mut connection, data_key).await?;
             return connection.commit_and_close().await;
         };
         let _lock = files::lock_directory(&config.data_dir)?;

@@ -7,6 +7,7 @@
 mod base64;
 mod key;
 mod lifecycle;
+mod merge;
 mod name;
 mod purpose;
 mod token;

@@ -34,7 +34,7 @@ impl Replica {
         read: impl Fn(Option<T>) -> F,
         may_be_stale: impl FnOnce(&T) -> R,
     ) -> (T, Consistency) {
-        let rows_before = self.rows_applied();
+        let updates_before = self.updates();
         let first = read(None).await;
         let recheck = may_be_stale(&first).into();
         if recheck == Recheck::No {
@@ -43,7 +43,7 @@ impl Replica {
         // The rare path is boxed, so that it does not enlarge every call's future.
         Box::pin(async {
             let consistency = self.sync(recheck).await;
-            let is_unchanged = self.rows_applied() == rows_before;
+            let is_unchanged = self.updates() == updates_before;
             (if is_unchanged { first } else { read(Some(first)).await }, consistency)
         })
         .await

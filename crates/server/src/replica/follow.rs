@@ -1,14 +1,15 @@
 //! Keeping up with the store, by polling: unlike a notification, a poll cannot be lost.
 
-use std::collections::HashSet;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::cell::Cell;
+use std::sync::{Arc, atomic::Ordering::SeqCst};
+use std::{io, thread, time::Duration};
 
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::state::{PollResult, Replace, Replica};
-use crate::model::{KeyRecord, TokenRecord};
-use crate::store::{Position, Reader, Record, Row, StoreError};
+use super::state::{PollResult, Replica};
+use crate::store::{Reader, Row, StoreError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Bounds the queries that callers can cause by naming what does not exist.
@@ -17,19 +18,46 @@ const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Reading fails once no row has come for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The thread that polls. Reading a large store there holds up no call, and a flood of calls holds
+/// up no revocation. It stops when this is dropped.
+pub(crate) struct Follower {
+    stop: DropGuard,
+    stopped: oneshot::Receiver<()>,
+}
+
+impl Follower {
+    pub(crate) fn start(replica: Arc<Replica>) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, (tell_stopped, stopped)) = (CancellationToken::new(), oneshot::channel());
+        let follower = Self { stop: stop.clone().drop_guard(), stopped };
+        thread::Builder::new().name("store".into()).spawn(move || {
+            runtime.block_on(stop.run_until_cancelled(replica.follow()));
+            drop((replica, tell_stopped));
+        })?;
+        Ok(follower)
+    }
+
+    /// Returns once the thread has let go of the replica, and so of the data directory's lock.
+    pub(crate) async fn stop(self) {
+        drop(self.stop);
+        let _closed = self.stopped.await;
+    }
+}
+
 impl Replica {
-    /// Follows the store from `loaded` until the future is dropped.
-    pub(crate) async fn follow(&self, loaded: Position) {
-        let (mut reader, mut seen, mut last_cause) = (None, Some(loaded), None);
+    async fn follow(&self) {
+        let (mut reader, mut last_cause, mut is_in_doubt) = (None, None, false);
         loop {
             let number = self.polls_started.fetch_add(1, SeqCst) + 1;
             let began = self.started.elapsed();
             let kept = reader.is_some();
-            let mut outcome = self.poll(&mut reader, &mut seen).await;
+            let mut outcome = self.poll(&mut reader, is_in_doubt).await;
             if kept && matches!(outcome, Err(StoreError::Database(_))) {
                 // The database may only have closed that connection.
-                outcome = self.poll(&mut reader, &mut seen).await;
+                outcome = self.poll(&mut reader, true).await;
             }
+            // The database that comes back after a failure may be a standby or a backup.
+            is_in_doubt = outcome.is_err();
             match &outcome {
                 Ok(()) => {
                     self.current_at.store(began.as_millis() as u64, SeqCst);
@@ -52,88 +80,92 @@ impl Replica {
         }
     }
 
-    /// A failure leaves no connection and nothing seen. The next poll then reads everything, since
-    /// the database that comes back may be a standby or a backup with another history.
+    /// A failure leaves no connection in `kept`.
     async fn poll<'a>(
         &'a self,
         kept: &mut Option<Reader<'a>>,
-        seen: &mut Option<Position>,
+        must_reread: bool,
     ) -> Result<(), StoreError> {
-        let (reader, earlier) = (kept.take(), seen.take());
+        let reader = kept.take();
         let look = async {
             let mut reader = match reader {
                 Some(reader) => reader,
                 None => self.store.reader().await?,
             };
-            Ok::<_, StoreError>((reader.position().await?, reader))
+            reader.connection().require_current().await?;
+            Ok::<_, StoreError>((!must_reread && self.is_up_to_date(&mut reader).await?, reader))
         };
-        let (position, mut reader) = timeout(POLL_TIMEOUT, look).await??;
-        *seen = Some(match earlier.filter(|earlier| position.follows(earlier)) {
-            Some(earlier) if earlier.revision == position.revision => earlier,
-            Some(earlier) => self.unless_stalled(self.read_changes(&mut reader, earlier)).await?,
-            None => self.unless_stalled(self.read_all(&mut reader)).await?,
-        });
+        let (is_up_to_date, mut reader) = timeout(POLL_TIMEOUT, look).await??;
+        if !is_up_to_date {
+            let rows_read = Cell::new(0);
+            let read = async {
+                if must_reread || !self.read_changes(&mut reader, &rows_read).await? {
+                    self.reread(&mut reader, &rows_read).await?;
+                }
+                Ok(())
+            };
+            unless_stalled(read, &rows_read).await?;
+        }
         *kept = Some(reader);
         Ok(())
     }
 
-    /// A large store may take any time to read, so it is progress that is timed.
-    async fn unless_stalled(
-        &self,
-        read: impl Future<Output = Result<Position, StoreError>>,
-    ) -> Result<Position, StoreError> {
-        let mut read = std::pin::pin!(read);
-        loop {
-            let before = self.rows_applied();
-            match timeout(STALL_TIMEOUT, &mut read).await {
-                Err(_) if self.rows_applied() > before => {}
-                outcome => return outcome?,
-            }
+    async fn is_up_to_date(&self, reader: &mut Reader<'_>) -> Result<bool, StoreError> {
+        let (highest, followed) = (self.highest_position(), self.followed_revision());
+        let position = reader.position().await?;
+        if !position.follows(&highest) || position.revision != followed {
+            return Ok(false);
         }
+        // After a rollback, other changes may have brought the store to the same revision.
+        let last = reader.connection().last_row_by(followed).await?;
+        Ok(!last.is_some_and(|(id, stamp)| self.update().has_missed(&id, stamp)))
     }
 
+    /// Applies the rows that changed since the last poll. Returns `false`, and applies nothing, if
+    /// the store's history up to then may not be the one in memory.
     async fn read_changes(
         &self,
         reader: &mut Reader<'_>,
-        seen: Position,
-    ) -> Result<Position, StoreError> {
+        rows_read: &Cell<u64>,
+    ) -> Result<bool, StoreError> {
+        let (highest, followed) = (self.highest_position(), self.followed_revision());
         let position = reader.snapshot().await?;
-        if !position.follows(&seen) {
-            reader.finish(Some(i64::MAX), |_| Ok(())).await?;
-            return self.read_all(reader).await;
+        let last = reader.connection().last_row_by(followed).await?;
+        let is_suspect = !position.follows(&highest)
+            || last.as_ref().is_some_and(|(id, stamp)| self.update().has_missed(id, *stamp));
+        let mut rows = Vec::new();
+        let collect = |row| {
+            rows_read.update(|count| count + 1);
+            rows.push(row);
+            Ok(())
+        };
+        reader.finish(Some(if is_suspect { i64::MAX } else { followed }), collect).await?;
+        // The last row that memory saw must still be there, or have been written again.
+        let is_there = last.is_some_and(|(_, stamp)| stamp.revision == followed);
+        let replaces_it =
+            |row: &Row| self.stamp(&row.id()).is_some_and(|held| held.revision >= followed);
+        if is_suspect || !(is_there || rows.iter().any(replaces_it)) {
+            return Ok(false);
         }
-        let accept = |row: Row| {
-            self.apply(&row, &position.unlocked.data_key);
-            Ok(())
-        };
-        reader.finish(Some(seen.revision), accept).await?;
-        *self.followed.lock() = position.clone();
-        Ok(position)
+        rows.iter().for_each(|row| self.update().apply_if_newer(row));
+        let state = &mut self.update().state;
+        state.highest_revision = state.highest_revision.max(position.revision);
+        state.followed = position;
+        Ok(true)
     }
+}
 
-    /// Makes memory what a restart would make it, but for the refusal of damaged rows.
-    async fn read_all(&self, reader: &mut Reader<'_>) -> Result<Position, StoreError> {
-        let _paused = self.store.pause_changes().await;
-        self.refused_after.lock().clear();
-        let position = reader.snapshot().await?;
-        // Names only: holding the keys would keep two of each in memory.
-        let keys = self.keys.page("", usize::MAX, |_| true).into_iter();
-        let mut gone_keys: HashSet<_> = keys.map(|key| key.name.clone()).collect();
-        let tokens = self.tokens.page("", usize::MAX).into_iter();
-        let mut gone_tokens: HashSet<_> = tokens.map(|token| token.name.clone()).collect();
-        let accept = |row: Row| {
-            self.apply_or_refuse(&row, &position.unlocked.data_key, Replace::Always);
-            match row.kind.as_str() {
-                KeyRecord::KIND => gone_keys.remove(&row.name),
-                TokenRecord::KIND => gone_tokens.remove(&row.name),
-                _ => false,
-            };
-            Ok(())
-        };
-        reader.finish(None, accept).await?;
-        gone_keys.iter().for_each(|name| self.evict(KeyRecord::KIND, name));
-        gone_tokens.iter().for_each(|name| self.evict(TokenRecord::KIND, name));
-        *self.followed.lock() = position.clone();
-        Ok(position)
+/// A large store may take any time to read, so it is progress that is timed.
+async fn unless_stalled(
+    read: impl Future<Output = Result<(), StoreError>>,
+    rows_read: &Cell<u64>,
+) -> Result<(), StoreError> {
+    let mut read = std::pin::pin!(read);
+    loop {
+        let before = rows_read.get();
+        match timeout(STALL_TIMEOUT, &mut read).await {
+            Err(_) if rows_read.get() > before => {}
+            outcome => return outcome?,
+        }
     }
 }

@@ -7,11 +7,11 @@ use crate::telemetry::Metrics;
 async fn refusal_after(sql: &'static str) -> String {
     let directory = tempfile::tempdir().unwrap();
     let config = Config::new(directory.path().into());
-    let (replica, _) = Replica::load(&config, &Metrics::new(&config)).await.unwrap();
+    let replica = Replica::load(&config, Metrics::new(&config).into()).await.unwrap();
     Location::of(&config).unwrap().connect().await.unwrap().run(sql).await.unwrap();
     replica.store.close().await;
     drop(replica);
-    Replica::load(&config, &Metrics::new(&config))
+    Replica::load(&config, Metrics::new(&config).into())
         .await
         .err()
         .unwrap_or_else(|| panic!("unnoticed: {sql}"))

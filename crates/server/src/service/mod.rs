@@ -16,6 +16,7 @@ mod page;
 mod pipeline;
 mod requests;
 mod resolve;
+mod rollback;
 mod schedule;
 mod state;
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::clock::unix_now;
 use crate::error::{Code, Result};
 use crate::keyring::Key;
 use crate::model::KeyRecord;
-use crate::telemetry::Trace;
+use crate::store::RowId;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
@@ -27,9 +27,11 @@ impl Service {
             for cache_id in self.replica.keys.take_retired() {
                 self.pool.engine.cache.forget(cache_id);
             }
+            self.report_rollback().await;
             if !self.replica.reaches_store() {
                 continue;
             }
+            self.repair_if_asked().await;
             for key in self.replica.keys.due(unix_now()) {
                 let Err(error) = self.make_due_changes(&key).await else { continue };
                 tracing::error!(key = key.name, cause = %error, "a scheduled change failed");
@@ -43,12 +45,11 @@ impl Service {
 
     async fn make_due_changes(self: &Arc<Self>, key: &Key) -> Result<()> {
         let is_due = |time: Option<i64>, now| time.is_some_and(|time| time <= now);
-        let change = |action| Change {
-            who: "schedule".into(),
-            action,
-            name: key.name.clone(),
-            trace: Trace::default(),
-        };
+        let change = |action| Change::by("schedule", action, &key.name);
+        // An operator may have brought back an old database in order to save this key.
+        if self.replica.is_rolled_back(&RowId::of::<KeyRecord>(&key.name)) {
+            return Ok(());
+        }
         if is_due(key.record.next_destruction(), unix_now()) {
             let erase = |key: &mut KeyRecord, context: EditContext<'_>| {
                 let detail = format!("versions={:?}", key.erase_due_secrets(context.now));

@@ -24,7 +24,7 @@ pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
     let directory = TempDir::new().unwrap();
     let config = Config::new(directory.path().into());
     let metrics = Arc::new(Metrics::new(&config));
-    let (replica, _) = Replica::load(&config, &metrics).await.unwrap();
+    let replica = Replica::load(&config, metrics.clone()).await.unwrap();
     let service = Service::start(&config, replica, metrics).await.unwrap();
     let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
     let credentials = Credentials {

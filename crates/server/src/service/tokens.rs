@@ -99,7 +99,7 @@ impl Service {
         self.authorize(call, Action::Administer, "").await?;
         // A caller may give the token itself in place of its name. So a name that is not known is
         // never sent to the database.
-        let is_known = |_| ready(self.replica.tokens.revision_of(&name).is_some());
+        let is_known = |_| ready(self.replica.tokens.by_name(&name).is_some());
         match self.replica.retry_after_sync(is_known, |is_known| !is_known).await {
             (true, _) => {}
             (false, Consistency::Confirmed) => return Err(Error::TokenNotFound),

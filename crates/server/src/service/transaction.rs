@@ -101,14 +101,12 @@ impl Service {
         }
         let unlocked = writer.position.unlocked.clone();
         let data_key = &unlocked.data_key;
-        let (old, old_row) = self.replica.read::<R>(&mut writer, name).await?.unzip();
+        let current = self.replica.read::<R>(&mut writer, name).await?;
+        let stored = current.record.clone().filter(|_| !current.is_rolled_back);
         let (record, note) =
-            match edit(old.clone(), EditContext { name, data_key, now: unix_now() }) {
-                Ok((record, note)) if old.as_ref() != Some(&record) => (record, note),
+            match edit(current.record, EditContext { name, data_key, now: unix_now() }) {
+                Ok((record, note)) if stored.as_ref() != Some(&record) => (record, note),
                 unchanged_or_refused => {
-                    if let Some(row) = &old_row {
-                        self.replica.apply(row, data_key);
-                    }
                     writer.roll_back().await;
                     return unchanged_or_refused.map(|(record, _)| record);
                 }
@@ -120,7 +118,7 @@ impl Service {
         let detail = change.detail::<R>(&note.detail);
         self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
         // Memory is updated while the writer's lock is still held, so changes reach it in order.
-        writer.commit(|| self.replica.apply(&row, data_key)).await?;
+        writer.commit(|| self.replica.apply_committed(&row)).await?;
         let (request_id, traceparent) = (trace.request_id(), trace.traceparent());
         tracing::info!(action, name, who, request_id, traceparent, "changed a {}", R::KIND);
         Ok(record)
@@ -131,6 +129,11 @@ impl Change {
     pub(super) fn new(call: &Call, name: &str) -> Self {
         let (who, action) = (call.principal.log_name().into(), call.operation.name());
         Self { who, action, name: name.into(), trace: call.trace.clone() }
+    }
+
+    /// A change that no caller asked for.
+    pub(super) fn by(who: &str, action: &'static str, name: &str) -> Self {
+        Self { who: who.into(), action, name: name.into(), trace: Trace::default() }
     }
 
     /// A line has a field for a key's name, but a token's name goes in its detail.

@@ -4,7 +4,7 @@ use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection, Row as _, SqliteConnection};
 
 use super::error::StoreError;
-use super::record::Row;
+use super::record::{Row, RowId, Stamp};
 use super::seal::Field;
 
 /// The one row of `lattisign_store`.
@@ -110,6 +110,52 @@ impl Connection {
         let (format, revision, master_key_id, wrapped_data_key) =
             on_either!(self, connection => sqlx::query_as(sql).fetch_one(connection).await?);
         Ok(Header { format, revision, master_key_id, wrapped_data_key })
+    }
+
+    /// Returns the number and the MAC of each mark.
+    pub(super) async fn marks(&mut self) -> Result<Vec<(i64, Vec<u8>)>, StoreError> {
+        let exists = match self {
+            Self::Sqlite(_) => {
+                "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'lattisign_marks'"
+            }
+            Self::Postgres(_) => "SELECT to_regclass('lattisign_marks') IS NOT NULL",
+        };
+        let sql = "SELECT number, mac FROM lattisign_marks";
+        on_either!(self, connection => {
+            if !sqlx::query_scalar::<_, bool>(exists).fetch_one(&mut *connection).await? {
+                return Ok(Vec::new());
+            }
+            let rows = sqlx::query(sql).fetch_all(connection).await?.into_iter();
+            Ok(rows.filter_map(|row| row.try_get(0).ok().zip(row.try_get(1).ok())).collect())
+        })
+    }
+
+    /// Finds the row with the highest revision up to `revision`, without reading its body.
+    pub(crate) async fn last_row_by(
+        &mut self,
+        revision: i64,
+    ) -> Result<Option<(RowId, Stamp)>, StoreError> {
+        let sql = "SELECT kind, name, revision, mac FROM lattisign_records WHERE revision <= $1
+                   ORDER BY revision DESC LIMIT 1";
+        on_either!(self, connection => {
+            let found = sqlx::query(sql).bind(revision).fetch_optional(connection).await?;
+            Ok(found.map(|row| {
+                let [kind, name] = [0, 1].map(|column| row.try_get(column).unwrap_or_default());
+                let mac = row.try_get(3).unwrap_or_default();
+                (RowId { kind, name }, Stamp::new(row.try_get(2).unwrap_or_default(), mac))
+            }))
+        })
+    }
+
+    /// Fails on a PostgreSQL standby that may be missing its primary's changes.
+    pub(crate) async fn require_current(&mut self) -> Result<(), StoreError> {
+        let Self::Postgres(connection) = self else { return Ok(()) };
+        // Every role sees whether there is a WAL receiver, though not its details.
+        let sql = "SELECT CASE WHEN NOT pg_is_in_recovery() THEN true
+                   ELSE EXISTS (SELECT FROM pg_stat_wal_receiver) AND NOT pg_is_wal_replay_paused()
+                        AND current_setting('recovery_min_apply_delay') = '0' END";
+        let is_current = sqlx::query_scalar(sql).fetch_one(connection).await?;
+        if is_current { Ok(()) } else { Err(StoreError::DetachedStandby) }
     }
 
     /// Passes each row that meets `condition` to `accept`.

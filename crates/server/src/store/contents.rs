@@ -84,7 +84,7 @@ impl Contents {
         self.write(to, 1, master, data_key).await
     }
 
-    /// Writes every row and the wrapped data key, whose change makes replicas reload the store.
+    /// Writes every row and the wrapped data key.
     pub(crate) async fn write(
         &self,
         to: &mut Connection,
@@ -92,8 +92,7 @@ impl Contents {
         master: &MasterKey,
         data_key: &DataKey,
     ) -> Result<(), StoreError> {
-        let sql = "UPDATE lattisign_store SET master_key_id = $1, wrapped_data_key = $2";
-        to.execute(sql, &[Bytes(&master.id), Bytes(&master.wrap(data_key)?)]).await?;
+        wrap_data_key(to, master, data_key).await?;
         let mut rows = Vec::new();
         rows.extend(self.keys.iter().map(|(name, key)| Row::new(name, key, revision, data_key)));
         rows.extend(
@@ -101,4 +100,14 @@ impl Contents {
         );
         to.put(&rows).await
     }
+}
+
+/// The stored form differs each time, and a new one makes every server read the whole store again.
+pub(crate) async fn wrap_data_key(
+    to: &mut Connection,
+    master: &MasterKey,
+    data_key: &DataKey,
+) -> Result<(), StoreError> {
+    let sql = "UPDATE lattisign_store SET master_key_id = $1, wrapped_data_key = $2";
+    to.execute(sql, &[Bytes(&master.id), Bytes(&master.wrap(data_key)?)]).await
 }

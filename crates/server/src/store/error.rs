@@ -6,6 +6,15 @@ use crate::error::{Error, SetupError};
 pub(crate) enum StoreError {
     #[error("{0}")]
     Database(sqlx::Error),
+    #[error("{0}")]
+    Tls(String),
+    #[error(
+        "the database is a standby that is not replaying its primary's changes as they come; \
+         point --database-url at the primary"
+    )]
+    DetachedStandby,
+    #[error("the database is read-only, and `target_session_attrs` asks for one that is not")]
+    ReadOnly,
     #[error("the database did not answer in time")]
     Timeout,
     #[error("the system's random generator failed: {0}")]
@@ -35,6 +44,12 @@ impl StoreError {
         ))
     }
 
+    /// SQLite's primary result code, if this is an error of SQLite's.
+    pub(super) fn sqlite_code(&self) -> Option<i32> {
+        let Self::Database(error) = self else { return None };
+        Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xff)
+    }
+
     /// Whether other processes can still change the store, though this one cannot read it.
     pub(crate) fn prevents_following(&self) -> bool {
         matches!(
@@ -50,9 +65,27 @@ impl From<sqlx::Error> for StoreError {
             sqlx::Error::RowNotFound | sqlx::Error::ColumnDecode { .. } => {
                 Self::Damaged("the table lattisign_store".into())
             }
-            error => Self::Database(error),
+            error => explain_tls(&error).map_or(Self::Database(error), Self::Tls),
         }
     }
+}
+
+fn explain_tls(error: &sqlx::Error) -> Option<String> {
+    use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
+    let sqlx::Error::Io(error) = error else { return None };
+    let rustls::Error::InvalidCertificate(cause) = error.get_ref()?.downcast_ref()? else {
+        return None;
+    };
+    Some(match cause {
+        UnknownIssuer | BadSignature => "the database's certificate is not from a trusted CA; \
+                                         name its CA with `sslrootcert` in --database-url"
+            .into(),
+        Other(cause) => format!(
+            "the database's certificate is refused ({cause}); give the database one of X.509 \
+             version 3, with CA:FALSE and its host name as a subjectAltName"
+        ),
+        cause => format!("the database's certificate is refused: {cause}"),
+    })
 }
 
 impl From<tokio::time::error::Elapsed> for StoreError {

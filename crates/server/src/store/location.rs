@@ -4,30 +4,30 @@ use std::path::{Path, PathBuf};
 use std::{fmt, time::Duration};
 
 use sqlx::ConnectOptions as _;
-use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
 
 use super::connection::Connection;
 use super::error::StoreError;
 use super::files;
+use super::postgres::PostgresUrl;
 use crate::config::Config;
 use crate::error::SetupError;
 
 const SQLITE_FILE: &str = "lattisign.db";
 const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(4);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A replica that freezes in the middle of a change must not block the others for long. A
-/// commit must be on disk whatever the database's default, or a key that has signed could be lost.
-const POSTGRES_SESSION: &str = "
-    SET lock_timeout = '30s';
-    SET idle_in_transaction_session_timeout = '15s';
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'";
+// These are SQLite's result codes.
+const SQLITE_ERROR: i32 = 1;
+const SQLITE_READONLY: i32 = 8;
+const SQLITE_IOERR: i32 = 10;
+const SQLITE_CORRUPT: i32 = 11;
+const SQLITE_FULL: i32 = 13;
+const SQLITE_CANTOPEN: i32 = 14;
+const SQLITE_NOTADB: i32 = 26;
 
 pub(crate) enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Box<PostgresUrl>),
 }
 
 impl Location {
@@ -35,18 +35,7 @@ impl Location {
         let Some(url) = &config.database_url else {
             return Ok(Self::Sqlite(config.data_dir.join(SQLITE_FILE)));
         };
-        // The URL may hold a password, so no message quotes it.
-        let url = url.0.trim();
-        if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
-            return Err(SetupError(
-                "--database-url must begin with postgres://; leave it out for SQLite in the data \
-                 directory"
-                    .into(),
-            ));
-        }
-        let options: PgConnectOptions =
-            url.parse().map_err(|error| SetupError(format!("bad --database-url: {error}")))?;
-        Ok(Self::Postgres(Box::new(options.disable_statement_logging())))
+        Ok(Self::Postgres(Box::new(PostgresUrl::parse(url.0.trim())?)))
     }
 
     pub(crate) fn file(&self) -> Option<&Path> {
@@ -60,9 +49,21 @@ impl Location {
     pub(crate) fn explain(&self, error: StoreError) -> SetupError {
         let advice = match (&error, self) {
             (StoreError::File(_), _) => return error.into(),
-            (StoreError::Database(_), Self::Sqlite(_)) => {
-                "; if the file is damaged, restore it from a backup"
-            }
+            (StoreError::Database(_), Self::Sqlite(_)) => match error.sqlite_code() {
+                Some(SQLITE_FULL | SQLITE_IOERR) => {
+                    "; check that the disk has free space, and that no quota or file size limit \
+                     is reached"
+                }
+                Some(SQLITE_READONLY | SQLITE_CANTOPEN) => {
+                    "; check that this user may write to the file and its directory, and that the \
+                     disk has free space"
+                }
+                // The first of these is the code for a missing table.
+                Some(SQLITE_ERROR | SQLITE_CORRUPT | SQLITE_NOTADB) => {
+                    "; if the file is damaged, restore it from a backup"
+                }
+                _ => "",
+            },
             (StoreError::Database(_) | StoreError::Timeout, Self::Postgres(_)) => {
                 "; check --database-url, and that PostgreSQL is running"
             }
@@ -95,12 +96,7 @@ impl Location {
                     .disable_statement_logging();
                 Ok(Connection::Sqlite(options.connect().await?))
             }
-            Self::Postgres(options) => {
-                let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
-                let mut connection = Connection::Postgres(connected??);
-                connection.run(POSTGRES_SESSION).await?;
-                Ok(connection)
-            }
+            Self::Postgres(url) => Ok(Connection::Postgres(url.connect().await?)),
         }
     }
 }
@@ -109,10 +105,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(f),
-            Self::Postgres(options) => {
-                let database = options.get_database().unwrap_or(options.get_username());
-                write!(f, "postgres://{}:{}/{database}", options.get_host(), options.get_port())
-            }
+            Self::Postgres(url) => url.fmt(f),
         }
     }
 }

@@ -15,6 +15,7 @@ pub(crate) trait Record:
 }
 
 /// A record as the database holds it.
+#[derive(Clone)]
 pub(crate) struct Row {
     pub(crate) kind: String,
     pub(crate) name: String,
@@ -24,8 +25,50 @@ pub(crate) struct Row {
     pub(super) mac: Vec<u8>,
 }
 
+/// Tells one writing of a row from every other, even from one with the same revision.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Stamp {
+    pub(crate) revision: i64,
+    mac_prefix: [u8; 8],
+}
+
+impl Stamp {
+    pub(super) fn new(revision: i64, mac: &[u8]) -> Self {
+        Self { revision, mac_prefix: mac.first_chunk().copied().unwrap_or_default() }
+    }
+}
+
+/// The kind and name of a row.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RowId {
+    pub(crate) kind: String,
+    pub(crate) name: String,
+}
+
+impl RowId {
+    pub(crate) fn of<R: Record>(name: &str) -> Self {
+        Self { kind: R::KIND.into(), name: name.into() }
+    }
+
+    pub(crate) fn is_key(&self) -> bool {
+        self.kind == KeyRecord::KIND
+    }
+}
+
 impl Row {
-    pub(super) fn new<R: Record>(name: &str, record: &R, revision: i64, key: &DataKey) -> Self {
+    pub(crate) fn id(&self) -> RowId {
+        RowId { kind: self.kind.clone(), name: self.name.clone() }
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        Stamp::new(self.revision, &self.mac)
+    }
+
+    pub(crate) fn is_authentic(&self, key: &DataKey) -> bool {
+        key.row_is_authentic(&self.fields(), &self.mac)
+    }
+
+    pub(crate) fn new<R: Record>(name: &str, record: &R, revision: i64, key: &DataKey) -> Self {
         let body = serde_json::to_string(record).expect("every record has a JSON form");
         let mut row = Self { kind: R::KIND.into(), name: name.into(), revision, body, mac: vec![] };
         row.mac = key.row_mac(&row.fields());
@@ -33,7 +76,7 @@ impl Row {
     }
 
     pub(crate) fn open<R: Record>(&self, key: &DataKey) -> Result<R, StoreError> {
-        if self.kind != R::KIND || !key.row_is_authentic(&self.fields(), &self.mac) {
+        if self.kind != R::KIND || !self.is_authentic(key) {
             return Err(self.damaged());
         }
         serde_json::from_str(&self.body).map_err(|_| self.damaged())

@@ -99,6 +99,16 @@ impl DataKey {
         verify_slices_are_equal(&self.material[PART_LEN..], &other.material[PART_LEN..]).is_ok()
     }
 
+    pub(super) fn seals_like(&self, other: &Self) -> bool {
+        verify_slices_are_equal(&self.material[..PART_LEN], &other.material[..PART_LEN]).is_ok()
+    }
+
+    /// A mark stays authentic across rotations of the master key.
+    pub(super) fn mark_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {
+        let key = Root::new("lattisign marks", &self.material[PART_LEN..]).mac_key("marks");
+        hmac::sign(&key, &encode(fields)).as_ref().to_vec()
+    }
+
     pub(crate) fn audit_secret(&self) -> &[u8; PART_LEN] {
         self.material.last_chunk().expect("there are three parts")
     }

@@ -1,5 +1,6 @@
 //! A version's secret, sealed to its key's name, its number and its algorithm.
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness};
 use zeroize::Zeroizing;
 
@@ -133,6 +134,28 @@ impl KeyRecord {
             if let Some(secret) = &mut version.secret {
                 *secret =
                     context.seal_bytes(secret.form, &context.open_bytes(secret, old)?, new)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sealing is randomized. This copies the sealed form of each secret that `other` also has, so
+    /// that the two records can be compared.
+    pub(super) fn adopt_equal_secrets(
+        &mut self,
+        name: &str,
+        other: &Self,
+        key: &DataKey,
+    ) -> Result<(), StoreError> {
+        let algorithm = self.parse_algorithm()?;
+        for (ours, theirs) in self.versions.iter_mut().zip(&other.versions) {
+            let context = SealContext { key: name, version: ours.version, algorithm };
+            if let (Some(ours), Some(theirs)) = (&mut ours.secret, &theirs.secret)
+                && ours != theirs
+                && let Ok(their_bytes) = context.open_bytes(theirs, key)
+                && verify_slices_are_equal(&context.open_bytes(ours, key)?, &their_bytes).is_ok()
+            {
+                ours.clone_from(theirs);
             }
         }
         Ok(())

@@ -18,7 +18,7 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    /// Whether only ordinary changes lie between: no restore, new master key or rollback.
+    /// Whether the header shows no restore, new master key or rollback between the two.
     pub(crate) fn follows(&self, earlier: &Self) -> bool {
         self.unlocked.wrapped == earlier.unlocked.wrapped && self.revision >= earlier.revision
     }
@@ -120,11 +120,6 @@ impl Writer<'_> {
         };
         self.connection.rows("kind = $1 AND name = $2", &[Text(R::KIND), Text(name)], keep).await?;
         Ok(found)
-    }
-
-    /// Whether only ordinary changes lie between `earlier` and the store as this change found it.
-    pub(crate) fn follows(&self, earlier: &Position) -> bool {
-        self.position.follows(earlier) && self.position.revision > earlier.revision
     }
 
     /// Reads the rows of one kind that changed after a revision.

@@ -45,6 +45,8 @@ const WHILE_SERVING: &[(&str, &str)] = &[
 const ONCE_STOPPED: &[(&str, &str)] = &[
     ("audit verify", "audit.log"),
     ("restore", "all.backup --overwrite"),
+    ("store repair", ""),
+    ("store accept", ""),
     ("recover-admin", "--out new.token"),
     ("master-key rotate", "next.key"),
 ];

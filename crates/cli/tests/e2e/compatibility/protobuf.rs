@@ -16,6 +16,15 @@ fn facts(api: &FileDescriptorSet) -> BTreeSet<String> {
     let mut facts = BTreeSet::new();
     for file in &api.file {
         let mut add = |fact: String| facts.insert(format!("{}.{fact}", file.package()));
+        let options = file.options.clone().unwrap_or_default();
+        add(format!(
+            "{} is the Go package {}, and in Java {}.{} with multiple files {}",
+            file.name().rsplit('/').next().unwrap(),
+            options.go_package(),
+            options.java_package(),
+            options.java_outer_classname(),
+            options.java_multiple_files(),
+        ));
         for message in &file.message_type {
             add(format!("{} is in {}", message.name(), file.name()));
             for field in &message.field {

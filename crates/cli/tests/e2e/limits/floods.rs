@@ -56,7 +56,7 @@ async fn a_thousand_connections_that_each_open_1024_calls_stay_under_256_mebibyt
         let path = [&[0x04, path.len() as u8][..], path.as_bytes()].concat();
         let head = [b"\x83\x86", &path[..], b"\x0f\x10\x10application/grpc"].concat();
         let calls = (0..1024).flat_map(|call| frame(HEADERS, flags, 2 * call + 1, &head));
-        let server = capped("");
+        let server = capped("--ops-listen 127.0.0.1:0");
         let _flood =
             flood(&server, 1000, &[GREETING, &calls.collect::<Vec<_>>()].concat(), reads).await;
         let refused =
@@ -138,8 +138,8 @@ async fn wrong_tokens_force_few_polls_of_the_database() {
         }
     }))
     .await;
-    // There are four regular and four forced polls a second, and each is one statement.
-    let polls = statements() - before;
+    // There are four regular and four forced polls a second, and each is three statements.
+    let polls = (statements() - before) / 3;
     assert!((1..=8 * (started.elapsed().as_secs() as usize + 2)).contains(&polls), "{polls}");
 }
 

@@ -1,12 +1,14 @@
 //! Tests each limit at its value and past it, and injects faults. The server runs under a memory
 //! cap.
 
+mod compression;
 mod faults;
 mod files;
 mod floods;
 mod growth;
 mod in_flight;
 mod memory;
+mod process;
 mod reflection;
 mod sizes;
 mod soak;

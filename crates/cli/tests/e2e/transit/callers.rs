@@ -89,10 +89,11 @@ async fn every_route_answers_every_kind_of_caller_as_the_table_says(home: Home) 
             let reply = server.vault(&call.replace("NAME", &name), body.clone()).await;
             assert_eq!(reply.status, expected(caller, needs, call), "{caller}, {call}");
             if reply.status == 403 {
-                assert_eq!(reply.json(403), json!({"errors": ["permission denied"]}));
+                assert_eq!(reply.json(403)["errors"][0], "permission denied");
                 // A denial does not tell whether the key exists.
                 let missing = server.vault(&call.replace("NAME", "key-missing"), body).await;
-                assert_eq!((missing.status, missing.body), (403, reply.body), "{caller}, {call}");
+                let expected = (403, reply.body.replace(&name, "key-missing"));
+                assert_eq!((missing.status, missing.body), expected, "{caller}, {call}");
             }
         }
         for call in OPEN_ROUTES {

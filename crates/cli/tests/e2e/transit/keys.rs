@@ -55,13 +55,32 @@ async fn what_is_not_supported_makes_no_key() {
         (json!({"auto_rotate_period": "59m"}), "from an hour"),
         (json!({"auto_rotate_period": -1}), "auto_rotate_period: "),
         (json!({"exportable": "perhaps"}), "exportable: expected true or false"),
-        (json!({"exportible": true}), "unknown field `exportible`"),
         (json!({"name": "other"}), "`name` differs"),
     ] {
         server.vault("POST transit/keys/k", with(&base, fields)).await.assert_error(400, cause);
     }
     server.vault("POST transit/keys/_k", base).await.assert_error(400, "begin with a letter");
     server.vault("GET transit/keys/k", Null).await.assert_absent();
+}
+
+#[tokio::test]
+async fn an_unknown_field_gets_a_warning_and_openbaos_parameters_work() {
+    let server = Server::start("");
+    for name in ["a", "b"] {
+        let fields = json!({"type": "mldsa-44", "exportible": true});
+        let reply = server.vault(&format!("POST transit/keys/{name}"), fields).await.json(200);
+        assert_eq!(reply["data"]["exportable"], false);
+        assert!(reply["warnings"][0].as_str().unwrap().ends_with("parameters: [exportible]"));
+    }
+    for (query, keys) in [
+        ("limit=2", json!(["a", "b"])),
+        ("after=a&limit=1", json!(["b"])),
+        ("after=a&limit=0", json!(["b", "default"])),
+    ] {
+        assert_eq!(server.data(&format!("LIST transit/keys?{query}"), Null).await["keys"], keys);
+    }
+    let pem = server.data("GET transit/export/public-key/a?format=pem", Null).await;
+    assert_eq!(pem["keys"]["1"], server.run(0, "key public a").trim_end());
 }
 
 #[tokio::test]

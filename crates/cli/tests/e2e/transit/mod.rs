@@ -2,6 +2,7 @@
 
 mod callers;
 mod clients;
+mod differential;
 mod keys;
 mod signing;
 mod system;

@@ -60,7 +60,7 @@ async fn what_is_not_served_is_refused_in_vaults_format() {
         ("GET transit/keys", 405, "unsupported operation"),
         ("PATCH transit/keys/default", 405, "unsupported operation"),
         ("POST transit/sign/default?key_version=1", 400, "the query"),
-        ("LIST transit/keys?limit=1", 400, "the query"),
+        ("LIST transit/keys?limit=x", 400, "`limit`"),
         ("POST transit/keys/missing/rotate", 400, "no key named `missing`"),
     ] {
         server.vault(call, Null).await.assert_error(status, cause);

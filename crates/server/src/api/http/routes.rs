@@ -63,9 +63,9 @@ impl Routes {
                 let name = found.params.iter().next().map(|(_, name)| name);
                 ControlFlow::Continue((*operation, HttpEndpoint { uri, name }))
             }
-            Some((_, Target::Ops(page))) => {
-                ControlFlow::Break(self.ops.respond(*page).await.unwrap_or_else(error_response))
-            }
+            Some((_, Target::Ops(page))) => ControlFlow::Break(
+                self.ops.respond(*page, &request.head.headers).await.unwrap_or_else(error_response),
+            ),
             None if method == Method::OPTIONS
                 && matches!(found.value[..], [(_, Target::Operation(Operation::GetJwks))]) =>
             {

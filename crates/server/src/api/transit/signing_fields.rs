@@ -2,7 +2,7 @@
 
 use base64_simd::{Base64, STANDARD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 use super::fields::{Batch, Flag, Text, Unsupported, Version, check_repeated_name};
 use super::route::SigningPath;
@@ -42,9 +42,9 @@ pub(super) struct Fields<B> {
     hmac: Option<Unsupported>,
     cmac: Option<Unsupported>,
     // These options are for RSA and CMAC, but some clients send them with every key.
-    signature_algorithm: Option<IgnoredAny>,
-    salt_length: Option<IgnoredAny>,
-    mac_length: Option<IgnoredAny>,
+    signature_algorithm: Option<Text>,
+    salt_length: Option<Text>,
+    mac_length: Option<Text>,
 }
 
 /// What holds for every item of a call.

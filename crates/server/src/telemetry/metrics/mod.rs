@@ -5,7 +5,7 @@ mod families;
 mod requests;
 
 use prometheus::{
-    Gauge, Histogram, IntCounter, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    Gauge, Histogram, IntCounter, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, proto,
 };
 
 use crate::config::Config;
@@ -27,7 +27,9 @@ pub(crate) struct Metrics {
     pub(crate) signature_faults: IntCounter,
     pub(crate) worker_panics: IntCounter,
     pub(crate) audit_failures: IntCounter,
+    pub(crate) log_lines_dropped: IntCounter,
     pub(crate) rows_refused: IntCounter,
+    pub(crate) rows_rolled_back: IntGauge,
     // The gauges below are set at each scrape.
     pub(crate) queue_depth: IntGauge,
     pub(crate) keys: IntGauge,
@@ -79,9 +81,17 @@ impl Metrics {
                 "lattisign_audit_failures_total",
                 "Calls whose audit record could not be written.",
             ),
+            log_lines_dropped: families.counter(
+                "lattisign_log_lines_dropped_total",
+                "Log lines that were dropped because standard error was not read in time.",
+            ),
             rows_refused: families.counter(
                 "lattisign_store_rows_refused_total",
                 "Rows of the store that failed their check while serving.",
+            ),
+            rows_rolled_back: families.gauge(
+                "lattisign_store_rows_rolled_back",
+                "Keys and tokens with a change that the store has lost and this server keeps.",
             ),
             queue_depth: families.gauge("lattisign_queue_depth", "Items waiting for a worker."),
             keys: families.gauge("lattisign_keys", "Stored keys."),
@@ -116,9 +126,15 @@ impl Metrics {
     /// Returns every series in Prometheus's text format.
     pub(crate) fn render(&self) -> Result<String> {
         let mut page = self.requests.to_string();
-        TextEncoder::new()
-            .encode_utf8(&self.registry.gather(), &mut page)
-            .map_err(Error::internal)?;
+        let mut families = self.registry.gather();
+        for series in families.iter_mut().flat_map(|family| family.mut_metric()) {
+            // A histogram's buckets appear with its first observation.
+            let histogram = series.get_histogram();
+            if histogram.get_sample_count() == 0 && !histogram.get_bucket().is_empty() {
+                series.set_histogram(proto::Histogram::default());
+            }
+        }
+        TextEncoder::new().encode_utf8(&families, &mut page).map_err(Error::internal)?;
         Ok(page)
     }
 }

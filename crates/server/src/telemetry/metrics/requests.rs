@@ -66,7 +66,8 @@ impl RequestDurations {
         let (code, operation, transport) = (code.name(), operation.name(), transport.name());
         let labels = format!(r#"code="{code}",operation="{operation}",transport="{transport}""#);
         let mut so_far = 0;
-        for (bound, count) in SECONDS.iter().zip(counts) {
+        // Buckets would be five sixths of the page, so they appear with the first observation.
+        for (bound, count) in SECONDS.iter().zip(counts).filter(|_| total > 0) {
             so_far += count;
             writeln!(out, r#"{NAME}_bucket{{{labels},le="{bound}"}} {so_far}"#)?;
         }

@@ -80,6 +80,8 @@ const _: fn(Server, &Config, &Path, &[PathBuf]) = |server, config, file, logs| {
     gives::<()>(server.run_until(std::future::pending()));
     gives::<Result<(), Error>>(local::rotate_master_key(config, file));
     gives::<Result<(), Error>>(local::recover_admin(config, file));
+    gives::<Result<(), Error>>(local::repair_store(config));
+    gives::<Result<(), Error>>(local::accept_store(config));
     gives::<Result<Inventory, Error>>(local::backup(config, file));
     gives::<Result<Inventory, Error>>(local::restore(config, file, Restore::DryRun));
     gives::<Result<AuditReport, Error>>(local::verify_audit(config, logs));
