@@ -20,7 +20,8 @@ async fn a_log_that_nobody_reads_stops_nothing() {
         Process(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(process.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     let started = lines.find(|line| line.contains("listening")).unwrap();
-    caller.address = started.parse::<Value>().unwrap()["address"].as_str().unwrap().into();
+    caller.started = started.parse::<Value>().unwrap();
+    caller.address = caller.started["address"].as_str().unwrap().into();
     caller.token = Some(fs::read_to_string(home.data("admin.token")).unwrap().trim().into());
     caller.headers.push(("x-request-id", "x".repeat(100)));
 
