@@ -74,6 +74,8 @@ impl Credentials<'_> {
 }
 
 impl Principal {
+    pub(crate) const ANONYMOUS_ID: u64 = 0;
+
     pub(crate) fn token(&self) -> Option<&Arc<Token>> {
         match self {
             Self::Anonymous(_) => None,
@@ -89,7 +91,7 @@ impl Principal {
     /// The worker pool is shared fairly between these ids. All anonymous callers have one id, so
     /// that many addresses do not get many shares.
     pub(crate) fn id(&self) -> u64 {
-        self.token().map_or(0, |token| token.id)
+        self.token().map_or(Self::ANONYMOUS_ID, |token| token.id)
     }
 
     /// Fails if the caller's token or certificate has expired, or the token was revoked.

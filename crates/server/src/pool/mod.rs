@@ -10,11 +10,13 @@ mod tests;
 mod work;
 mod worker;
 
-use std::{io, sync::Arc, time::Instant};
+use std::time::{Duration, Instant};
+use std::{io, sync::Arc};
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
+use crate::auth::Principal;
 use crate::config::Config;
 use crate::error::{Error, Result};
 pub(crate) use cost::Cost;
@@ -28,6 +30,9 @@ use worker::{Priority, WorkerGroup};
 /// Work of up to this many microseconds costs less than handing it to another thread and back.
 const MAX_INLINE_MICROS: usize = 120;
 
+const ANONYMOUS_CALLS_PER_WORKER: usize = 16;
+const MAX_ANONYMOUS_WAIT: Duration = Duration::from_secs(5);
+
 pub(crate) struct Pool {
     pub(crate) engine: Arc<Engine>,
     fast: WorkerGroup,
@@ -36,6 +41,9 @@ pub(crate) struct Pool {
     slow: WorkerGroup,
     /// Held by the one call that is waiting to see whether it arrived alone.
     inline_candidate: Semaphore,
+    /// Anonymous callers are many unrelated clients with one share of the queue. Their calls wait
+    /// for a permit, so that a burst from one of them does not get the others refused.
+    anonymous_calls: Semaphore,
 }
 
 impl Pool {
@@ -43,10 +51,12 @@ impl Pool {
         let (engine, workers) = (Arc::new(engine), config.workers.get());
         let (items, bytes) = (config.queue_items(), config.bytes_in_flight());
         let limit = Cost { items, bytes, micros: usize::MAX };
+        let anonymous_calls = (ANONYMOUS_CALLS_PER_WORKER * workers).min(items.div_ceil(2));
         Ok(Self {
             fast: WorkerGroup::start(workers, Priority::Normal, limit, &engine)?,
             slow: WorkerGroup::start((workers - 1).max(1), Priority::Low, limit, &engine)?,
             inline_candidate: Semaphore::new(1),
+            anonymous_calls: Semaphore::new(anonymous_calls),
             engine,
         })
     }
@@ -74,6 +84,7 @@ impl Pool {
             job.run(&mut Vec::new(), &self.engine).send();
             return receive::<W>(vec![reply]).await;
         }
+        let _permit = self.wait_if_anonymous(principal).await?;
         let chunks = self.split(items);
         let class = if chunks.len() > 1 { Class::Batch } else { Class::Single };
         receive::<W>(self.enqueue(Flow { principal, class }, chunks, deadline)?).await
@@ -103,6 +114,15 @@ impl Pool {
         let flow = Flow { principal, class: Class::Internal };
         let _cancels_on_drop = self.enqueue(flow, vec![(cost, vec![task])], None)?;
         result.await.map_err(worker_panicked)
+    }
+
+    async fn wait_if_anonymous(&self, principal: u64) -> Result<Option<SemaphorePermit<'_>>> {
+        if principal != Principal::ANONYMOUS_ID {
+            return Ok(None);
+        }
+        // The wait is boxed, so that it does not enlarge the future of every call.
+        let wait = tokio::time::timeout(MAX_ANONYMOUS_WAIT, self.anonymous_calls.acquire());
+        Box::pin(wait).await.ok().and_then(Result::ok).map(Some).ok_or(Error::QueueFull)
     }
 
     fn is_cheap_and_idle(&self, item: &impl Work) -> bool {

@@ -38,14 +38,14 @@ const CALLS: &[(&str, &str, &str)] = &[
     // hvac.
     ("LIST transit/keys", "", ""),
     ("POST transit/sign/k", r#"{"input":"aGk=","hash_algorithm":"sha2-256","signature_algorithm":"pss","marshaling_algorithm":"jws","salt_length":"auto"}"#, ""),
-    ("POST transit/verify/k", r#"{"name":"k","input":"aGk=","signature":SIGNATURE,"marshaling_algorithm":"jws"}"#, ""),
+    ("POST transit/verify/k", r#"{"name":"k","input":"aGk=","signature":SIGNATURE,"marshaling_algorithm":"jws"}"#, "Vault warns of it"),
     ("POST transit/keys/k/config", r#"{"exportable":false}"#, "`false` on an exportable key gets a warning"),
     // Spring Vault.
     ("POST transit/sign/k", r#"{"input":"aGk=","algorithm":"sha2-512"}"#, ""),
     ("POST transit/verify/k", r#"{"input":"aGk=","signature":SIGNATURE,"algorithm":"sha2-512"}"#, ""),
     ("GET transit/keys/?list=true", "", ""),
     // VaultSharp.
-    ("POST transit/sign/k", r#"{"key_version":null,"prehashed":false,"batch_input":[{"input":"aGk=","context":null,"prehashed":false,"salt_length":"auto"}]}"#, ""),
+    ("POST transit/sign/k", r#"{"key_version":null,"prehashed":false,"batch_input":[{"input":"aGk=","context":null,"prehashed":false,"salt_length":"auto"}]}"#, "An item's values may be numbers or truth values"),
     ("POST transit/verify/k", r#"{"batch_input":[{"input":"aGk=","signature":SIGNATURE,"hmac":null,"prehashed":false,"salt_length":null}]}"#, ""),
     // vaultrs, and node-vault.
     ("POST transit/sign/k/sha2-256", r#"{"input":"aGk=","key_version":null,"context":null,"prehashed":null}"#, ""),
@@ -58,7 +58,7 @@ const CALLS: &[(&str, &str, &str)] = &[
     ("POST transit/keys/u", r#"{TYPE,"exportble":true}"#, ""),
     ("POST transit/keys/u/rotate", r#"{"force":true}"#, ""),
     ("GET transit/keys/u?verbose=1", "", ""),
-    ("POST transit/keys/u", "{TYPE}", ""),
+    ("POST transit/keys/u", "{TYPE}", "Creating a key that exists"),
     ("POST transit/keys/u/config", r#"{"exportable":true}"#, "It never changes"),
     ("POST transit/keys/u/config", r#"{"min_decryption_version":9}"#, ""),
     ("POST transit/keys/u/config", r#"{"min_decryption_version":2,"min_encryption_version":2}"#, ""),
@@ -71,15 +71,15 @@ const CALLS: &[(&str, &str, &str)] = &[
     ("POST transit/sign/k", r#"{"input":"aGk=","key_version":9}"#, "Vault answers 500"),
     ("POST transit/sign/k", r#"{"batch_input":[]}"#, ""),
     ("POST transit/sign/k", r#"{"input":"aGk=","signature_contxt":"aGk="}"#, "a misspelt `signature_context`"),
-    ("POST transit/sign/k", "{", ""),
+    ("POST transit/sign/k", "{", "Malformed JSON"),
     ("POST transit/verify/k", r#"{"input":"aGk=","signature":"aGk="}"#, ""),
     ("POST transit/verify/k", r#"{"input":"aGk=","signature":"vault:v9:aGk="}"#, ""),
     ("GET transit/sign/k", "", ""),
     ("GET transit/nothing", "", ""),
 ];
 
-/// Fields that only Ed25519 keys, or only Vault's own storage and tokens, have.
-const NOT_HERE: &[&str] = &[];
+/// Fields that only Vault's replies have.
+const NOT_HERE: &[&str] = &["mount_type"];
 
 #[tokio::test]
 #[ignore = "needs vault"]
