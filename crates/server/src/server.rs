@@ -81,16 +81,11 @@ impl Server {
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
         let Self { state, api, ops, drain_delay, drain_timeout, follower, mut background, .. } =
             self;
-        let spawn = |listener: Listener, router, draining| {
-            AbortOnDropHandle::new(tokio::spawn(listener.serve(
-                router,
-                state.shutting_down.clone(),
-                draining,
-            )))
-        };
-        let api = spawn(api, Router::api(&state, ops.is_none()).await, state.draining.clone());
+        let router = Router::api(&state, ops.is_none()).await;
+        let api = spawn_listener(api, router, &state, state.draining.clone());
         // Probes are answered to the very end.
-        let _ops = ops.map(|ops| spawn(ops, Router::ops(&state), CancellationToken::new()));
+        let _ops = ops
+            .map(|ops| spawn_listener(ops, Router::ops(&state), &state, CancellationToken::new()));
 
         shutdown.await;
         state.shutting_down.cancel();
@@ -114,6 +109,19 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").field("address", &self.address()).finish_non_exhaustive()
     }
+}
+
+/// An `async fn` is compiled in the crate that polls it, with that crate's optimization level. This
+/// function is neither `async` nor inlined, so that the request path is compiled in this crate.
+#[inline(never)]
+fn spawn_listener(
+    listener: Listener,
+    router: Arc<Router>,
+    state: &ApiState,
+    draining: CancellationToken,
+) -> AbortOnDropHandle<()> {
+    let serving = listener.serve(router, state.shutting_down.clone(), draining);
+    AbortOnDropHandle::new(tokio::spawn(serving))
 }
 
 fn load_tls(config: &Config) -> Result<Option<Arc<Tls>>, SetupError> {

@@ -142,6 +142,7 @@ pub(super) struct Intake<R, F> {
     /// Input that was read and that h2 may not have yet.
     held_back: Bytes,
     position: Position,
+    frame_header: [u8; FRAME_HEADER_LEN],
     header_block_len: usize,
 }
 
@@ -149,18 +150,25 @@ enum Position {
     /// This many bytes have matched the HTTP/2 preface.
     Preface(usize),
     Http1,
-    /// The bytes of a frame's header so far, and their number.
-    FrameHeader([u8; FRAME_HEADER_LEN], usize),
+    /// This many bytes of a frame's header have come.
+    FrameHeader(usize),
     /// This many bytes of a frame's payload are still to come.
     Payload(usize),
 }
 
-const NEXT_FRAME: Position = Position::FrameHeader([0; FRAME_HEADER_LEN], 0);
+const NEXT_FRAME: Position = Position::FrameHeader(0);
 
 impl<R, F: FnMut(usize) -> Result<()>> Intake<R, F> {
     pub(super) fn new(reader: R, control: Arc<IntakeControl>, reserve_headers: F) -> Self {
-        let (held_back, position) = (Bytes::new(), Position::Preface(0));
-        Self { reader, control, reserve_headers, held_back, position, header_block_len: 0 }
+        Self {
+            reader,
+            control,
+            reserve_headers,
+            held_back: Bytes::new(),
+            position: Position::Preface(0),
+            frame_header: [0; FRAME_HEADER_LEN],
+            header_block_len: 0,
+        }
     }
 
     /// Returns how many of these bytes h2 may have now.
@@ -173,17 +181,17 @@ impl<R, F: FnMut(usize) -> Result<()>> Intake<R, F> {
                 Position::Preface(matched) if byte != PREFACE[matched] => Position::Http1,
                 Position::Preface(matched) if matched + 1 == PREFACE.len() => NEXT_FRAME,
                 Position::Preface(matched) => Position::Preface(matched + 1),
-                Position::FrameHeader(_, TYPE_OFFSET)
+                Position::FrameHeader(TYPE_OFFSET)
                     if byte == HEADERS && !self.control.try_open_call() =>
                 {
                     break;
                 }
-                Position::FrameHeader(mut header, length) => {
-                    header[length] = byte;
+                Position::FrameHeader(length) => {
+                    self.frame_header[length] = byte;
                     if length + 1 < FRAME_HEADER_LEN {
-                        Position::FrameHeader(header, length + 1)
+                        Position::FrameHeader(length + 1)
                     } else {
-                        self.begin_payload(header)?
+                        self.begin_payload()?
                     }
                 }
                 Position::Payload(left) => {
@@ -196,7 +204,8 @@ impl<R, F: FnMut(usize) -> Result<()>> Intake<R, F> {
         Ok(input.len() - rest.len())
     }
 
-    fn begin_payload(&mut self, header: [u8; FRAME_HEADER_LEN]) -> io::Result<Position> {
+    fn begin_payload(&mut self) -> io::Result<Position> {
+        let header = &self.frame_header;
         let length = u32::from_be_bytes([0, header[0], header[1], header[2]]) as usize;
         self.header_block_len = match header[TYPE_OFFSET] {
             HEADERS => length,

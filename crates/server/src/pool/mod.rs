@@ -135,8 +135,8 @@ impl Pool {
     /// server would run each call inline in turn, and never use its workers.
     async fn arrived_alone(&self) -> bool {
         let Ok(_only_candidate) = self.inline_candidate.try_acquire() else { return false };
-        tokio::task::yield_now().await;
-        self.fast.queue.is_idle()
+        // Another task yields, because hyper may poll this one again before any other has run.
+        tokio::spawn(tokio::task::yield_now()).await.is_ok() && self.fast.queue.is_idle()
     }
 
     /// Splits the items into chunks, each of which becomes one job. Only a chunk of one item can
