@@ -17,13 +17,14 @@ const BUFFER_BYTES: usize = 32 << 10;
 /// After sending this much in one poll, a connection lets the others run.
 const MAX_BYTES_PER_POLL: usize = 256 << 10;
 
-/// A stream that ignores its writer's flushes. Its owner calls [`Coalescing::poll_send`] after each
-/// poll of the writer.
+/// A stream that ignores its writer's flushes. Its owner calls [`Coalescing::poll_send`] before it
+/// sleeps.
 pub(super) struct Coalescing<S>(Arc<Mutex<Inner<S>>>);
 
 struct Inner<S> {
     stream: S,
     buffer: WriteBuffer,
+    max_buffered_write: usize,
     written_in_this_poll: usize,
     /// Whether the last write to the stream could not proceed.
     is_blocked: bool,
@@ -46,8 +47,13 @@ impl Drop for WriteBuffer {
 
 impl<S: AsyncWrite + Unpin> Coalescing<S> {
     pub(super) fn new(stream: S) -> Self {
-        let buffer = WriteBuffer::default();
-        Self(Arc::new(Inner { stream, buffer, written_in_this_poll: 0, is_blocked: false }.into()))
+        Self(Arc::new(Mutex::new(Inner {
+            stream,
+            buffer: WriteBuffer::default(),
+            max_buffered_write: MAX_BUFFERED_WRITE,
+            written_in_this_poll: 0,
+            is_blocked: false,
+        })))
     }
 
     /// Sends what is buffered, and flushes the stream.
@@ -56,6 +62,15 @@ impl<S: AsyncWrite + Unpin> Coalescing<S> {
         inner.written_in_this_poll = 0;
         ready!(inner.poll_send_buffer(context))?;
         Pin::new(&mut inner.stream).poll_flush(context)
+    }
+
+    /// HTTP/1.1 has one reply at a time, so a copy would gain nothing.
+    pub(super) fn stop_buffering(&self) {
+        self.0.lock().max_buffered_write = 0;
+    }
+
+    pub(super) fn has_unsent(&self) -> bool {
+        !self.0.lock().buffer.bytes.is_empty()
     }
 
     /// Whether the client has stopped reading its socket.
@@ -108,7 +123,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Coalescing<S> {
             return Poll::Pending;
         }
         let length = pieces.iter().map(|piece| piece.len()).sum();
-        if length > MAX_BUFFERED_WRITE {
+        if length > inner.max_buffered_write {
             ready!(inner.poll_send_buffer(context))?;
             let written = Pin::new(&mut inner.stream).poll_write_vectored(context, pieces);
             inner.is_blocked = written.is_pending();

@@ -57,7 +57,10 @@ pub(super) async fn serve_connection(
         }
     });
     let io = TokioIo::new(tokio::io::join(reader, stream.clone()));
-    let service = service_fn(|request| {
+    let service = service_fn(|request: http::Request<_>| {
+        if request.version() < http::Version::HTTP_2 {
+            stream.stop_buffering();
+        }
         call::start_call(handler.clone(), connection.clone(), request).map(Ok::<_, Infallible>)
     });
     let (builder, closing) = (protocol_settings(), &connection.closing);
@@ -72,11 +75,20 @@ pub(super) async fn serve_connection(
             }
         }
     });
+    let mut has_yielded = false;
     let drive = std::future::poll_fn(|context| {
         connection.intake.before_poll(stream.is_blocked());
         let outcome = protocol.as_mut().poll(context);
-        // If the protocol has ended by itself, its own outcome says more than a failed write.
-        if let (Poll::Ready(Err(error)), Poll::Pending) = (stream.poll_send(context), &outcome) {
+        // The runtime runs this task right after the first call that has a reply. So it yields once
+        // while other calls are open, and those that are ready join the same write.
+        let has_open_calls = connection.activity.in_flight.load(Relaxed) > 0;
+        has_yielded = !has_yielded && has_open_calls && outcome.is_pending() && stream.has_unsent();
+        if has_yielded {
+            context.waker().wake_by_ref();
+        } else if let Poll::Ready(Err(error)) = stream.poll_send(context)
+            // If the protocol has ended by itself, its own outcome says more than a failed write.
+            && outcome.is_pending()
+        {
             return Poll::Ready(Err(error.into()));
         }
         connection.intake.after_poll(stream.is_blocked(), context);

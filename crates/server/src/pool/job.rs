@@ -50,9 +50,11 @@ pub(super) fn new<W: Work>(
 
 impl<W: Work> Job for TypedJob<W> {
     fn run(self: Box<Self>, others: &mut Vec<Box<dyn Job>>, engine: &Engine) -> Replies {
+        let mut items = Vec::with_capacity(self.items.len() + others.len());
+        let mut callers = Vec::with_capacity(1 + others.len());
         let same_type = others.extract_if(.., |job| (&**job as &dyn Any).is::<Self>());
         let same_type = same_type.filter_map(|job| (job as Box<dyn Any>).downcast::<Self>().ok());
-        let (now, mut items, mut callers) = (Instant::now(), Vec::new(), Vec::new());
+        let now = Instant::now();
         for mut job in std::iter::once(self).chain(same_type) {
             engine.metrics.queue_wait.observe((now - job.queued_at).as_secs_f64());
             if job.deadline.is_some_and(|deadline| deadline <= now) {

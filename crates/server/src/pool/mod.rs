@@ -21,7 +21,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 pub(crate) use cost::Cost;
 pub(crate) use engine::{Engine, jwk_of};
-use job::JobResult;
+use job::{Job, JobResult};
 use queue::{Class, Flow, MAX_BATCH};
 pub(crate) use signing::{OwnedInput, SignWork, Verifier, VerifyWork};
 pub(crate) use work::{Task, Work};
@@ -78,16 +78,44 @@ impl Pool {
         items: Vec<W>,
         deadline: Option<Instant>,
     ) -> JobResult<W> {
-        let may_run_inline = matches!(&items[..], [item] if self.is_cheap_and_idle(item));
-        if may_run_inline && self.arrived_alone().await {
-            let (job, reply) = job::new(items, deadline);
-            job.run(&mut Vec::new(), &self.engine).send();
-            return receive::<W>(vec![reply]).await;
+        let cost: Cost = items.iter().map(|item| item.cost(&self.engine)).sum();
+        if items.is_empty() {
+            return Ok(Vec::new());
+        } else if items.len() > 1 && !cost.fits(MAX_BATCH) {
+            return Box::pin(self.run_in_chunks(principal, items, deadline)).await;
         }
+        let runs_inline = self.may_run_inline(&items, cost) && self.arrived_alone().await;
+        let _permit = if runs_inline { None } else { self.wait_if_anonymous(principal).await? };
+        let (job, reply) = job::new(items, deadline);
+        if runs_inline {
+            job.run(&mut Vec::new(), &self.engine).send();
+        } else {
+            self.enqueue(Flow { principal, class: Class::Single }, vec![(cost, job)])?;
+        }
+        reply.await.map_err(worker_panicked)?
+    }
+
+    /// Runs a batch that is too large for one job.
+    async fn run_in_chunks<W: Work>(
+        &self,
+        principal: u64,
+        items: Vec<W>,
+        deadline: Option<Instant>,
+    ) -> JobResult<W> {
         let _permit = self.wait_if_anonymous(principal).await?;
-        let chunks = self.split(items);
-        let class = if chunks.len() > 1 { Class::Batch } else { Class::Single };
-        receive::<W>(self.enqueue(Flow { principal, class }, chunks, deadline)?).await
+        let (jobs, replies): (Vec<_>, Vec<_>) = (self.split(items).into_iter())
+            .map(|(cost, items)| {
+                let (job, reply) = job::new(items, deadline);
+                ((cost, job), reply)
+            })
+            .unzip();
+        self.enqueue(Flow { principal, class: Class::Batch }, jobs)?;
+        // Waiting for the last chunk first wakes this task about once, and not once for each chunk.
+        let mut chunks = Vec::with_capacity(replies.len());
+        for reply in replies.into_iter().rev() {
+            chunks.push(reply.await.map_err(worker_panicked)??);
+        }
+        Ok(chunks.into_iter().rev().flatten().collect())
     }
 
     /// Computes something other than cryptography for a call that is already admitted, such as
@@ -111,8 +139,8 @@ impl Pool {
             closure.into_iter().for_each(|run| run());
             Ok(())
         });
-        let flow = Flow { principal, class: Class::Internal };
-        let _cancels_on_drop = self.enqueue(flow, vec![(cost, vec![task])], None)?;
+        let (job, _cancels_on_drop) = job::new(vec![task], None);
+        self.enqueue(Flow { principal, class: Class::Internal }, vec![(cost, job)])?;
         result.await.map_err(worker_panicked)
     }
 
@@ -125,10 +153,10 @@ impl Pool {
         Box::pin(wait).await.ok().and_then(Result::ok).map(Some).ok_or(Error::QueueFull)
     }
 
-    fn is_cheap_and_idle(&self, item: &impl Work) -> bool {
-        item.cost(&self.engine).micros <= MAX_INLINE_MICROS
+    fn may_run_inline(&self, items: &[impl Work], cost: Cost) -> bool {
+        cost.micros <= MAX_INLINE_MICROS
             && self.fast.queue.is_idle()
-            && item.is_key_cached(&self.engine)
+            && matches!(items, [item] if item.is_key_cached(&self.engine))
     }
 
     /// Yields, so that any calls that arrived with this one reach the queue. Without that, a busy
@@ -156,35 +184,10 @@ impl Pool {
         chunks
     }
 
-    fn enqueue<W: Work>(
-        &self,
-        flow: Flow,
-        chunks: Vec<(Cost, Vec<W>)>,
-        deadline: Option<Instant>,
-    ) -> Result<Vec<oneshot::Receiver<JobResult<W>>>> {
-        let is_fast = chunks.iter().all(|(cost, _)| cost.fits(MAX_BATCH));
-        let (jobs, replies): (Vec<_>, _) = (chunks.into_iter())
-            .map(|(cost, items)| {
-                let (job, reply) = job::new(items, deadline);
-                ((cost, job), reply)
-            })
-            .unzip();
-        if !jobs.is_empty() {
-            (if is_fast { &self.fast } else { &self.slow }).push(flow, jobs)?;
-        }
-        Ok(replies)
+    fn enqueue(&self, flow: Flow, jobs: Vec<(Cost, Box<dyn Job>)>) -> Result<()> {
+        let is_fast = jobs.iter().all(|(cost, _)| cost.fits(MAX_BATCH));
+        (if is_fast { &self.fast } else { &self.slow }).push(flow, jobs)
     }
-}
-
-async fn receive<W: Work>(replies: Vec<oneshot::Receiver<JobResult<W>>>) -> JobResult<W> {
-    // Waiting for the last chunk first wakes this task about once, and not once for each chunk.
-    let mut chunks = Vec::with_capacity(replies.len());
-    for reply in replies.into_iter().rev() {
-        chunks.push(reply.await.map_err(worker_panicked)??);
-    }
-    let mut results = chunks.pop().unwrap_or_default();
-    results.extend(chunks.into_iter().rev().flatten());
-    Ok(results)
 }
 
 fn worker_panicked(_: oneshot::error::RecvError) -> Error {

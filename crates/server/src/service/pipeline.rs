@@ -99,7 +99,8 @@ impl Service {
         let is_retry = earlier.is_some();
         let mut earlier = earlier.transpose()?.into_iter().flatten();
         let mut usage = Usage { requests: requests.len().saturating_sub(1), bytes: 0 };
-        let (mut work, mut progress) = (Vec::new(), Vec::with_capacity(requests.len()));
+        let mut work = Vec::with_capacity(requests.len());
+        let mut progress = Vec::with_capacity(requests.len());
         for request in requests {
             progress.push(match earlier.next() {
                 Some(outcome) if !request.is_stale(&outcome) => Progress::Done(outcome),

@@ -56,6 +56,16 @@ async fn only_a_lone_cheap_call_runs_inline_and_slow_work_has_its_own_threads() 
     assert!(burst[1..].iter().all(|thread| thread.as_ref().unwrap() == "worker-0"));
 }
 
+/// hyper polls an HTTP/1.1 call again at once, before the other connections have been read.
+#[tokio::test]
+async fn a_call_that_is_polled_twice_in_a_row_has_not_yet_arrived_alone() {
+    let pool = pool();
+    until_idle(&pool).await;
+    let mut call = std::pin::pin!(run(&pool, 1, || 7));
+    assert!((0..3).all(|_| call.as_mut().now_or_never().is_none()));
+    assert_eq!(call.await.unwrap(), 7);
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn slow_work_has_a_lower_priority() {
