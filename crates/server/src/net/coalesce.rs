@@ -24,7 +24,6 @@ pub(super) struct Coalescing<S>(Arc<Mutex<Inner<S>>>);
 struct Inner<S> {
     stream: S,
     buffer: WriteBuffer,
-    max_buffered_write: usize,
     written_in_this_poll: usize,
     /// Whether the last write to the stream could not proceed.
     is_blocked: bool,
@@ -47,13 +46,8 @@ impl Drop for WriteBuffer {
 
 impl<S: AsyncWrite + Unpin> Coalescing<S> {
     pub(super) fn new(stream: S) -> Self {
-        Self(Arc::new(Mutex::new(Inner {
-            stream,
-            buffer: WriteBuffer::default(),
-            max_buffered_write: MAX_BUFFERED_WRITE,
-            written_in_this_poll: 0,
-            is_blocked: false,
-        })))
+        let buffer = WriteBuffer::default();
+        Self(Arc::new(Inner { stream, buffer, written_in_this_poll: 0, is_blocked: false }.into()))
     }
 
     /// Sends what is buffered, and flushes the stream.
@@ -62,11 +56,6 @@ impl<S: AsyncWrite + Unpin> Coalescing<S> {
         inner.written_in_this_poll = 0;
         ready!(inner.poll_send_buffer(context))?;
         Pin::new(&mut inner.stream).poll_flush(context)
-    }
-
-    /// HTTP/1.1 has one reply at a time, so a copy would gain nothing.
-    pub(super) fn stop_buffering(&self) {
-        self.0.lock().max_buffered_write = 0;
     }
 
     pub(super) fn has_unsent(&self) -> bool {
@@ -123,7 +112,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Coalescing<S> {
             return Poll::Pending;
         }
         let length = pieces.iter().map(|piece| piece.len()).sum();
-        if length > inner.max_buffered_write {
+        if length > MAX_BUFFERED_WRITE {
             ready!(inner.poll_send_buffer(context))?;
             let written = Pin::new(&mut inner.stream).poll_write_vectored(context, pieces);
             inner.is_blocked = written.is_pending();

@@ -57,10 +57,7 @@ pub(super) async fn serve_connection(
         }
     });
     let io = TokioIo::new(tokio::io::join(reader, stream.clone()));
-    let service = service_fn(|request: http::Request<_>| {
-        if request.version() < http::Version::HTTP_2 {
-            stream.stop_buffering();
-        }
+    let service = service_fn(|request| {
         call::start_call(handler.clone(), connection.clone(), request).map(Ok::<_, Infallible>)
     });
     let (builder, closing) = (protocol_settings(), &connection.closing);
