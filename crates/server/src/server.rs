@@ -2,6 +2,7 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -37,7 +38,7 @@ impl Server {
             Some(address) => Some(Listener::ops(address, metrics.clone()).await?),
             None => None,
         };
-        let replica = Replica::load(&config, metrics.clone()).await?;
+        let replica = load_replica(&config, metrics.clone()).await?;
         let first_start = replica.store.is_new;
         let service = Service::start(&config, replica.clone(), metrics).await?;
         let state = ApiState::new(service, tls.clone());
@@ -111,8 +112,17 @@ impl fmt::Debug for Server {
     }
 }
 
-/// An `async fn` is compiled in the crate that polls it, with that crate's optimization level. This
-/// function is neither `async` nor inlined, so that the request path is compiled in this crate.
+// An `async fn` is compiled in the crate that polls it, with that crate's optimization level. The
+// next two functions are neither `async` nor inlined, so that their futures are compiled here.
+
+#[inline(never)]
+fn load_replica(
+    config: &Config,
+    metrics: Arc<Metrics>,
+) -> BoxFuture<'_, Result<Arc<Replica>, SetupError>> {
+    Box::pin(Replica::load(config, metrics))
+}
+
 #[inline(never)]
 fn spawn_listener(
     listener: Listener,
