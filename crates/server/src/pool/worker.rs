@@ -11,8 +11,9 @@ use super::job::Job;
 use super::queue::{Flow, Queue};
 use crate::error::Result;
 
-/// A worker yields its CPU after computing at least this many items.
+/// A worker yields its CPU after computing at least this many items, or for this long.
 const MIN_ITEMS_TO_YIELD: usize = 8;
+const MIN_MICROS_TO_YIELD: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Priority {
@@ -79,7 +80,7 @@ fn work(queue: &Queue<Box<dyn Job>>, engine: &Engine, runtime: &Handle) {
         }
         // The network thread that these replies woke may be waiting for this CPU, and no new calls
         // arrive until it runs. After a small batch, yielding would only favour other programs.
-        if batch_cost.items >= MIN_ITEMS_TO_YIELD {
+        if batch_cost.items >= MIN_ITEMS_TO_YIELD || batch_cost.micros >= MIN_MICROS_TO_YIELD {
             thread::yield_now();
         }
     }
