@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 pub(super) const CALL_BYTES: usize = 16 << 10;
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) type RequestBody = BoxBody<Bytes, hyper::Error>;
+pub(crate) type RequestBody = BoxBody<Bytes, Error>;
 
 /// `memory` grows to cover a body that is not small. Keep it for as long as the decoded request,
 /// which is as large.
@@ -31,7 +31,7 @@ pub(crate) async fn read_body(
         while !body.is_end_stream()
             && let Some(frame) = body.frame().await
         {
-            let Ok(piece) = frame.map_err(|_| cut_short())?.into_data() else { continue };
+            let Ok(piece) = frame?.into_data() else { continue };
             let length = first.len() + joined.len() + piece.len();
             if length > limit {
                 return Err(too_large(limit));

@@ -9,7 +9,7 @@ use http::{HeaderValue, Version, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 
-use super::body::CALL_BYTES;
+use super::body::{CALL_BYTES, cut_short};
 use super::connection::{Connection, InFlight};
 use super::handler::{Body, Handler, Request, Response};
 use super::intake::Reason;
@@ -40,7 +40,9 @@ pub(super) fn start_call<H: Handler>(
     let unstarted = connection.intake.count(Reason::Unstarted);
     let abandonment = AbandonmentGuard(Some(connection.clone()));
     let trace = Trace::of(&head.headers);
-    let mut request = Request { head, body: body.boxed(), connection, trace, was_served: false };
+    // On HTTP/2 a body fails only when its call or connection has ended, so nobody reads the reply.
+    let body = body.map_err(move |_| if is_http1 { cut_short() } else { Error::Cancelled }).boxed();
+    let mut request = Request { head, body, connection, trace, was_served: false };
     async move {
         request.connection.traffic_account().take_turn().await;
         let mut response = match refusal {

@@ -12,12 +12,6 @@ use crate::api::{Rpc::*, Via::*};
 use crate::database::Cluster;
 use crate::harness::until;
 
-const GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
-const HEADERS: u8 = 1;
-const CONTINUATION: u8 = 9;
-const END_STREAM_AND_HEADERS: u8 = 5;
-const END_HEADERS: u8 = 4;
-
 /// Opens connections that each send `input`, and that read their replies if `reads`.
 async fn flood(
     server: &Server,

@@ -32,6 +32,12 @@ const REFLECTION: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionI
 const HEALTH: &str = "/grpc.health.v1.Health/Check";
 const SIGN_STREAM: &str = "/lattisign.v1.SigningService/SignStream";
 
+const GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+const HEADERS: u8 = 1;
+const CONTINUATION: u8 = 9;
+const END_STREAM_AND_HEADERS: u8 = 5;
+const END_HEADERS: u8 = 4;
+
 /// Starts a server from a shell, after `preamble`, with its data segment limited to 1.5 GiB.
 fn serve_after(home: Home, preamble: &str, flags: &str) -> Server {
     let mut shell = home.command("sh");

@@ -1,13 +1,12 @@
 //! Signals, a log that nobody reads, and a disk that is full at the start.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
-use std::{fs, time::Duration};
+use std::{fs, net::TcpStream, thread, time::Duration};
 
-use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use super::{Http2, SIGN, grpc_head, sign_frame};
+use super::{END_HEADERS, GREETING, HEADERS, SIGN, frame};
 use crate::harness::{BINARY, Home, Process, Server, assert_mentions, eventually, expect, until};
 
 #[tokio::test]
@@ -74,10 +73,20 @@ fn a_start_without_room_advises_no_restore() {
 #[tokio::test]
 async fn a_call_whose_client_hangs_up_is_counted() {
     let server = Server::start("");
-    let connection = Http2::connect(&server).await;
-    let unfinished = stream::iter([sign_frame(10)[..8].to_vec()]).chain(stream::pending());
-    let call = connection.send(grpc_head(SIGN), unfinished);
-    assert!(tokio::time::timeout(Duration::from_millis(500), call).await.is_err());
+    let token = format!("Bearer {}", server.token.as_ref().unwrap());
+    let literal =
+        |index: &[u8], value: &str| [index, &[value.len() as u8], value.as_bytes()].concat();
+    // These are HPACK's indexes for POST over http, the path, the content type and the token.
+    let head = [
+        literal(b"\x83\x86\x04", SIGN),
+        literal(b"\x0f\x10", "application/grpc"),
+        literal(b"\x0f\x08", &token),
+    ];
+    let call = frame(HEADERS, END_HEADERS, 1, &head.concat());
+    let mut socket = TcpStream::connect(&server.address).unwrap();
+    socket.write_all(&[GREETING, &call].concat()).unwrap();
+    thread::sleep(Duration::from_millis(500));
+    drop(socket);
     let name = "lattisign_request_duration_seconds_count";
     until("the count", async || server.metric(name, &["sign", "CANCELLED"]).await == 1.0).await;
 }

@@ -48,7 +48,8 @@ impl Frames {
                     self.unread = piece.into_data().unwrap_or_default();
                 }
                 (Poll::Ready(None), None) => return Poll::Ready(Ok(None)),
-                (Poll::Ready(_), _) => return Poll::Ready(Err(cut_short())),
+                (Poll::Ready(Some(Err(error))), _) => return Poll::Ready(Err(error)),
+                (Poll::Ready(None), _) => return Poll::Ready(Err(cut_short())),
                 (Poll::Pending, None) => return Poll::Pending,
                 (Poll::Pending, Some(Partial { deadline, .. })) => {
                     let start = || Box::pin(sleep(BODY_TIMEOUT));
