@@ -20,8 +20,8 @@ pub(super) const MAX_BATCH: Cost = Cost { items: 32, bytes: 128 << 10, micros: 3
 /// all, their callers would move in step, and a CPU would idle while the replies are written.
 pub(super) const MIN_SINGLE_CALLS: usize = 8;
 
-/// A worker gathers jobs up to this much time, because other callers cannot interrupt it.
-const MAX_GATHERED_MICROS: usize = 800;
+/// While several flows compete, a worker takes only this much, because none can interrupt it.
+const MAX_SHARED_MICROS: usize = 800;
 
 /// Waking a thread costs about as much as a verification. So another worker is woken only when the
 /// unfinished work exceeds this much for each worker that is awake.
@@ -177,8 +177,8 @@ impl<J> Queue<J> {
         }
         let single_calls = state.classes[Class::Single as usize].waiting.items;
         let items = (single_calls / 4).clamp(MIN_SINGLE_CALLS, MAX_BATCH.items);
-        let limit = Cost { items, micros: MAX_GATHERED_MICROS, ..MAX_BATCH };
-        let mut taken = Cost::default();
+        let micros = if state.flows.len() > 1 { MAX_SHARED_MICROS } else { MAX_BATCH.micros };
+        let (limit, mut taken) = (Cost { items, micros, ..MAX_BATCH }, Cost::default());
         while let Some((cost, job)) =
             state.pop_if(|next| batch.is_empty() || (taken + next).fits(limit))
         {

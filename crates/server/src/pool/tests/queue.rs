@@ -97,6 +97,14 @@ fn a_batch_of_single_calls_grows_with_their_number() {
 }
 
 #[test]
+fn a_batch_is_shorter_while_callers_compete() {
+    let queue = queue(1, 1000, 1000);
+    (0..900).for_each(|job| assert!(push(&queue, SINGLE, 1, 0, job)));
+    assert!(push(&queue, OTHER, 1, 0, 900));
+    assert_eq!(take(&queue).len(), 16);
+}
+
+#[test]
 fn a_burst_wakes_a_worker_at_its_end_or_once_it_is_long() {
     for burst in [15, 16] {
         let queue = queue(1, 1000, 1000);
