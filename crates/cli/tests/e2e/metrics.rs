@@ -102,6 +102,7 @@ async fn a_fresh_page_is_small_and_can_be_compressed() {
     flate2::read::GzDecoder::new(body).read_to_string(&mut page).unwrap();
     assert_eq!(count(&page), fresh);
     assert!(body.len() * 10 < page.len());
+    assert_mentions(&page, r#"{code="OK",operation="sign",transport="grpc",le="0.05"} 0"#);
 
     server.sign("default").await;
     for name in ["request_duration_seconds", "operation_duration_seconds"] {

@@ -128,9 +128,10 @@ impl Metrics {
         let mut page = self.requests.to_string();
         let mut families = self.registry.gather();
         for series in families.iter_mut().flat_map(|family| family.mut_metric()) {
-            // A histogram's buckets appear with its first observation.
+            // A histogram with labels has many series, so its buckets appear with its first observation.
             let histogram = series.get_histogram();
-            if histogram.get_sample_count() == 0 && !histogram.get_bucket().is_empty() {
+            let is_unused = histogram.get_sample_count() == 0 && !histogram.get_bucket().is_empty();
+            if is_unused && !series.get_label().is_empty() {
                 series.set_histogram(proto::Histogram::default());
             }
         }

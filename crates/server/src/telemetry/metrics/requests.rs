@@ -63,11 +63,12 @@ impl RequestDurations {
         if total == 0 && !operation.can_end_in(transport, code) {
             return Ok(());
         }
+        // Buckets would be five sixths of the page, so most appear with the first observation.
+        let has_buckets = total > 0 || (code == Code::Ok && has_quantiles_watched(operation));
         let (code, operation, transport) = (code.name(), operation.name(), transport.name());
         let labels = format!(r#"code="{code}",operation="{operation}",transport="{transport}""#);
         let mut so_far = 0;
-        // Buckets would be five sixths of the page, so they appear with the first observation.
-        for (bound, count) in SECONDS.iter().zip(counts).filter(|_| total > 0) {
+        for (bound, count) in SECONDS.iter().zip(counts).filter(|_| has_buckets) {
             so_far += count;
             writeln!(out, r#"{NAME}_bucket{{{labels},le="{bound}"}} {so_far}"#)?;
         }
@@ -79,6 +80,16 @@ impl RequestDurations {
         )?;
         writeln!(out, "{NAME}_count{{{labels}}} {total}")
     }
+}
+
+/// The dashboard and the alerts show these quantiles. `rate` would miss the first observations of a
+/// bucket that did not start at 0, and they would all count as slower than every bound.
+fn has_quantiles_watched(operation: Operation) -> bool {
+    use Operation::*;
+    matches!(
+        operation,
+        Sign | SignStream | SignJwt | Verify | VerifyStream | VerifyJwt | Encapsulate | Decapsulate
+    )
 }
 
 impl fmt::Display for RequestDurations {
