@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lattisign_core::{Algorithm, PublicKey};
+use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
@@ -114,7 +114,17 @@ fn is_raw_public_key(saved: &[u8]) -> bool {
     let is_shared = Algorithm::all().any(|algorithm| {
         algorithm.ciphertext_len() == Some(length) || algorithm.private_key_len() == length
     });
-    looks_random(saved) && accepted.contains(&true) && !(is_shared && accepted.contains(&false))
+    looks_random(saved)
+        && accepted.contains(&true)
+        && !(is_shared && accepted.contains(&false))
+        && !is_raw_private_key(saved)
+}
+
+/// A private key of one algorithm can be a valid public key of another, as GCKSign-V's often are
+/// of BLISS-0.
+fn is_raw_private_key(saved: &[u8]) -> bool {
+    let backend = Backend::detect();
+    Algorithm::all().any(|algorithm| PrivateKey::from_bytes(algorithm, saved, backend).is_ok())
 }
 
 fn is_public_jwk(json: &Value) -> bool {
@@ -144,4 +154,35 @@ fn is_only_pem(saved: &[u8], label: &str) -> bool {
                 inside || line.is_empty() || line.starts_with('#')
             }
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Keys of other lengths are told apart by that alone.
+    #[test]
+    fn a_raw_private_key_is_never_taken_for_a_public_key_of_its_length() {
+        let backend = Backend::detect();
+        let mut ambiguous = 0;
+        for private in Algorithm::all() {
+            let has_its_length =
+                |public: &Algorithm| public.public_key_len() == private.private_key_len();
+            for public in Algorithm::all().filter(has_its_length) {
+                ambiguous += 1;
+                for seed in 0..32 {
+                    let key = |algorithm: Algorithm| {
+                        let seed = vec![seed; algorithm.seed_len().unwrap()];
+                        PrivateKey::from_seed(algorithm, &seed).unwrap()
+                    };
+                    assert!(!is_public_key(&key(private).to_bytes(backend)), "{private} {seed}");
+                    assert!(
+                        is_public_key(key(public).public_key(backend).as_bytes()),
+                        "{public} {seed}"
+                    );
+                }
+            }
+        }
+        assert!(ambiguous > 0);
+    }
 }
