@@ -21,6 +21,8 @@ const MAX_REFUSAL_DELAY: Duration = Duration::from_secs(2);
 const MAX_OPEN_WITHOUT_TURNS: usize = 256;
 /// Such a caller starts this many calls each time that the runtime has served everyone else.
 const CALLS_PER_TURN: usize = 16;
+/// This many of a caller's connections that wait to read go on at each such time.
+const READERS_PER_TURN: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Memory {
@@ -84,6 +86,7 @@ pub(crate) struct Account {
     /// The number of its open connections and calls.
     open: AtomicUsize,
     turns: Semaphore,
+    read_turns: Semaphore,
     /// When the refusals so far would all have been sent, at one for each [`REFUSAL_INTERVAL`].
     refusals_end: Mutex<Instant>,
 }
@@ -95,6 +98,7 @@ impl Account {
             held: Default::default(),
             open: 0.into(),
             turns: Semaphore::new(CALLS_PER_TURN),
+            read_turns: Semaphore::new(READERS_PER_TURN),
             refusals_end: Instant::now().into(),
         })
     }
@@ -125,6 +129,12 @@ impl Account {
             let _turn = self.turns.acquire().await;
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Does the same for connections whose input starts no calls. A few of those can fill a thread.
+    pub(super) async fn take_read_turn(&self) {
+        let _turn = self.read_turns.acquire().await;
+        tokio::task::yield_now().await;
     }
 
     pub(super) fn count_open(self: &Arc<Self>) -> OpenCount {

@@ -33,6 +33,7 @@ pub(super) fn start_call<H: Handler>(
     let (head, body) = request.into_parts();
     let is_http1 = *connection.is_http1.get_or_init(|| head.version < Version::HTTP_2);
     connection.activity.note_call();
+    connection.intake.cost.clear();
     let (mut in_flight, refusal) = match reserve(&connection, &head) {
         Ok(in_flight) => (in_flight, None),
         Err(error) => (InFlight::new(&connection, None), Some(error)),

@@ -15,6 +15,7 @@ use bytes::{Buf, Bytes};
 use futures_util::task::AtomicWaker;
 use tokio::io::{AsyncRead, ReadBuf};
 
+use super::input_cost::InputCost;
 use crate::error::Result;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -44,6 +45,7 @@ pub(super) struct IntakeControl {
     /// The calls that may still be opened in this poll of the connection.
     remaining: AtomicUsize,
     read_ahead: AtomicUsize,
+    pub(super) cost: InputCost,
     is_paused: AtomicBool,
     waker: AtomicWaker,
 }
@@ -90,10 +92,16 @@ impl IntakeControl {
             } else {
                 self.allowance(is_write_blocked) > 0
             };
-            if may_resume {
+            if may_resume && !self.cost.needs_turn() {
                 self.waker.wake();
             }
         }
+    }
+
+    /// Lets the connection read again, now that it has waited for its turn.
+    pub(super) fn begin_turn(&self) {
+        self.cost.clear();
+        self.waker.wake();
     }
 
     fn allowance(&self, is_write_blocked: bool) -> usize {
@@ -181,6 +189,7 @@ impl<R, F: FnMut(usize) -> Result<()>> Intake<R, F> {
                 Position::Preface(matched) if byte != PREFACE[matched] => Position::Http1,
                 Position::Preface(matched) if matched + 1 == PREFACE.len() => NEXT_FRAME,
                 Position::Preface(matched) => Position::Preface(matched + 1),
+                Position::FrameHeader(0) if self.control.cost.needs_turn() => break,
                 Position::FrameHeader(TYPE_OFFSET)
                     if byte == HEADERS && !self.control.try_open_call() =>
                 {
@@ -205,6 +214,7 @@ impl<R, F: FnMut(usize) -> Result<()>> Intake<R, F> {
     }
 
     fn begin_payload(&mut self) -> io::Result<Position> {
+        self.control.cost.add_frame();
         let header = &self.frame_header;
         let length = u32::from_be_bytes([0, header[0], header[1], header[2]]) as usize;
         self.header_block_len = match header[TYPE_OFFSET] {
@@ -224,7 +234,7 @@ impl<R: AsyncRead + Unpin, F: FnMut(usize) -> Result<()> + Unpin> AsyncRead for 
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let (this, start) = (self.get_mut(), buffer.filled().len());
-        if this.control.has_read_enough() {
+        if this.control.has_read_enough() || this.control.cost.needs_turn() {
             return this.control.pause();
         }
         let is_fresh = this.held_back.is_empty();
@@ -237,6 +247,7 @@ impl<R: AsyncRead + Unpin, F: FnMut(usize) -> Result<()> + Unpin> AsyncRead for 
         let passed = this.scan(input)?;
         let must_pause = passed == 0 && !input.is_empty();
         if is_fresh {
+            this.control.cost.add_read(input.len());
             this.held_back = Bytes::copy_from_slice(&input[passed..]);
         } else if passed == this.held_back.len() {
             this.held_back = Bytes::new();

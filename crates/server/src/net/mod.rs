@@ -3,7 +3,7 @@
 //!
 //! - A request comes in through `listener` (with `slots` and `tls`), `serve`, `intake` and `call`.
 //! - Its reply goes out through `outgoing`, `coalesce` and `linger`.
-//! - `connection`, `account` and `budget` count what each caller holds.
+//! - `connection`, `account`, `budget` and `input_cost` count what each caller holds and uses.
 
 mod account;
 mod body;
@@ -12,6 +12,7 @@ mod call;
 mod coalesce;
 mod connection;
 mod handler;
+mod input_cost;
 mod intake;
 mod linger;
 mod listener;

@@ -1,7 +1,7 @@
 //! Speaks HTTP/1.1 or HTTP/2 on one connection, until it closes.
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
-use std::{convert::Infallible, pin::pin, task::Poll, time::Duration};
+use std::{convert::Infallible, future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use futures_util::FutureExt;
 use hyper::service::service_fn;
@@ -73,7 +73,7 @@ pub(super) async fn serve_connection(
         }
     });
     let mut has_yielded = false;
-    let drive = std::future::poll_fn(|context| {
+    let drive = poll_fn(|context| {
         connection.intake.before_poll(stream.is_blocked());
         let outcome = protocol.as_mut().poll(context);
         // The runtime runs this task right after the first call that has a reply. So it yields once
@@ -94,10 +94,22 @@ pub(super) async fn serve_connection(
     let outcome = tokio::select! {
         biased;
         outcome = drive => outcome,
+        never = take_read_turns(&connection) => match never {},
         reason = connection.activity.watch(closing) => Err(reason.into()),
     };
     if let Err(cause) = outcome {
         tracing::debug!(peer = %connection.address, %cause, "connection failed");
+    }
+}
+
+/// Poll this after the protocol, whose reading is all that adds to the cost, so it needs no waker.
+/// The reader cannot wait for turns itself: h2 may stop polling it, and it would then keep its turn.
+async fn take_read_turns(connection: &Connection) -> Infallible {
+    let intake = &connection.intake;
+    loop {
+        poll_fn(|_| if intake.cost.needs_turn() { Poll::Ready(()) } else { Poll::Pending }).await;
+        connection.traffic_account().take_read_turn().await;
+        intake.begin_turn();
     }
 }
 

@@ -19,9 +19,7 @@ pub(crate) async fn compare(
 ) -> Result<Scorecard> {
     let directory = tempfile::tempdir()?;
     let file = |name: &str| directory.path().join(name).display().to_string();
-    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-    fs::write(file("tls.crt"), certified.cert.pem())?;
-    fs::write(file("tls.key"), certified.signing_key.serialize_pem())?;
+    let (certificate, key) = process::write_certificate(directory.path())?;
     // Every server has the same secrets, so that all of them can open one PostgreSQL store.
     let init = Command::new(&bench.lattisign).args(["init", "--out", &file("secrets")]).output()?;
     ensure!(init.status.success(), "{}", String::from_utf8_lossy(&init.stderr));
@@ -40,8 +38,7 @@ pub(crate) async fn compare(
             for secret in ["master.key", "admin.token"] {
                 fs::copy(directory.path().join("secrets").join(secret), data_dir.join(secret))?;
             }
-            let (log, certificate, key) =
-                (file(&format!("{}.log", servers.len())), file("tls.crt"), file("tls.key"));
+            let log = file(&format!("{}.log", servers.len()));
             let mut flags = Vec::new();
             flags.extend(audit.then_some(["--audit-log", &log]).into_iter().flatten());
             flags.extend(

@@ -4,6 +4,7 @@ mod bare;
 mod bench;
 mod configurations;
 mod flood;
+mod flooder;
 mod memory;
 mod overhead;
 mod overload;

@@ -88,6 +88,16 @@ impl Drop for Process {
     }
 }
 
+/// Returns the paths of a new self-signed certificate for loopback, and of its key.
+pub(crate) fn write_certificate(directory: &Path) -> Result<(String, String)> {
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    let [certificate, key] =
+        ["tls.crt", "tls.key"].map(|name| directory.join(name).display().to_string());
+    fs::write(&certificate, certified.cert.pem())?;
+    fs::write(&key, certified.signing_key.serialize_pem())?;
+    Ok((certificate, key))
+}
+
 /// Starts `lattisign serve` on a free port, with `flags` and otherwise its default settings.
 pub(crate) fn lattisign(
     binary: &Path,

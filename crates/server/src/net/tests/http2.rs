@@ -1,5 +1,7 @@
 //! What h2 allows, shown with frames that no client library would send.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use super::*;
 
 /// The preface, and settings that change nothing.
@@ -108,4 +110,59 @@ async fn after_its_last_frame_the_server_listens_until_the_client_closes_or_for_
         let _kept = (!closes).then_some(raw.pipe);
         assert_eq!(timed(raw.server).await.0, seconds);
     }
+}
+
+/// Opens anonymous connections that each send `input`, and that have room for `capacity` bytes of
+/// replies. Returns how many of them have sent it all.
+fn flood(server: &TestServer, count: usize, capacity: usize, input: Vec<u8>) -> Arc<AtomicUsize> {
+    let (finished, input) = (Arc::<AtomicUsize>::default(), Bytes::from(input));
+    for _ in 0..count {
+        let (mut pipe, finished, input) =
+            (server.connect(capacity).0, finished.clone(), input.clone());
+        tokio::spawn(async move {
+            pipe.write_all(&[GREETING, &input].concat()).await.unwrap();
+            finished.fetch_add(1, Relaxed);
+            std::future::pending::<()>().await;
+        });
+    }
+    finished
+}
+
+#[tokio::test]
+async fn input_that_starts_no_call_waits_for_another_callers_calls() {
+    const UNKNOWN: u8 = 0xee;
+    const CONNECTIONS: usize = 100;
+    for input in [
+        frame(PING, ACK, 0, &[0; 8]).repeat(8000),
+        frame(WINDOW_UPDATE, 0, 0, &[0, 0, 0, 1]).repeat(10_000),
+        frame(UNKNOWN, 0, 0, &[0; 16_000]).repeat(16),
+        [open(0), frame(DATA, 0, 1, &[0; 16]).repeat(5000)].concat(),
+    ] {
+        let server = TestServer::new();
+        let signer = Http2::over(server.connect(4096).0).await;
+        signer.get("/token/1").await;
+        let finished = flood(&server, CONNECTIONS, 32 << 10, input);
+        for _ in 0..20 {
+            signer.get("/token/1").await;
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(finished.load(Relaxed), 0);
+        let all_are_read = async {
+            while finished.load(Relaxed) < CONNECTIONS {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), all_are_read).await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn connections_that_never_read_their_replies_do_not_keep_the_turns_of_others() {
+    let server = TestServer::new();
+    let finished = flood(&server, 20, 4096, frame(PING, 0, 0, &[0; 8]).repeat(20_000));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(finished.load(Relaxed), 0);
+    let finished = flood(&server, 1, 4096, frame(PING, ACK, 0, &[0; 8]).repeat(2000));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(finished.load(Relaxed), 1);
 }
