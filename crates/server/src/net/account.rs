@@ -20,9 +20,9 @@ const MAX_REFUSAL_DELAY: Duration = Duration::from_secs(2);
 /// A caller with more open connections and calls than this must take turns to start calls.
 const MAX_OPEN_WITHOUT_TURNS: usize = 256;
 /// Such a caller starts this many calls each time that the runtime has served everyone else.
-const CALLS_PER_TURN: usize = 16;
+const CALLS_PER_TURN: usize = 4;
 /// This many of a caller's connections that wait to read go on at each such time.
-const READERS_PER_TURN: usize = 4;
+const READERS_PER_TURN: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Memory {
