@@ -12,8 +12,9 @@ const FILES: [&str; 4] = ["access", "kem", "keys", "signing"];
 const RESULTS: [&str; 2] = ["SignResult", "VerifyResult"];
 
 /// Messages whose `Debug` must not show their fields: see src/v1.rs.
-const SECRET: [&str; 7] = [
+const SECRET: [&str; 8] = [
     "CreateKeyRequest",
+    "RotateKeyRequest",
     "ExportKeyResponse",
     "CreateTokenResponse",
     "EncapsulateResponse",

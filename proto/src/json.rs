@@ -100,7 +100,7 @@ macro_rules! fields_or_error {
 }
 
 fields_or_error!(SignResult: signature, version, algorithm);
-fields_or_error!(VerifyResult: valid, version);
+fields_or_error!(VerifyResult: valid, version, algorithm);
 
 #[cfg(test)]
 mod tests {
@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn claims_are_an_object_whose_text_is_kept() {
         let claims = r#"{"n": 123456789012345678901234567890,"x":1.10,"x":1e400}"#;
-        let body = format!(r#"{{"key":"","claims":{claims},"ttl_seconds":0}}"#);
+        let body = format!(r#"{{"key":"","claims":{claims},"ttl_seconds":0,"typ":""}}"#);
         let request: v1::SignJwtRequest = from_slice(body.as_bytes()).unwrap();
         assert_eq!(request.claims, claims);
         assert_eq!(to_vec(&request), body.as_bytes());

@@ -16,6 +16,7 @@ macro_rules! debug_without_secrets {
 
 debug_without_secrets! {
     CreateKeyRequest shows name,
+    RotateKeyRequest shows key,
     ExportKeyResponse shows version,
     CreateTokenResponse shows name,
     EncapsulateResponse shows version,

@@ -7,7 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::kem::{decapsulate, encapsulate};
 use crate::{
-    algorithms, arguments, bench, completions, health, jwt, key, local, serve, sign, token, verify,
+    algorithms, arguments, bench, completions, health, jwt, key, local, migrate, serve, sign,
+    token, verify,
 };
 
 /// A self-hosted post-quantum signing service.
@@ -24,7 +25,7 @@ Examples:
 The first start makes a key named `default` and an admin token, so on the same machine no other
 command needs settings. `lattisign COMMAND --help` has more examples.
 
-Exit status: 0 success, 1 invalid or not ready, 2 anything else."
+Exit status: 0 success, 1 invalid, not ready or not all copied, 2 anything else."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -53,6 +54,8 @@ enum Command {
     Decapsulate(decapsulate::Args),
     /// List the algorithms that the server offers
     Algorithms(algorithms::Args),
+    /// Copy keys here from another service
+    Migrate(migrate::Args),
     #[command(flatten)]
     Local(local::Command),
     /// Time the algorithms on this machine
@@ -73,6 +76,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Encapsulate(args) => block_on(encapsulate::run(args))?,
         Command::Decapsulate(args) => block_on(decapsulate::run(args))?,
         Command::Algorithms(args) => block_on(algorithms::run(args))?,
+        Command::Migrate(args) => return block_on(migrate::run(args)).map(exit_code),
         Command::Local(command) => return block_on(local::run(command)).map(exit_code),
         Command::Bench(args) => bench::run(&args)?,
         Command::Completions(args) => completions::run(&args, Cli::command())?,

@@ -7,9 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lattisign_client::{Code, Content, Error};
-use lattisign_core::{Algorithm, PreHash};
+use lattisign_core::Algorithm;
 
 use crate::files;
+use crate::signing_options::SigningOptions;
 
 /// Fails early for a file that is missing, is a directory, or may not be read.
 pub(crate) fn check_readable(path: &Path) -> Result<()> {
@@ -29,12 +30,11 @@ pub(crate) fn check_readable(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn open(path: &Path, context: &str, hash: Option<PreHash>) -> Content {
+pub(crate) fn open(path: &Path, context: &str, options: SigningOptions) -> Content {
     let content =
         if files::is_standard(path) { Content::reader(io::stdin()) } else { Content::file(path) };
-    let content = hash.into_iter().fold(content, Content::pre_hash);
     let progress = progress_bar(path);
-    content.context(context.as_bytes()).on_progress(move |read| progress.set_position(read))
+    options.apply(content, context).on_progress(move |read| progress.set_position(read))
 }
 
 /// Adds the file's name to an error about its content.

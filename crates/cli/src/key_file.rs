@@ -60,7 +60,7 @@ pub(crate) fn public_keys(path: &Path, algorithm: Option<Algorithm>) -> Result<V
             Encoding::Text(text) => PublicKey::all_from_pem(text).map_err(Into::into),
             Encoding::Unknown => Err(anyhow!("{UNKNOWN}; a raw key needs --algorithm")),
         };
-        let keys = match (encoded, algorithm) {
+        let mut keys = match (encoded, algorithm) {
             (Err(_), Some(algorithm)) if !is_encoded(&bytes) => {
                 let raw = files::raw_or_base64(bytes.to_vec());
                 let raw = raw.map_err(|problem| anyhow!("it {problem}"))?;
@@ -68,13 +68,18 @@ pub(crate) fn public_keys(path: &Path, algorithm: Option<Algorithm>) -> Result<V
             }
             (encoded, _) => encoded?,
         };
+        // A bundle may hold versions of several algorithms, of which --algorithm then picks one.
+        let is_asked = |key: &PublicKey| Some(key.algorithm()) == algorithm;
+        if keys.iter().any(is_asked) {
+            keys.retain(is_asked);
+        }
         keys.iter().try_for_each(|key| check_algorithm(key.algorithm(), algorithm))?;
         anyhow::Ok(keys)
     };
     read().with_context(|| cannot_use(path))
 }
 
-/// Reads a JWK, or the ML-DSA keys of a set. A set may be shared with signers of other algorithms.
+/// Reads a JWK, or the signing keys of a set. A set may be shared with signers of other algorithms.
 fn from_jwks(text: &str) -> Result<Vec<PublicKey>> {
     let json = serde_json::from_str::<Value>(text).unwrap_or_default();
     let Some(set) = json["keys"].as_array() else { return Ok(vec![PublicKey::from_jwk(text)?]) };
@@ -82,9 +87,11 @@ fn from_jwks(text: &str) -> Result<Vec<PublicKey>> {
         let algorithm = jwk["alg"].as_str().and_then(|name| name.parse().ok());
         jwk["kty"] == "AKP" && algorithm.is_some_and(Algorithm::is_ml_dsa)
     };
-    let keys = set.iter().filter(is_ml_dsa).map(|jwk| PublicKey::from_jwk(&jwk.to_string()));
+    let keys = set.iter().filter(|jwk| jwk["use"] != "enc").filter_map(|jwk| {
+        Some(PublicKey::from_jwk(&jwk.to_string())).filter(|key| key.is_ok() || is_ml_dsa(&jwk))
+    });
     let keys = keys.collect::<Result<Vec<_>, _>>()?;
-    ensure!(!keys.is_empty(), "the JWK set has no key of type \"AKP\" whose `alg` is ML-DSA");
+    ensure!(!keys.is_empty(), "the JWK set has no signing key of a supported type and size");
     Ok(keys)
 }
 

@@ -1,16 +1,17 @@
 //! `lattisign sign`.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use lattisign_core::PreHash;
 use lattisign_proto::v1::SignResponse;
 use same_file::Handle;
 use serde_json::json;
 
 use crate::connection::Connection;
 use crate::output::{self, Output, OutputKind};
+use crate::signing_options::SigningOptions;
 use crate::{content, file_list, files};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ Examples:
   lattisign sign app.deb app.rpm --key release --context 'release 1.4'
   tar c src | lattisign sign - --base64 --out src.tar.sig
 
-For ML-DSA and the hybrids only 64 bytes go to the server, whatever the size of the file.")]
+For ML-DSA, the hybrids, ECDSA and RSA at most 64 bytes go to the server, whatever the size of the file.")]
 pub(crate) struct Args {
     /// The files to sign; `-` is standard input. Directories, and the signatures of the other files,
     /// are skipped
@@ -32,10 +33,8 @@ pub(crate) struct Args {
     /// Bind the signature to this text (at most 255 bytes); verifying needs the same text
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     context: String,
-    /// Sign each file's digest under this function, such as SHA2-512 (HashML-DSA). Verifying needs
-    /// the same
-    #[arg(long, value_name = "NAME")]
-    hash: Option<PreHash>,
+    #[command(flatten)]
+    options: SigningOptions,
     /// Where to write the signature of a single file; `-` is standard output [default: FILE.sig,
     /// and standard output for standard input]
     #[arg(long, value_name = "FILE")]
@@ -66,7 +65,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     destinations.iter().try_for_each(|out| kind.check(out))?;
 
     for (file, out) in inputs.into_iter().zip(destinations) {
-        let signed = signer.sign(content::open(file, context, args.hash)).await;
+        let signed = signer.sign(content::open(file, context, args.options)).await;
         let SignResponse { signature, version, .. } =
             signed.map_err(|error| content::explain(error, file, algorithm))?;
         let in_base64 = base64_simd::STANDARD.encode_to_string(&signature);
@@ -98,11 +97,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
 /// Whether an existing `FILE.sig` in the list is an earlier signature, and not a file to be signed.
 fn is_earlier_signature(path: &Path) -> bool {
-    // No algorithm's signatures are shorter. An empty file is what an interrupted run leaves.
-    const MIN_SIGNATURE_BYTES: usize = 256;
+    // Only Ed25519 and ECDSA have shorter signatures. An empty file is what an interrupted run leaves.
+    const MIN_LONG_BYTES: usize = 256;
+    const SHORT_BYTES: RangeInclusive<usize> = 64..=139;
     let saved = path.is_file().then(|| files::read_small(path).ok()).flatten();
     let signature = saved.and_then(|saved| files::unwrap(saved, "signature").ok());
-    signature.is_some_and(|signature| !(1..MIN_SIGNATURE_BYTES).contains(&signature.bytes.len()))
+    signature.is_some_and(|signature| {
+        let length = signature.bytes.len();
+        length == 0 || length >= MIN_LONG_BYTES || SHORT_BYTES.contains(&length)
+    })
 }
 
 /// Returns where each signature goes, with `-` for every name of standard output. It fails if a

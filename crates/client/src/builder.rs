@@ -11,6 +11,7 @@ use crate::error::Error;
 
 const SETTING_NAMES: SettingNames = SettingNames {
     server: "the URL",
+    if_unreachable: SettingNames::FLAGS.if_unreachable,
     ca_cert: "`ca_file`",
     client_cert: "`client_certificate`",
     client_key: "the key of `client_certificate`",

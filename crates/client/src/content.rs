@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::{fmt, mem, path::PathBuf};
 
 use bytes::Bytes;
-use lattisign_core::{Algorithm, Input, PreHash};
+use lattisign_core::{Algorithm, ClassicalOptions, Input, Padding, PreHash, SignatureEncoding};
 
 use crate::error::Error;
 
@@ -15,14 +15,16 @@ const MAX_BUFFERED_BYTES: u64 = 4 << 20;
 
 /// What a signature is over: some bytes, and a context.
 ///
-/// For ML-DSA and the hybrids it is read in pieces and hashed locally, so its size does not matter.
-/// Algorithms from before the standard need it whole, up to 1 GiB and to the server's limit.
+/// For ML-DSA, the hybrids, ECDSA and RSA it is read in pieces and hashed locally, so its size does
+/// not matter. The other algorithms need it whole, up to 1 GiB and to the server's limit.
 /// Reading and hashing run on Tokio's threads for blocking work.
 #[must_use]
 pub struct Content {
     source: Source,
     pub(crate) context: Bytes,
     pub(crate) pre_hash: Option<PreHash>,
+    /// Only the padding and the encoding are set.
+    pub(crate) options: ClassicalOptions,
     progress: Option<Box<dyn FnMut(u64) + Send>>,
 }
 
@@ -56,9 +58,21 @@ impl Content {
     }
 
     /// Signs or verifies the content's digest under `hash`. For an ML-DSA key that is HashML-DSA,
-    /// whose signatures do not verify as ordinary ones.
+    /// whose signatures do not verify as ordinary ones. For ECDSA and RSA it chooses their hash.
     pub fn pre_hash(mut self, hash: PreHash) -> Self {
         self.pre_hash = Some(hash);
+        self
+    }
+
+    /// Chooses RSA's padding, which verifying needs too. The default is PSS.
+    pub fn padding(mut self, padding: Padding) -> Self {
+        self.options.padding = Some(padding);
+        self
+    }
+
+    /// Chooses the form of an ECDSA signature, which verifying needs too. The default is DER.
+    pub fn encoding(mut self, encoding: SignatureEncoding) -> Self {
+        self.options.encoding = Some(encoding);
         self
     }
 
@@ -70,17 +84,22 @@ impl Content {
     }
 
     fn new(source: Source) -> Self {
-        Self { source, context: Bytes::new(), pre_hash: None, progress: None }
+        let options = ClassicalOptions::default();
+        Self { source, context: Bytes::new(), pre_hash: None, options, progress: None }
     }
 
-    /// Refuses a KEM, or a context or hash that the algorithm cannot take, before any hashing.
+    /// Refuses a KEM, or an option that the algorithm cannot take, before any hashing.
     pub(crate) fn check(&self, algorithm: Algorithm) -> Result<(), Error> {
         let context = &self.context[..];
         let input = match self.pre_hash {
             Some(hash) => Input::Digest { hash, digest: &[0; 64][..hash.digest_len()], context },
             None => Input::Message { message: &[], context },
         };
-        Ok(algorithm.check_input(input)?)
+        algorithm.check_input(input)?;
+        if self.options != ClassicalOptions::default() {
+            algorithm.check_input(Input::Classical { data: &[], options: self.options })?;
+        }
+        Ok(())
     }
 
     /// Returns whether the content can be read more than once. A short stream is buffered so that

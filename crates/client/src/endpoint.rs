@@ -87,7 +87,7 @@ impl Endpoint {
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, self.open(version)).await;
         opened.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())).map_err(|error| {
             let cause = lattisign_tls::explain_with(&error, self.names)
-                .unwrap_or_else(|| format!("{error}; is `lattisign serve` running?"));
+                .unwrap_or_else(|| format!("{error}; {}", self.names.if_unreachable));
             Error::Unreachable { message: format!("cannot reach {self}: {cause}") }
         })
     }

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, io};
 
 use bytes::Bytes;
-use lattisign_core::{Algorithm, Backend, Input, MuHasher, PreHash, PublicKey, StandIn};
+use lattisign_core::{
+    Algorithm, Backend, ClassicalHash, ClassicalOptions, Input, MuHasher, Padding, PreHash,
+    PublicKey, SignatureEncoding, StandIn,
+};
 use lattisign_proto::v1;
 
 use crate::content::Content;
@@ -21,7 +24,13 @@ pub(crate) enum SigningInput {
         digest: Bytes,
         context: Bytes,
     },
-    /// The schemes from before the standard need the whole message.
+    /// A digest with a choice of padding or encoding.
+    Classical {
+        hash: PreHash,
+        digest: Bytes,
+        options: ClassicalOptions,
+    },
+    /// Ed25519 and the schemes from before the standard need the whole message.
     Message {
         message: Bytes,
         context: Bytes,
@@ -35,6 +44,11 @@ impl SigningInput {
             Self::Digest { hash, digest, context } => {
                 Input::Digest { hash: *hash, digest, context }
             }
+            Self::Classical { hash, digest, options } => {
+                let mut options = *options;
+                (options.hash, options.prehashed) = (Some(ClassicalHash::Function(*hash)), true);
+                Input::Classical { data: digest, options }
+            }
             Self::Message { message, context } => Input::Message { message, context },
         }
     }
@@ -47,6 +61,15 @@ impl SigningInput {
             Self::Digest { hash, digest, context } => {
                 v1::SignRequest { digest: Some(digest), hash: hash.to_string(), context, ..empty }
             }
+            Self::Classical { hash, digest, options } => v1::SignRequest {
+                digest: Some(digest),
+                hash: hash.to_string(),
+                padding: if options.padding == Some(Padding::Pkcs1v15) { "pkcs1v15" } else { "" }
+                    .into(),
+                encoding: if options.encoding == Some(SignatureEncoding::Raw) { "raw" } else { "" }
+                    .into(),
+                ..empty
+            },
             Self::Message { message, context } => {
                 v1::SignRequest { message: Some(message), context, ..empty }
             }
@@ -63,7 +86,7 @@ enum Form {
 
 /// Reads the content once, and returns each key's input.
 pub(crate) fn hash(content: &mut Content, keys: &[PublicKey]) -> Result<Vec<SigningInput>, Error> {
-    let context = content.context.clone();
+    let (context, options) = (content.context.clone(), content.options);
     let (mut forms, mut hashers, mut whole_for) = (Vec::new(), HashMap::new(), None);
     for key in keys {
         forms.push(match content.pre_hash.map(StandIn::Digest).or(key.algorithm().stand_in()) {
@@ -94,6 +117,9 @@ pub(crate) fn hash(content: &mut Content, keys: &[PublicKey]) -> Result<Vec<Sign
     let (digests, whole): (HashMap<_, Bytes>, Bytes) = (finished.collect(), whole.into());
     let inputs = forms.into_iter().map(|form| match form {
         Form::Mu(hasher) => SigningInput::Mu(hasher.finish()),
+        Form::Digest(hash) if options != ClassicalOptions::default() => {
+            SigningInput::Classical { hash, digest: digests[&hash].clone(), options }
+        }
         Form::Digest(hash) => {
             SigningInput::Digest { hash, digest: digests[&hash].clone(), context: context.clone() }
         }

@@ -62,7 +62,7 @@ pub use client::Client;
 pub use content::Content;
 pub use credentials::Credentials;
 pub use error::Error;
-pub use lattisign_core::{Algorithm, PreHash, PublicKey};
+pub use lattisign_core::{Algorithm, Padding, PreHash, PublicKey, SignatureEncoding};
 pub use lattisign_proto::v1;
 pub use request::Request;
 pub use signer::Signer;
@@ -80,6 +80,8 @@ pub mod internal {
     pub use crate::replies::Replies;
     pub use crate::server_address::record_server_address;
     pub use crate::token_source::{TOKEN_VARIABLE, TokenSource};
-    pub use crate::verifier::{has_possible_length, known_public_keys};
+    pub use crate::verifier::{
+        check_content, has_exact_length, has_possible_length, known_public_keys,
+    };
     pub use crate::versions::{decode_public_key, enabled_versions};
 }

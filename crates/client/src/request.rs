@@ -62,6 +62,7 @@ rpcs! {
         ListKeys(ListKeysRequest) -> ListKeysResponse, Repeatable;
         GetKey(GetKeyRequest) -> Key, Repeatable;
         GetPublicKey(GetPublicKeyRequest) -> GetPublicKeyResponse, Repeatable;
+        GetBundle(GetBundleRequest) -> GetBundleResponse, Repeatable;
         RotateKey(RotateKeyRequest) -> Key, Change;
         UpdateKey(UpdateKeyRequest) -> Key, Change;
         DisableKey(DisableKeyRequest) -> Key, Change;

@@ -1,7 +1,9 @@
 //! Verifies signatures of content of any size, with a stored key or with no server.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
-use lattisign_core::{Algorithm, Backend, PublicKey};
+use lattisign_core::{Algorithm, Backend, Family, PublicKey};
 use lattisign_proto::v1;
 
 use crate::client::Client;
@@ -69,9 +71,16 @@ impl Client {
         let request = v1::GetKeyRequest { key: key.into(), ..Default::default() };
         let description = self.call(request).await?;
         let versions = enabled_versions(&description)?;
+        let enabled =
+            description.versions.iter().rev().filter(|version| version.state == "enabled");
+        // The first release has one algorithm for all versions, and names it only for the key.
+        let algorithms = enabled.map(|version| match version.algorithm.as_str() {
+            "" => description.algorithm.parse(),
+            name => name.parse(),
+        });
         Ok(Verifier {
             public_keys: Vec::new(),
-            algorithms: vec![description.algorithm.parse()?],
+            algorithms: distinct(algorithms.collect::<Result<Vec<_>, _>>()?),
             stored: Some(StoredKey { client: self.clone(), description, versions }),
         })
     }
@@ -80,12 +89,7 @@ impl Client {
 impl Verifier {
     /// Accepts a signature by any of these keys, which are tried in this order.
     pub fn offline(public_keys: Vec<PublicKey>) -> Self {
-        let mut algorithms = Vec::new();
-        for algorithm in public_keys.iter().map(PublicKey::algorithm) {
-            if !algorithms.contains(&algorithm) {
-                algorithms.push(algorithm);
-            }
-        }
+        let algorithms = distinct(public_keys.iter().map(PublicKey::algorithm));
         Self { public_keys, algorithms, stored: None }
     }
 
@@ -99,13 +103,14 @@ impl Verifier {
         self.stored.as_ref().map(|stored| &stored.description)
     }
 
-    /// Checks a signature in the algorithm's own encoding.
+    /// Checks a signature in the algorithm's own encoding. Keys that cannot honour the content's
+    /// options are skipped.
     ///
     /// # Errors
-    /// [`Error::Algorithm`], before anything is read, if a key cannot honour the content's options.
+    /// [`Error::Algorithm`], before anything is read, if no key can honour them.
     /// [`Error::Read`], [`Error::TooLarge`], or an error of a call.
     pub async fn verify(&mut self, content: Content, signature: &[u8]) -> Result<Verdict, Error> {
-        self.algorithms.iter().try_for_each(|algorithm| content.check(*algorithm))?;
+        check_content(self, &content)?;
         if !self.algorithms.iter().any(|algorithm| has_possible_length(*algorithm, signature)) {
             return Ok(INVALID);
         }
@@ -166,7 +171,8 @@ impl Verifier {
 impl StoredKey {
     /// Asks for the server's verdict, which takes the version's present state into account.
     async fn confirm(&self, trial: Trial, signature: Bytes) -> Result<Verdict, Error> {
-        let v1::SignRequest { message, mu, digest, hash, context, .. } = trial.input.into_request();
+        let v1::SignRequest { message, mu, digest, hash, context, padding, encoding, .. } =
+            trial.input.into_request();
         let request = v1::VerifyRequest {
             key: self.description.name.clone(),
             version: self.versions[trial.index],
@@ -176,6 +182,8 @@ impl StoredKey {
             digest,
             hash,
             context,
+            padding,
+            encoding,
             ..Default::default()
         };
         let v1::VerifyResponse { valid, version, .. } = self.client.call(request).await?;
@@ -190,7 +198,9 @@ fn try_keys(
     mut keys: Vec<(usize, PublicKey)>,
     signature: &[u8],
 ) -> Result<Option<Trial>, Error> {
-    keys.retain(|(_, key)| has_possible_length(key.algorithm(), signature));
+    let fits =
+        |algorithm| has_possible_length(algorithm, signature) && content.check(algorithm).is_ok();
+    keys.retain(|(_, key)| fits(key.algorithm()));
     if keys.is_empty() {
         return Ok(None);
     }
@@ -204,6 +214,17 @@ fn try_keys(
     Ok(Some(Trial { index: indices[chosen], input, verified: signer.is_some() }))
 }
 
+fn distinct(algorithms: impl IntoIterator<Item = Algorithm>) -> Vec<Algorithm> {
+    let mut seen = HashSet::new();
+    algorithms.into_iter().filter(|algorithm| seen.insert(*algorithm)).collect()
+}
+
+/// Fails with the first key's reason if no key can honour the content's options.
+pub fn check_content(verifier: &Verifier, content: &Content) -> Result<(), Error> {
+    let outcomes = verifier.algorithms.iter().map(|algorithm| content.check(*algorithm));
+    outcomes.reduce(|first, next| if next.is_ok() { next } else { first }).unwrap_or(Ok(()))
+}
+
 /// Returns the public keys that a verifier has so far, newest first.
 pub fn known_public_keys(verifier: &Verifier) -> &[PublicKey] {
     &verifier.public_keys
@@ -212,5 +233,10 @@ pub fn known_public_keys(verifier: &Verifier) -> &[PublicKey] {
 /// Rules out a signature by its length alone, so that no time goes into hashing.
 pub fn has_possible_length(algorithm: Algorithm, signature: &[u8]) -> bool {
     let max_length = algorithm.max_signature_len().unwrap_or(0);
-    signature.len() == max_length || (signature.len() < max_length && !algorithm.is_ml_dsa())
+    signature.len() == max_length || (signature.len() < max_length && !has_exact_length(algorithm))
+}
+
+/// Whether all of the algorithm's signatures are known to have the same length.
+pub fn has_exact_length(algorithm: Algorithm) -> bool {
+    algorithm.is_ml_dsa() || matches!(algorithm.family(), Some(Family::Ed25519 | Family::Rsa(_)))
 }

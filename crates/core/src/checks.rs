@@ -1,7 +1,7 @@
 //! Checks a request against its algorithm before any scheme runs.
 
 use crate::input::MU_BYTES;
-use crate::{Algorithm, Error, Input, Randomness};
+use crate::{Algorithm, Error, Input, Randomness, StandIn};
 
 impl Algorithm {
     /// Checks, without any cryptography, that the algorithm can sign or verify `input`.
@@ -11,7 +11,7 @@ impl Algorithm {
     pub fn check_input(self, input: Input<'_>) -> Result<(), Error> {
         let kem = self.is_kem().then_some("sign or verify: it is a KEM");
         self.refuse(kem.or_else(|| self.scheme().refuses_input(input)))?;
-        check_lengths(input)
+        self.check_lengths(input)
     }
 
     /// Checks that the algorithm can sign with `randomness`.
@@ -22,9 +22,12 @@ impl Algorithm {
         self.refuse(self.scheme().refuses_randomness(randomness))
     }
 
-    pub(crate) fn check_signing(self, input: Input, randomness: Randomness) -> Result<(), Error> {
+    /// Checks, without any cryptography, everything that signing would.
+    #[doc(hidden)]
+    pub fn check_signing(self, input: Input, randomness: Randomness) -> Result<(), Error> {
         self.check_input(input)?;
-        self.check_randomness(randomness)
+        self.check_randomness(randomness)?;
+        self.refuse(self.scheme().refuses_signing(input, randomness))
     }
 
     /// Returns the length of a ciphertext, or an error if the algorithm is a signature scheme.
@@ -36,15 +39,24 @@ impl Algorithm {
     fn refuse(self, what: Option<&'static str>) -> Result<(), Error> {
         what.map_or(Ok(()), |what| Err(Error::Unsupported { algorithm: self, what }))
     }
-}
 
-fn check_lengths(input: Input) -> Result<(), Error> {
-    match input {
-        Input::Message { context, .. } => check_context(context),
-        Input::Mu(mu) => Error::check_length("mu", MU_BYTES, mu),
-        Input::Digest { hash, digest, context } => {
-            Error::check_length("digest", hash.digest_len(), digest)?;
-            check_context(context)
+    fn check_lengths(self, input: Input) -> Result<(), Error> {
+        match input {
+            Input::Message { context, .. } => check_context(context),
+            Input::Mu(mu) => Error::check_length("mu", MU_BYTES, mu),
+            Input::Digest { hash, digest, context } => {
+                Error::check_length("digest", hash.digest_len(), digest)?;
+                check_context(context)
+            }
+            Input::Classical { data, options } => {
+                let expected = match (options.hash, self.stand_in()) {
+                    _ if !options.prehashed => None,
+                    (Some(hash), _) => hash.digest_len(),
+                    (None, Some(StandIn::Digest(hash))) => Some(hash.digest_len()),
+                    (None, _) => None,
+                };
+                expected.map_or(Ok(()), |expected| Error::check_length("digest", expected, data))
+            }
         }
     }
 }

@@ -71,8 +71,8 @@ pub enum Error {
         actual: usize,
     },
 
-    /// The parts of an expanded private key do not belong together. It is probably damaged.
-    #[error("the expanded private key is inconsistent: its parts do not come from one key")]
+    /// The parts of a private key do not belong together. It is probably damaged.
+    #[error("the private key is inconsistent: its parts do not come from one key")]
     InconsistentKey,
 
     /// An encoded key cannot be read. The text says why.

@@ -1,7 +1,7 @@
 //! The input to signing, and how it becomes the message representative μ.
 
-use crate::PreHash;
 use crate::shake::{Absorb, Shake256};
+use crate::{ClassicalOptions, PreHash};
 
 /// The length of μ in ML-DSA. Dilithium round 2 uses a prefix of it.
 pub(crate) const MU_BYTES: usize = 64;
@@ -21,7 +21,7 @@ pub enum Input<'a> {
     /// an ordinary one over the message that μ was computed from.
     Mu(&'a [u8]),
     /// The digest of a message: HashML-DSA. Such a signature does not verify as pure ML-DSA.
-    /// For a hybrid it is a [`StandIn`] instead.
+    /// For a hybrid, ECDSA and RSA it is a [`StandIn`] instead.
     Digest {
         /// The function that made the digest.
         hash: PreHash,
@@ -29,6 +29,13 @@ pub enum Input<'a> {
         digest: &'a [u8],
         /// The context, as in [`Input::Message`].
         context: &'a [u8],
+    },
+    /// A message or its digest, with options that only ECDSA and RSA take.
+    Classical {
+        /// The message, or its digest if [`ClassicalOptions::prehashed`] is set.
+        data: &'a [u8],
+        /// The hash, and the padding or encoding.
+        options: ClassicalOptions,
     },
 }
 
@@ -58,6 +65,9 @@ impl<'a> Input<'a> {
             Self::Message { .. } => Some("take a context"),
             Self::Mu(_) => Some("take mu: send the message"),
             Self::Digest { .. } => Some("take a digest: send the message"),
+            Self::Classical { .. } => Some(
+                "take the options of ECDSA and RSA: a padding, an encoding, or a choice of hash",
+            ),
         }
     }
 
@@ -68,6 +78,7 @@ impl<'a> Input<'a> {
             Self::Mu(mu) => return Absorb::finished(sponge, mu),
             Self::Message { message, context } => (0, context, &[][..], message),
             Self::Digest { hash, digest, context } => (1, context, hash.oid(), digest),
+            Self::Classical { .. } => unreachable!("ML-DSA refuses classical options"),
         };
         sponge.start(&[tr, &[domain, context.len() as u8]]);
         Absorb::last(sponge, [context, oid, body])

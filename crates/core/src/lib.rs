@@ -32,6 +32,9 @@
 //!
 //! [`sign_batch`] and [`verify_batch`] let requests share SIMD lanes, and [`MuHasher`] hashes a
 //! message of any size as a stream.
+//!
+//! With the default feature `classical`, the same types hold the Ed25519, ECDSA and RSA keys that a
+//! program moves away from. See [`ClassicalOptions`].
 
 #![forbid(unsafe_code)]
 
@@ -40,11 +43,15 @@ mod algorithm;
 mod backend;
 mod batch;
 mod checks;
+#[cfg(feature = "classical")]
+mod classical;
+mod classical_options;
 #[cfg(feature = "hybrid")]
 mod composite;
 mod dilithium;
 mod encapsulated;
 mod error;
+mod family;
 mod input;
 mod keys;
 mod kyber;
@@ -54,6 +61,7 @@ mod names;
 mod prehash;
 mod random;
 mod research;
+mod rsa_key;
 mod scheme;
 mod scheme_error;
 mod scratch;
@@ -67,8 +75,13 @@ pub use signature;
 pub use algorithm::{Algorithm, Tier};
 pub use backend::Backend;
 pub use batch::{SignRequest, VerifyRequest, sign_batch, verify_batch};
+pub use classical_options::{
+    ClassicalHash, ClassicalOptions, Padding, SaltLength, SignatureEncoding,
+};
 pub use encapsulated::Encapsulated;
 pub use error::Error;
+#[doc(hidden)]
+pub use family::{Curve, Family};
 pub use input::{Input, StandIn};
 #[doc(hidden)]
 pub use keys::PrivateKeyBlock;

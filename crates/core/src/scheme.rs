@@ -6,6 +6,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::family::Family;
 use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
 use crate::{Backend, Encapsulated, Input, Randomness, Rejection, Signed, StandIn};
@@ -13,6 +14,11 @@ use crate::{Backend, Encapsulated, Input, Randomness, Rejection, Signed, StandIn
 /// One parameter set of a scheme.
 pub(crate) trait Scheme: Sync {
     fn sizes(&self) -> Sizes;
+
+    /// Only the classical schemes have one.
+    fn family(&self) -> Option<Family> {
+        None
+    }
 
     fn rejection_reasons(&self) -> &'static [Rejection] {
         &[]
@@ -22,6 +28,12 @@ pub(crate) trait Scheme: Sync {
     /// the sentence "the algorithm cannot …".
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
         input.extension_used()
+    }
+
+    /// Returns the reason why the scheme cannot sign an input that it would verify, worded in the
+    /// same way.
+    fn refuses_signing(&self, _: Input, _: Randomness) -> Option<&'static str> {
+        None
     }
 
     fn stand_in(&self) -> Option<StandIn> {

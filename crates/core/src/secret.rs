@@ -60,6 +60,14 @@ impl Secret<u8> {
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {
         Self(bytes.into())
     }
+
+    /// Encodes directly into a buffer that is wiped on drop.
+    pub(crate) fn der_of(value: &impl spki::der::Encode) -> Self {
+        let length = value.encoded_len().and_then(usize::try_from);
+        let mut der = Self::zeroed(length.expect("a key is far below DER's size limit"));
+        value.encode_to_slice(&mut der).expect("the room was counted");
+        der
+    }
 }
 
 impl Clone for Secret<u8> {

@@ -62,6 +62,8 @@ pub struct Config {
     pub allow_research_algorithms: bool,
     /// How long the JWK sets of published keys may be cached, and their new versions wait to sign.
     pub jwks_cache_time: Duration,
+    /// The paths under `/v1/` at which Transit is served. They all have the same keys.
+    pub transit_mounts: Vec<String>,
     /// Verifies each signature before it leaves, against faults.
     pub verify_after_sign: bool,
     /// How long to go on serving at shutdown while not ready, so that load balancers notice.
@@ -98,6 +100,7 @@ impl Config {
             token_rate: 0,
             allow_research_algorithms: false,
             jwks_cache_time: Duration::from_secs(300),
+            transit_mounts: vec!["transit".into()],
             verify_after_sign: false,
             drain_delay: Duration::ZERO,
             drain_timeout: Duration::from_secs(5),

@@ -25,6 +25,9 @@ pub(crate) enum Error {
     Invalid(String),
     #[error("`mu` needs `version`: that of the public key from which it was computed")]
     MuNeedsVersion,
+    /// No enabled version can take the request. It holds the newest version's reason.
+    #[error("{0}")]
+    NoVersionFits(Box<Error>),
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]
@@ -70,10 +73,17 @@ pub(crate) enum Error {
     },
     #[error("every version of the key `{key}` is disabled or destroyed")]
     NoUsableVersion { key: String },
-    #[error("version {version} no longer signs: the key's `min_encryption_version` is {minimum}")]
+    #[error(
+        "version {version} no longer signs: the key's `min_signing_version` (`min_encryption_version`) is {minimum}"
+    )]
     VersionTooOldToSign { version: u32, minimum: u32 },
     #[error("version {version} signs only from its `activates_at`, {activates_at}")]
     VersionNotYetSigning { version: u32, activates_at: i64 },
+    #[error(
+        "version {version} only verifies, because the server has only its public half; rotate the \
+         key to sign"
+    )]
+    VersionOnlyVerifies { version: u32 },
     #[error("the purpose of the key `{key}` is `{purpose}`: {rule}")]
     WrongPurpose { key: String, purpose: &'static str, rule: &'static str },
     #[error(
@@ -111,6 +121,8 @@ pub(crate) enum Error {
     /// The request left out `field`, which is allowed only while the key has one version.
     #[error("the store cannot be reached to tell whether the key was rotated; give `{field}`")]
     RotationUnknown { field: &'static str },
+    #[error("the key's algorithm changed during the call; try again")]
+    AlgorithmChanged,
     #[error("the audit log cannot be written; the server's log has the cause")]
     AuditFailing,
     #[error("the server is shutting down")]
@@ -173,7 +185,7 @@ impl Error {
     pub(crate) fn code(&self) -> Code {
         use Error::*;
         match self {
-            Invalid(_) | MuNeedsVersion => Code::InvalidArgument,
+            Invalid(_) | MuNeedsVersion | NoVersionFits(_) => Code::InvalidArgument,
             TooLarge(_) => Code::OutOfRange,
             Unimplemented(_) => Code::Unimplemented,
             Unauthenticated(_) => Code::Unauthenticated,
@@ -190,6 +202,7 @@ impl Error {
             | NoUsableVersion { .. }
             | VersionTooOldToSign { .. }
             | VersionNotYetSigning { .. }
+            | VersionOnlyVerifies { .. }
             | WrongPurpose { .. }
             | ResearchOnly { .. }
             | NotExportable { .. }
@@ -201,6 +214,7 @@ impl Error {
             | StoreUnwritable
             | Unconfirmed(_)
             | RotationUnknown { .. }
+            | AlgorithmChanged
             | AuditFailing
             | ShuttingDown
             | StreamDrained => Code::Unavailable,

@@ -16,7 +16,7 @@ use crate::telemetry::Trace;
 /// A token of ML-DSA-44 with an empty signature.
 pub fn issue_jwt(claims: &str, ttl_seconds: u32, now: i64) -> Option<String> {
     let payload = jwt::payload(claims, ttl_seconds, now).ok()?;
-    let mut token = jwt::signing_input(Algorithm::ML_DSA_44, "kid", &payload);
+    let mut token = jwt::signing_input(Algorithm::ML_DSA_44.name(), "kid", "", &payload).ok()?;
     jwt::append_part(&mut token, &[]);
     Some(token)
 }
@@ -26,7 +26,8 @@ pub fn issue_jwt(claims: &str, ttl_seconds: u32, now: i64) -> Option<String> {
 pub fn judge_jwt(token: &str, party: Option<&str>, now: f64) -> Result<String, &'static str> {
     let party = party.map(String::from);
     let expected = Expectations { issuer: party.clone(), audience: party, leeway_seconds: 0 };
-    let token = Unverified::parse(token, Algorithm::ML_DSA_44).map_err(JwtError::name)?;
+    let token = Unverified::parse(token, |alg| alg == Algorithm::ML_DSA_44.name())
+        .map_err(JwtError::name)?;
     token.claims(&expected, now).map(String::from).map_err(JwtError::name)
 }
 

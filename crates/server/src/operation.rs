@@ -57,6 +57,10 @@ macro_rules! operation_table {
                 grpc: KEYS, http: &[get("/v1/keys/{key}/public-key")], transit: true,
                 anonymous: true,
             }
+            GetBundle "get_bundle" (GetBundleRequest.key => get_bundle) {
+                grpc: KEYS, http: &[get("/v1/keys/{key}/bundle.pem")], anonymous: true,
+                charges_reply: true,
+            }
             RotateKey "rotate_key" (RotateKeyRequest.key => rotate_key) {
                 grpc: KEYS, http: &[post("/v1/keys/{key}/rotate")], transit: true,
             }
@@ -103,6 +107,7 @@ macro_rules! operation_table {
                 grpc: ACCESS, http: &[post("/v1/tokens/{name}/revoke")],
             }
             LookUpToken "look_up_token" { transit: true, }
+            GetWrappingKey "get_wrapping_key" { transit: true, }
             GetOpenApi "get_openapi" {
                 http: &[get("/openapi.json")], anonymous: true, charges_reply: true, errors: &[],
             }

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{ApiState, Router};
+use crate::api::{ApiState, Mounts, Router};
 use crate::config::Config;
 use crate::error::SetupError;
 use crate::net::{Listener, Tls, TlsFiles};
@@ -31,7 +31,7 @@ pub struct Server {
 impl Server {
     /// Binds the ports, opens the store (or makes it, on the first start) and starts the workers.
     pub async fn start(config: Config) -> Result<Self, SetupError> {
-        let tls = load_tls(&config)?;
+        let (tls, mounts) = (load_tls(&config)?, Mounts::new(&config.transit_mounts)?);
         let metrics = Arc::new(Metrics::new(&config));
         let api = Listener::api(&config, tls.clone(), metrics.clone()).await?;
         let ops = match config.ops_listen {
@@ -41,7 +41,7 @@ impl Server {
         let replica = load_replica(&config, metrics.clone()).await?;
         let first_start = replica.store.is_new;
         let service = Service::start(&config, replica.clone(), metrics).await?;
-        let state = ApiState::new(service, tls.clone());
+        let state = ApiState::new(service, tls.clone(), mounts);
 
         let follower = Follower::start(replica)
             .map_err(|error| SetupError(format!("cannot start the store's thread: {error}")))?;

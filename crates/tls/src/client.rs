@@ -17,6 +17,8 @@ use crate::provider::provider;
 #[derive(Debug)]
 pub struct SettingNames {
     pub server: &'static str,
+    /// The advice to give when nothing answers at that address.
+    pub if_unreachable: &'static str,
     pub ca_cert: &'static str,
     pub client_cert: &'static str,
     pub client_key: &'static str,
@@ -26,6 +28,7 @@ impl SettingNames {
     /// The names on the command line.
     pub const FLAGS: Self = Self {
         server: "--server",
+        if_unreachable: "is `lattisign serve` running?",
         ca_cert: "--ca-cert",
         client_cert: "--client-cert",
         client_key: "--client-key",
@@ -55,7 +58,7 @@ pub struct ClientOptions {
 impl ClientOptions {
     /// Fails if a file is set. A server without TLS would ignore it.
     pub fn require_none(&self, url: &str, names: &SettingNames) -> Result<(), Error> {
-        let SettingNames { server, ca_cert, client_cert, client_key } = names;
+        let SettingNames { server, ca_cert, client_cert, client_key, .. } = names;
         match self {
             Self { ca_cert: None, client_cert: None, client_key: None } => Ok(()),
             _ => Err(Error(format!(

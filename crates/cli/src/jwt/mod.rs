@@ -42,6 +42,9 @@ enum Command {
         /// How long the token lasts, such as 15m. Without it the claims need `exp`
         #[arg(long, value_name = "TIME", value_parser = time::seconds)]
         ttl: Option<u32>,
+        /// The header's type, such as at+jwt [default: JWT]
+        #[arg(long, value_name = "TYPE")]
+        typ: Option<String>,
     },
     /// Check a token and print its claims. An invalid one gives exit status 1
     Verify {
@@ -73,11 +76,15 @@ enum Command {
 pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<bool> {
     let client = connection.open().await?;
     match command {
-        Command::Sign { file, claims, key, ttl } => {
+        Command::Sign { file, claims, key, ttl, typ } => {
             let claims =
                 file.map_or(Ok(claims.unwrap_or_default()), |path| files::read_text(&path))?;
-            let request =
-                SignJwtRequest { key, claims: claims.clone(), ttl_seconds: ttl.unwrap_or(0) };
+            let request = SignJwtRequest {
+                key,
+                claims: claims.clone(),
+                ttl_seconds: ttl.unwrap_or(0),
+                typ: typ.unwrap_or_default(),
+            };
             let signed = client.call(request).await?;
             if claims.trim().is_empty() {
                 output::warn(
@@ -125,7 +132,7 @@ fn bare_token(saved: &str) -> String {
 fn explain(reason: &str) -> &str {
     match reason {
         "malformed" => "it is not a JWT in compact form",
-        "algorithm" => "its `alg` is not the key's algorithm",
+        "algorithm" => "its `alg` is not that of the key's version",
         "critical_header" => "its header has `crit`",
         "unknown_key" => "its `kid` names no enabled version of the key",
         "signature" => "its signature is wrong",

@@ -9,6 +9,8 @@ use super::describe::print_with_warning;
 use crate::output::Output;
 use crate::time;
 
+pub(super) const JWT_ALGORITHMS: [&str; 2] = ["RS256", "PS256"];
+
 // `key import` takes these too. A doc comment would replace the help of both commands.
 #[derive(clap::Args)]
 pub(super) struct NewKey {
@@ -30,6 +32,18 @@ pub(super) struct NewKey {
     /// Rotate it this often, such as 90d [default: never]
     #[arg(long, value_name = "TIME", value_parser = time::long_period)]
     rotation_period: Option<u32>,
+    /// Publish a scheduled version this long before it signs, such as 7d [default: 0]
+    #[arg(long, value_name = "TIME", value_parser = time::seconds)]
+    rotation_notice: Option<u32>,
+    /// Keep the key and its versions from being destroyed, until an admin clears this
+    #[arg(long)]
+    protected: bool,
+    /// The number of the first version, for a history whose start was trimmed [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    first_version: Option<u32>,
+    /// The `alg` of an RSA jwt key's tokens [default: RS256]
+    #[arg(long, value_name = "ALG", value_parser = JWT_ALGORITHMS, ignore_case = true)]
+    jwt_algorithm: Option<String>,
     /// Expand the key on every use, and keep it out of the precompute cache
     #[arg(long)]
     no_precompute: bool,
@@ -45,6 +59,10 @@ impl From<NewKey> for v1::CreateKeyRequest {
             published: key.published,
             exportable: key.exportable,
             rotation_period_seconds: key.rotation_period.unwrap_or(0),
+            rotation_notice_seconds: key.rotation_notice.unwrap_or(0),
+            protected: key.protected,
+            first_version: key.first_version.unwrap_or(0),
+            jwt_algorithm: key.jwt_algorithm.unwrap_or_default(),
             ..Self::default()
         }
     }

@@ -101,7 +101,7 @@ fn encode(key: &PrivateKey, format: Format, password: Option<&str>) -> Result<Ze
     let der = || key.to_der().with_context(no_pkcs8);
     let no_seed = match algorithm.seed_len() {
         Some(_) => "it was imported without a seed; choose another --format",
-        None => "a hybrid has no seed; choose another --format",
+        None => "its algorithm has no seed; choose another --format",
     };
     Ok(Zeroizing::new(match (format, password) {
         (Format::Pem, None) => key.to_pem().with_context(no_pkcs8)?.to_vec(),

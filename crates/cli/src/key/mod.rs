@@ -9,6 +9,7 @@ mod list;
 mod public;
 mod rotate;
 mod show;
+mod source;
 mod state;
 mod update;
 
@@ -24,6 +25,7 @@ use crate::time;
 Examples:
   lattisign key create release --algorithm ML-DSA-87
   lattisign key rotate release
+  lattisign key rotate login --algorithm ML-DSA-65
   lattisign key public release --all-versions > release.pem
 
 A key is a list of versions. The current one signs, and every enabled one verifies.")]
@@ -72,7 +74,7 @@ Examples:
         #[arg(long, value_name = "TIME", value_parser = time::long_period, default_value = "365d")]
         ttl: u32,
     },
-    /// Add a version. Signatures of the older ones keep verifying
+    /// Add a version, of the same algorithm or another. Signatures of the older ones keep verifying
     Rotate(rotate::Args),
     /// Change a key's settings
     Update(update::Args),

@@ -10,7 +10,14 @@ use crate::output::Output;
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Stop every use of a key or a version
-    Disable(Target),
+    Disable {
+        #[command(flatten)]
+        target: Target,
+        /// The version can never be enabled again. Without --version, that holds for every version
+        /// so far
+        #[arg(long)]
+        compromised: bool,
+    },
     /// Undo `disable`
     Enable(Target),
     /// Stop every use of a key or a version now, and erase it after a waiting period
@@ -31,10 +38,13 @@ pub(super) struct Target {
 pub(super) async fn run(command: Command, client: &Client, output: &Output) -> Result<()> {
     use Command::{CancelDestruction, Destroy, Disable, Enable};
 
-    let (Disable(target) | Enable(target) | Destroy(target) | CancelDestruction(target)) = &command;
+    let (Disable { target, .. } | Enable(target) | Destroy(target) | CancelDestruction(target)) =
+        &command;
     let (key, version) = (target.name.clone(), target.version.unwrap_or(0));
     let key = match command {
-        Disable(_) => client.call(v1::DisableKeyRequest { key, version }).await?,
+        Disable { compromised, .. } => {
+            client.call(v1::DisableKeyRequest { key, version, compromised }).await?
+        }
         Enable(_) => client.call(v1::EnableKeyRequest { key, version }).await?,
         Destroy(_) => client.call(v1::DestroyKeyRequest { key, version }).await?,
         CancelDestruction(_) => client.call(v1::CancelDestructionRequest { key, version }).await?,

@@ -12,10 +12,13 @@ pub(crate) enum Command {
     Repair(Common),
     /// Make the running servers forget those changes. Revoked tokens may then work again
     Accept(Common),
+    /// Raise the stored format, once every replica runs this release. It cannot be undone
+    Upgrade(Common),
 }
 
 pub(super) async fn run(command: Command) -> Result<()> {
     let (output, asked, action) = match command {
+        Command::Upgrade(common) => return upgrade(common).await,
         Command::Repair(Common { output, location }) => {
             local::repair_store(&location.into_config()?).await?;
             (output, "repair", "write back")
@@ -30,4 +33,15 @@ pub(super) async fn run(command: Command) -> Result<()> {
          A server has finished when its metric lattisign_store_rows_rolled_back is 0."
     );
     output.print(&json!({"asked": asked}), &text)
+}
+
+async fn upgrade(Common { output, location }: Common) -> Result<()> {
+    let upgrade = local::upgrade_store(&location.into_config()?).await?;
+    let text = match (upgrade.previous_format, upgrade.format) {
+        (from, to) if from == to => format!("The store already has format {to}."),
+        (from, to) => format!(
+            "Raised the store from format {from} to {to}. Older releases can no longer open it."
+        ),
+    };
+    output.print(&upgrade, &text)
 }

@@ -5,7 +5,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey};
+use lattisign_core::{Algorithm, Backend, Family, PrivateKey, PublicKey};
+use pkcs8::der::asn1::{AnyRef, UintRef};
+use pkcs8::der::{Decode, Reader};
 use serde_json::Value;
 use zeroize::Zeroizing;
 
@@ -58,8 +60,17 @@ fn is_signature(saved: &[u8], path: &Path, signer: Algorithm) -> bool {
         return true;
     }
     let Ok(bytes) = raw_or_base64(saved.to_vec()).map(Zeroizing::new) else { return false };
+    if is_ecdsa_signature(&bytes) {
+        return true;
+    }
     let has_its_length = |algorithm: Algorithm| {
         let Some(max_length) = algorithm.max_signature_len() else { return false };
+        match algorithm.family() {
+            // Seeds, shared secrets and other programs' keys have the lengths of these signatures.
+            Some(Family::Ed25519 | Family::Ecdsa(_)) => return false,
+            Some(Family::Rsa(_)) if !has_sig_extension => return false,
+            Some(Family::Rsa(_)) | None => {}
+        }
         let min_length = match algorithm.name() {
             // BLISS signatures vary so much in length that the length alone is weak evidence.
             name if name.starts_with("BLISS") && !has_sig_extension && algorithm != signer => {
@@ -76,6 +87,17 @@ fn is_signature(saved: &[u8], path: &Path, signer: Algorithm) -> bool {
     Algorithm::all().any(has_its_length)
         && looks_random(&bytes)
         && (has_sig_extension || !has_a_keys_length)
+}
+
+/// It is a short sequence of two integers of about the same size, which no key is.
+fn is_ecdsa_signature(bytes: &[u8]) -> bool {
+    let sizes = AnyRef::from_der(bytes).and_then(|sequence| {
+        sequence.sequence(|fields| {
+            let mut size = || fields.decode::<UintRef<'_>>().map(|number| number.as_bytes().len());
+            Ok::<_, pkcs8::der::Error>([size()?, size()?])
+        })
+    });
+    sizes.is_ok_and(|sizes| sizes.iter().all(|size| (24..=66).contains(size)))
 }
 
 #[cfg(unix)]
@@ -106,7 +128,11 @@ fn is_public_key(saved: &[u8]) -> bool {
 
 fn is_raw_public_key(saved: &[u8]) -> bool {
     let length = saved.len();
-    let fitting = Algorithm::all().filter(|algorithm| algorithm.public_key_len() == length);
+    // Too many random bytes pass for a key of Ed25519 or RSA.
+    let fitting = Algorithm::all().filter(|algorithm| {
+        algorithm.public_key_len() == length
+            && !matches!(algorithm.family(), Some(Family::Ed25519 | Family::Rsa(_)))
+    });
     let accepted: Vec<_> =
         fitting.map(|algorithm| PublicKey::from_bytes(algorithm, saved).is_ok()).collect();
     // If a ciphertext or a private key can have this length too, every algorithm of that length
@@ -132,8 +158,9 @@ fn is_public_jwk(json: &Value) -> bool {
     match json["keys"].as_array() {
         Some(set) => members.len() == 1 && set.iter().all(is_public_jwk),
         None => {
-            let public = ["kty", "alg", "pub", "kid", "use", "key_ops"];
-            json["kty"] == "AKP" && members.keys().all(|member| public.contains(&member.as_str()))
+            let public = ["kty", "alg", "pub", "crv", "x", "y", "n", "e", "kid", "use", "key_ops"];
+            json["kty"].is_string()
+                && members.keys().all(|member| public.contains(&member.as_str()))
         }
     }
 }
@@ -165,7 +192,7 @@ mod tests {
     fn a_raw_private_key_is_never_taken_for_a_public_key_of_its_length() {
         let backend = Backend::detect();
         let mut ambiguous = 0;
-        for private in Algorithm::all() {
+        for private in Algorithm::all().filter(|algorithm| algorithm.family().is_none()) {
             let has_its_length =
                 |public: &Algorithm| public.public_key_len() == private.private_key_len();
             for public in Algorithm::all().filter(has_its_length) {
@@ -184,5 +211,21 @@ mod tests {
             }
         }
         assert!(ambiguous > 0);
+    }
+
+    #[test]
+    fn short_random_bytes_are_taken_for_no_key_and_no_signature() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("secret.bin");
+        for length in [32, 48, 64, 65, 66, 70, 72, 96, 132, 256, 260, 512] {
+            let mut secret = vec![0; length];
+            getrandom::fill(&mut secret).unwrap();
+            (secret[0], secret[length - 1]) = (0xff, 1);
+            std::fs::write(&path, secret).unwrap();
+            assert!(OutputKind::PublicKey.check(&path).is_err(), "{length}");
+            for signer in Algorithm::all().filter(|algorithm| algorithm.family().is_some()) {
+                assert!(OutputKind::Signature(signer).check(&path).is_err(), "{length} {signer}");
+            }
+        }
     }
 }

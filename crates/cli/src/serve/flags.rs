@@ -102,6 +102,9 @@ pub(crate) struct Args {
     /// error, warn, info, or debug for a line about each request
     #[arg(long, value_name = "LEVEL", env = "LATTISIGN_LOG_LEVEL", default_value = "info")]
     pub(super) log_level: Level,
+    /// A path under /v1/ at which to serve Vault's Transit API. It may be repeated [default: transit]
+    #[arg(long, value_name = "NAME", env = "LATTISIGN_TRANSIT_MOUNT", value_delimiter = ',')]
+    transit_mount: Vec<String>,
     /// The form of the log on standard error [default: text on a terminal, otherwise json]
     #[arg(long, value_name = "FORMAT", env = "LATTISIGN_LOG_FORMAT", ignore_case = true)]
     pub(super) log_format: Option<LogFormat>,
@@ -158,6 +161,9 @@ impl Args {
         config.anonymous_rate = self.anonymous_rate.unwrap_or(config.anonymous_rate);
         config.allow_research_algorithms = self.allow_research_algorithms;
         config.jwks_cache_time = self.jwks_cache_time.unwrap_or(config.jwks_cache_time);
+        if !self.transit_mount.is_empty() {
+            config.transit_mounts = self.transit_mount;
+        }
         config.verify_after_sign = self.verify_after_sign;
         config.token_rate = self.token_rate.unwrap_or(config.token_rate);
         config.drain_delay = self.drain_delay.unwrap_or(config.drain_delay);

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lattisign_server::Config;
 use rustix::process::{self, Resource, Rlimit};
 
@@ -12,7 +12,7 @@ const DESCRIPTORS_IN_RESERVE: u64 = 128;
 
 /// Turns core dumps off, and fits the number of connections to that of file descriptors.
 pub(super) fn prepare(mut config: Config) -> Result<Config> {
-    forbid_core_dumps().context("cannot turn off core dumps")?;
+    crate::core_dumps::forbid()?;
     let wanted = config.max_connections.get() as u64;
     let open_files = raise_open_files(wanted.saturating_add(DESCRIPTORS_IN_RESERVE));
     let possible = open_files - DESCRIPTORS_IN_RESERVE.min(open_files / 2);
@@ -21,14 +21,6 @@ pub(super) fn prepare(mut config: Config) -> Result<Config> {
         config.max_connections = NonZeroUsize::new(possible as usize).unwrap_or(NonZeroUsize::MIN);
     }
     Ok(config)
-}
-
-fn forbid_core_dumps() -> rustix::io::Result<()> {
-    // Linux ignores the size limit when it pipes dumps to a program, such as systemd-coredump.
-    // This also keeps the user's other processes from reading our memory.
-    #[cfg(target_os = "linux")]
-    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
-    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
 }
 
 /// Raises the soft limit on open files, and returns the result. The usual 1,024 only protects

@@ -7,6 +7,7 @@ use lattisign_core::{Algorithm, PreHash};
 use lattisign_proto::v1;
 
 use crate::files::{self, Unwrapped};
+use crate::signing_options::{EncodingName, PaddingName, SigningOptions};
 
 /// Looking for the right hash reads the file once for each, so it is done only up to this size.
 const MAX_REHASHED_BYTES: u64 = 32 << 20;
@@ -33,30 +34,38 @@ pub(super) fn wrong_length(signature: &Unwrapped, algorithms: &[Algorithm]) -> O
     Some(format!(
         "holds {length} bytes{}, and a signature of {algorithm} has {}{expected}{hint}",
         encoding.map(|encoding| format!(" in {encoding}")).unwrap_or_default(),
-        if algorithm.is_ml_dsa() { "" } else { "at most " },
+        if internal::has_exact_length(algorithm) { "" } else { "at most " },
     ))
 }
 
-/// The outcome of trying the other ways in which ML-DSA can take a file.
+/// The outcome of trying the other ways in which a key can take a file.
 pub(super) enum OtherInput {
-    /// The signature is valid with this `--hash`, or with none.
+    /// The ML-DSA signature is valid with this `--hash`, or with none.
     Valid(Option<PreHash>),
+    /// The ECDSA or RSA signature is valid with these options.
+    ValidClassical(SigningOptions),
     Invalid,
     /// The file is a stream, or too large to be read so often.
     NotTried,
 }
 
-/// Tries the pure form and each hash of HashML-DSA, other than `tried`. It makes no call.
+/// Tries each hash of HashML-DSA and the usual options of ECDSA and RSA, other than `tried`. It
+/// makes no call.
 pub(super) async fn try_other_inputs(
     verifier: &Verifier,
     file: &Path,
-    (context, tried): (&str, Option<PreHash>),
+    (context, tried): (&str, SigningOptions),
     signature: &[u8],
 ) -> OtherInput {
-    let keys = internal::known_public_keys(verifier).iter();
-    let keys: Vec<_> =
-        keys.filter(|key| key.algorithm().is_ml_dsa()).take(MAX_REHASHED_KEYS).cloned().collect();
-    if keys.is_empty() {
+    let keys_of = |wanted: fn(Algorithm) -> bool| {
+        let keys =
+            internal::known_public_keys(verifier).iter().filter(|key| wanted(key.algorithm()));
+        Verifier::offline(keys.take(MAX_REHASHED_KEYS).cloned().collect())
+    };
+    let ml_dsa = keys_of(Algorithm::is_ml_dsa);
+    let classical =
+        keys_of(|algorithm| algorithm.family().is_some() && algorithm.stand_in().is_some());
+    if ml_dsa.algorithms().is_empty() && classical.algorithms().is_empty() {
         return OtherInput::Invalid;
     }
     let is_small =
@@ -64,17 +73,26 @@ pub(super) async fn try_other_inputs(
     if files::is_standard(file) || !file.metadata().is_ok_and(is_small) {
         return OtherInput::NotTried;
     }
-    let mut verifier = Verifier::offline(keys);
-    for hash in
-        internal::PRE_HASHES.map(Some).into_iter().chain([None]).filter(|hash| *hash != tried)
-    {
-        let content = Content::file(file).context(context.as_bytes());
-        let content = hash.into_iter().fold(content, Content::pre_hash);
-        if verifier.verify(content, signature).await.is_ok_and(|verdict| verdict.valid) {
-            return OtherInput::Valid(hash);
+    let find = async |mut verifier: Verifier, candidates: Vec<SigningOptions>| {
+        for options in candidates.into_iter().filter(|options| *options != tried) {
+            let content = options.apply(Content::file(file), context);
+            if verifier.verify(content, signature).await.is_ok_and(|verdict| verdict.valid) {
+                return Some(options);
+            }
         }
+        None
+    };
+    let with_hash = |hash| SigningOptions { hash, ..SigningOptions::default() };
+    let hashes = || [None].into_iter().chain(internal::PRE_HASHES.map(Some)).map(with_hash);
+    if let Some(found) = find(ml_dsa, hashes().collect()).await {
+        return OtherInput::Valid(found.hash);
     }
-    OtherInput::Invalid
+    // The first are the key's default, and the three sizes of SHA-2.
+    let usual = hashes().take(4).flat_map(|plain| {
+        let (padding, encoding) = (Some(PaddingName::Pkcs1v15), Some(EncodingName::Raw));
+        [plain, SigningOptions { padding, ..plain }, SigningOptions { encoding, ..plain }]
+    });
+    find(classical, usual.collect()).await.map_or(OtherInput::Invalid, OtherInput::ValidClassical)
 }
 
 /// Returns a verdict's text if the signer may be a version that no longer verifies. The server does

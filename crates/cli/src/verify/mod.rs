@@ -5,13 +5,14 @@ mod diagnosis;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lattisign_client::Verifier;
-use lattisign_core::{Algorithm, Input, PreHash};
+use lattisign_client::{Content, Verifier, internal};
+use lattisign_core::Algorithm;
 use serde::Serialize;
 
 use self::diagnosis::OtherInput;
 use crate::connection::Connection;
 use crate::output::{self, Output};
+use crate::signing_options::SigningOptions;
 use crate::{content, file_list, files, key_file};
 
 #[derive(clap::Args)]
@@ -45,9 +46,8 @@ pub(crate) struct Args {
     /// The context that the signature was made with
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     context: String,
-    /// The function of the digest that the signature was made from, such as SHA2-256 (HashML-DSA)
-    #[arg(long, value_name = "NAME")]
-    hash: Option<PreHash>,
+    #[command(flatten)]
+    options: SigningOptions,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -110,13 +110,8 @@ impl<'a> Check<'a> {
             }
             None => (args.connection.open().await?.verifier(&args.key).await?, args.key.clone()),
         };
-        // A key, context or hash that cannot work is one error, and not a verdict on each file.
-        let context = args.context.as_bytes();
-        let input = match args.hash {
-            Some(hash) => Input::Digest { hash, digest: &[0; 64][..hash.digest_len()], context },
-            None => Input::Message { message: &[], context },
-        };
-        verifier.algorithms().iter().try_for_each(|algorithm| algorithm.check_input(input))?;
+        // A key, context or option that cannot work is one error, and not a verdict on each file.
+        internal::check_content(&verifier, &args.options.apply(Content::bytes(""), &args.context))?;
         Ok(Self { args, verifier, signer })
     }
 
@@ -164,7 +159,7 @@ impl<'a> Check<'a> {
     }
 
     async fn check(&mut self, file: &Path, signature_path: &Path) -> Result<Outcome> {
-        let Args { context, hash, .. } = self.args;
+        let Args { context, options, .. } = self.args;
         let (name, signature_name) = (files::name(file), files::name(signature_path));
         let algorithms = self.verifier.algorithms();
         let unwrapped = files::unwrap(files::read_small(signature_path)?, "signature")
@@ -176,7 +171,10 @@ impl<'a> Check<'a> {
                 return Ok(Outcome::Invalid);
             }
         };
-        let (algorithm, content) = (algorithms[0], content::open(file, context, *hash));
+        // Errors about a file's size concern the algorithm that takes it whole.
+        let takes_whole = algorithms.iter().find(|algorithm| algorithm.stand_in().is_none());
+        let (algorithm, content) =
+            (*takes_whole.unwrap_or(&algorithms[0]), content::open(file, context, *options));
         let verdict = self.verifier.verify(content, &signature.bytes).await;
         let verdict = verdict.map_err(|error| content::explain(error, file, algorithm))?;
         if verdict.valid {
@@ -184,8 +182,13 @@ impl<'a> Check<'a> {
         }
 
         let signer = &self.signer;
-        match diagnosis::try_other_inputs(&self.verifier, file, (context, *hash), &signature.bytes)
-            .await
+        match diagnosis::try_other_inputs(
+            &self.verifier,
+            file,
+            (context, *options),
+            &signature.bytes,
+        )
+        .await
         {
             OtherInput::Valid(Some(hash)) => {
                 return Ok(Outcome::Explained(format!(
@@ -199,7 +202,18 @@ impl<'a> Check<'a> {
                      leave out --hash"
                 )));
             }
-            OtherInput::NotTried if hash.is_none() => {
+            OtherInput::ValidClassical(found) => {
+                let advice = match found.to_flags() {
+                    flags if flags.is_empty() => {
+                        "leave out --hash, --padding and --encoding".into()
+                    }
+                    flags => format!("pass {flags} to accept that"),
+                };
+                return Ok(Outcome::Explained(format!(
+                    "{signer} made {signature_name} with other options; {advice}"
+                )));
+            }
+            OtherInput::NotTried if options.hash.is_none() => {
                 output::note("note: a signature that was made from a digest needs --hash");
             }
             OtherInput::NotTried | OtherInput::Invalid => {}

@@ -62,7 +62,11 @@ async fn a_hundred_kills_lose_no_key_and_no_signature(mut home: Home) {
         let rotate = async {
             loop {
                 let key = acknowledged.borrow().newest_key();
-                let request = v1::RotateKeyRequest { key, activate_after_seconds: Some(0) };
+                let request = v1::RotateKeyRequest {
+                    key,
+                    activate_after_seconds: Some(0),
+                    ..Default::default()
+                };
                 let Ok(key) = keys.clone().rotate_key(server.authorized(request)).await else {
                     break;
                 };

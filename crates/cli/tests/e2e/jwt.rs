@@ -84,7 +84,8 @@ async fn numbers_are_kept_exactly_and_the_longest_claims_verify() {
     let claims = format!(r#"{{{numbers},"exp":4000000000.0,"pad":"{}"}}"#, "x".repeat(65_000));
     let body = format!(r#"{{"claims": {claims}}}"#);
     let by_http = server.http("POST", "/v1/keys/jwt/jwt", &body).await.outcome().unwrap();
-    let request = v1::SignJwtRequest { key: "jwt".into(), claims: claims.clone(), ttl_seconds: 0 };
+    let request =
+        v1::SignJwtRequest { key: "jwt".into(), claims: claims.clone(), ..Default::default() };
     let by_grpc = server.signing().sign_jwt(server.authorized(request)).await.unwrap().into_inner();
     for token in [by_http["token"].clone(), by_grpc.token.into()] {
         assert!(part(&token, 1) == claims.as_bytes());

@@ -116,7 +116,10 @@ async fn no_call_fails_across_rotations_and_a_restart_of_the_database() {
             let check =
                 v1::VerifyRequest { key, message, signature, version: named, ..Default::default() };
             let verdict = verifying.verify(verifier.authorized(check)).await.unwrap();
-            assert_eq!(verdict.into_inner(), v1::VerifyResponse { valid: true, version });
+            assert_eq!(
+                verdict.into_inner(),
+                v1::VerifyResponse { valid: true, version, algorithm: "ML-DSA-65".into() }
+            );
             newest.set(newest.get().max(version));
         }
     }));

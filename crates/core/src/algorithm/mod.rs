@@ -7,6 +7,7 @@ use std::fmt;
 
 use self::table::{Row, TABLE};
 pub use self::tier::Tier;
+use crate::family::Family;
 use crate::scheme::Scheme;
 use crate::{Rejection, StandIn};
 
@@ -55,9 +56,21 @@ impl Algorithm {
         self.row().warning
     }
 
-    /// Whether this is plain ML-DSA. No other algorithm has an external μ or a JOSE name.
+    /// Whether this is plain ML-DSA. No other algorithm has an external μ.
     pub fn is_ml_dsa(self) -> bool {
         matches!(self, Self::ML_DSA_44 | Self::ML_DSA_65 | Self::ML_DSA_87)
+    }
+
+    /// The kind of a classical algorithm. It is for lattisign's own crates.
+    #[doc(hidden)]
+    pub fn family(self) -> Option<Family> {
+        self.scheme().family()
+    }
+
+    /// Whether this combines ML-DSA with a classical algorithm. It is for lattisign's own crates.
+    #[doc(hidden)]
+    pub fn is_hybrid(self) -> bool {
+        self.family().is_none() && matches!(self.stand_in(), Some(StandIn::Digest(_)))
     }
 
     /// Whether keys encapsulate and decapsulate, rather than sign and verify.
@@ -65,12 +78,13 @@ impl Algorithm {
         self.ciphertext_len().is_some()
     }
 
-    /// The object identifier in dotted form, if a standard assigns one.
+    /// The object identifier in dotted form, if a standard assigns one. The curves of ECDSA share
+    /// one, and so do the sizes of RSA.
     pub fn oid(self) -> Option<&'static str> {
         self.row().oid
     }
 
-    /// The length of a seed in bytes. A hybrid has no seed.
+    /// The length of a seed in bytes. The hybrids, ECDSA and RSA have no seed.
     pub fn seed_len(self) -> Option<usize> {
         self.scheme().sizes().seed
     }
@@ -86,7 +100,7 @@ impl Algorithm {
         self.scheme().sizes().private_key
     }
 
-    /// The maximum length of a signature in bytes, or `None` for a KEM. Only BLISS and the ECDSA
+    /// The maximum length of a signature in bytes, or `None` for a KEM. Only BLISS, ECDSA and its
     /// hybrids make shorter signatures too.
     pub fn max_signature_len(self) -> Option<usize> {
         self.scheme().sizes().signature

@@ -5,6 +5,8 @@ use crate::dilithium;
 use crate::kyber;
 use crate::research::{bliss, gcksign};
 use crate::scheme::Scheme;
+#[cfg(feature = "classical")]
+use crate::{classical, family};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
@@ -46,6 +48,21 @@ pub(super) static TABLE: &[Row] = &[
     Row::new("MLDSA87-ECDSA-P384-SHA512", &crate::composite::MLDSA87_P384)
         .oid("1.3.6.1.5.5.7.6.49")
         .attempts(3.91),
+    // Classical signatures.
+    #[cfg(feature = "classical")]
+    Row::new("Ed25519", &classical::ed25519::Ed25519).classical(family::ED25519_OID),
+    #[cfg(feature = "classical")]
+    Row::new("ECDSA-P256", &classical::ecdsa::P256).classical(family::EC_OID),
+    #[cfg(feature = "classical")]
+    Row::new("ECDSA-P384", &classical::ecdsa::P384).classical(family::EC_OID),
+    #[cfg(feature = "classical")]
+    Row::new("ECDSA-P521", &classical::ecdsa::P521).classical(family::EC_OID),
+    #[cfg(feature = "classical")]
+    Row::new("RSA-2048", &classical::rsa::RSA_2048).classical(family::RSA_OID),
+    #[cfg(feature = "classical")]
+    Row::new("RSA-3072", &classical::rsa::RSA_3072).classical(family::RSA_OID),
+    #[cfg(feature = "classical")]
+    Row::new("RSA-4096", &classical::rsa::RSA_4096).classical(family::RSA_OID),
     // Dilithium, round 3.1.
     Row::new("Dilithium2", &dilithium::ROUND_3[0]).legacy(DILITHIUM).attempts(4.36),
     Row::new("Dilithium3", &dilithium::ROUND_3[1]).legacy(DILITHIUM).attempts(5.14),
@@ -99,6 +116,13 @@ impl Row {
 
     const fn research(self, warning: &'static str) -> Self {
         Self { tier: Tier::Research, warning: Some(warning), ..self }
+    }
+
+    #[cfg(feature = "classical")]
+    const fn classical(self, oid: &'static str) -> Self {
+        let warning = "this algorithm is not post-quantum: a quantum computer could forge its \
+            signatures; rotate the key to ML-DSA or a hybrid once its verifiers can follow";
+        Self { tier: Tier::Classical, warning: Some(warning), ..self }.oid(oid).attempts(1.0)
     }
 
     const fn oid(self, oid: &'static str) -> Self {

@@ -10,15 +10,18 @@ pub enum Tier {
     Legacy,
     /// The algorithm is weak or leaks its key, and is for comparison only.
     Research,
+    /// The algorithm is not post-quantum. It is for keys that have not moved on yet.
+    Classical,
 }
 
 impl Tier {
-    /// `standard`, `legacy` or `research`.
+    /// `standard`, `classical`, `legacy` or `research`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Standard => "standard",
             Self::Legacy => "legacy",
             Self::Research => "research",
+            Self::Classical => "classical",
         }
     }
 }

@@ -6,13 +6,12 @@ use aws_lc_rs::signature::{
     VerificationAlgorithm,
 };
 
+use crate::family::UNCOMPRESSED_POINT;
 use crate::scheme_error::SchemeError;
 use crate::{declassify, random};
 
 /// An estimate of the memory that AWS-LC allocates for one key, which it does not report.
 pub(super) const HEAP_BYTES: usize = 1024;
-
-const UNCOMPRESSED_POINT: u8 = 4;
 
 pub(super) struct Classical {
     name: &'static str,

@@ -70,6 +70,7 @@ impl Scheme for Composite {
             Input::Message { .. } | Input::Digest { hash: PreHash::Sha512, .. } => None,
             Input::Digest { .. } => Some("take a digest other than SHA2-512"),
             Input::Mu(_) => Some("take mu: a hybrid takes the message, or its SHA2-512 digest"),
+            Input::Classical { .. } => input.extension_used(),
         }
     }
 
@@ -156,7 +157,7 @@ impl Composite {
         match input {
             Input::Message { message, context } => join(context, digest(&SHA512, message).as_ref()),
             Input::Digest { digest, context, .. } => join(context, digest),
-            Input::Mu(_) => unreachable!("a hybrid refuses mu"),
+            Input::Mu(_) | Input::Classical { .. } => unreachable!("a hybrid refuses these"),
         }
     }
 

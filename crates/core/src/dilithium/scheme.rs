@@ -33,7 +33,8 @@ impl Scheme for Params {
     }
 
     fn refuses_input(&self, input: Input) -> Option<&'static str> {
-        input.extension_used().filter(|_| self.revision != Revision::Fips204)
+        let is_classical = matches!(input, Input::Classical { .. });
+        input.extension_used().filter(|_| self.revision != Revision::Fips204 || is_classical)
     }
 
     fn stand_in(&self) -> Option<StandIn> {

@@ -1,4 +1,4 @@
-//! ML-DSA keys as JSON Web Keys of type AKP (RFC 9964).
+//! JSON Web Keys: AKP for ML-DSA (RFC 9964), OKP for Ed25519 (RFC 8037), and EC and RSA (RFC 7518).
 
 use std::borrow::Cow;
 
@@ -7,31 +7,39 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
+use super::identifier::with_family;
 use super::kind::{Kind, PRIVATE, PUBLIC};
 use super::private::PrivateKey;
 use super::public::PublicKey;
 use super::text;
 use crate::error::quoted;
+use crate::family::{CURVES, Curve, Family, UNCOMPRESSED_POINT};
 use crate::secret::{Secret, wiping_stack};
-use crate::{Algorithm, Backend, Error};
+use crate::{Algorithm, Backend, Error, rsa_key};
 
 impl PublicKey {
-    /// Reads a JWK. Members other than `kty`, `alg` and `pub` are ignored.
+    /// Reads a JWK. Members that are not part of the key are ignored.
     ///
     /// # Errors
     /// If it is malformed, of another type, or private.
     pub fn from_jwk(text: &str) -> Result<Self, Error> {
         match Jwk::parse(text)? {
-            Jwk { seed: Some(_), .. } => Err(Kind::PrivateKey.instead_of(PUBLIC)),
+            jwk if jwk.is_private() => Err(Kind::PrivateKey.instead_of(PUBLIC)),
             jwk => jwk.public_key(),
         }
     }
 
-    /// Returns a JSON object with `kty`, `alg`, `pub`, and the thumbprint as `kid`. It is `None`
-    /// for every algorithm but plain ML-DSA.
+    /// Returns a JSON object with the key's members, `alg`, and the thumbprint as `kid`. RSA has
+    /// no `alg`, because its key does not decide it. Only plain ML-DSA and the classical algorithms
+    /// have a JWK.
     pub fn to_jwk(&self) -> Option<String> {
         let members = self.jwk_members()?;
-        Some(format!(r#"{{{members},"kid":"{}"}}"#, thumbprint(&members)))
+        let alg = match self.algorithm().family() {
+            Some(Family::Ed25519) => r#""alg":"EdDSA","#,
+            Some(Family::Ecdsa(curve)) => &format!(r#""alg":"{}","#, curve.jose_algorithm),
+            Some(Family::Rsa(_)) | None => "",
+        };
+        Some(format!(r#"{{{alg}{members},"kid":"{}"}}"#, thumbprint(&members)))
     }
 
     /// The SHA-256 thumbprint of the JWK (RFC 7638), in base64url.
@@ -41,9 +49,23 @@ impl PublicKey {
 
     /// Returns the required members, in the order that the thumbprint hashes them.
     fn jwk_members(&self) -> Option<String> {
-        let (algorithm, key) =
-            (self.algorithm(), Base64UrlUnpadded::encode_string(self.as_bytes()));
-        algorithm.is_ml_dsa().then(|| format!(r#""alg":"{algorithm}","kty":"AKP","pub":"{key}""#))
+        let (algorithm, key, text) =
+            (self.algorithm(), self.as_bytes(), Base64UrlUnpadded::encode_string);
+        Some(match algorithm.family() {
+            Some(Family::Ed25519) => format!(r#""crv":"Ed25519","kty":"OKP","x":"{}""#, text(key)),
+            Some(Family::Ecdsa(Curve { name, scalar_bytes, .. })) => {
+                let (x, y) = key[1..].split_at(scalar_bytes);
+                format!(r#""crv":"{name}","kty":"EC","x":"{}","y":"{}""#, text(x), text(y))
+            }
+            Some(Family::Rsa(modulus_bytes)) => {
+                let [n, e] = rsa_key::public_numbers(key, modulus_bytes).map(text);
+                format!(r#""e":"{e}","kty":"RSA","n":"{n}""#)
+            }
+            None if algorithm.is_ml_dsa() => {
+                format!(r#""alg":"{algorithm}","kty":"AKP","pub":"{}""#, text(key))
+            }
+            None => return None,
+        })
     }
 }
 
@@ -52,17 +74,23 @@ fn thumbprint(members: &str) -> String {
 }
 
 impl PrivateKey {
-    /// Reads a private JWK, and checks that its `pub` is what its `priv` expands to.
+    /// Reads a private JWK, and checks that its public members belong to its private ones. An RSA
+    /// key needs its primes.
     ///
     /// # Errors
     /// If it is malformed, inconsistent, of another type, or public.
     pub fn from_jwk(text: &str, backend: Backend) -> Result<Self, Error> {
         let jwk = Jwk::parse(text)?;
         let public = jwk.public_key()?;
-        let seed = jwk.seed.ok_or_else(|| Kind::PublicKey.instead_of(PRIVATE))?;
-        let key = Self::from_seed(public.algorithm(), &wiping_stack(|| decode("priv", seed))?)?;
+        if !jwk.is_private() {
+            return Err(Kind::PublicKey.instead_of(PRIVATE));
+        }
+        let key = wiping_stack(|| jwk.private_key(&public, backend))?;
         if key.public_key(backend) != public {
-            return Err(Error::malformed("its `pub` does not belong to its `priv`"));
+            return Err(Error::malformed(match jwk.seed {
+                Some(_) => "its `pub` does not belong to its `priv`",
+                None => "its public members do not belong to its `d`",
+            }));
         }
         Ok(key)
     }
@@ -75,9 +103,19 @@ struct Jwk<'a> {
     crv: Option<Cow<'a, str>>,
     #[serde(rename = "pub")]
     public: Option<Cow<'a, str>>,
-    /// The seed is borrowed from the input, so that there is no copy to wipe.
+    x: Option<Cow<'a, str>>,
+    y: Option<Cow<'a, str>>,
+    n: Option<Cow<'a, str>>,
+    e: Option<Cow<'a, str>>,
+    /// The secrets are borrowed from the input, so that there is no copy to wipe.
     #[serde(rename = "priv", borrow)]
     seed: Option<&'a str>,
+    d: Option<&'a str>,
+    p: Option<&'a str>,
+    q: Option<&'a str>,
+    dp: Option<&'a str>,
+    dq: Option<&'a str>,
+    qi: Option<&'a str>,
     /// Only a JWK set has this member.
     keys: Option<IgnoredAny>,
 }
@@ -89,7 +127,7 @@ impl<'a> Jwk<'a> {
         if text.trim_start().starts_with('[') {
             return Err(Error::malformed("it is a JSON array, not a JWK"));
         }
-        // The parser's own message is not used, because it can quote the seed.
+        // The parser's own message is not used, because it can quote a secret.
         serde_json::from_str(text).map_err(|error| {
             let fault = if error.is_data() {
                 "a JWK, whose members are strings and come once each"
@@ -108,25 +146,72 @@ impl<'a> Jwk<'a> {
         if self.kty.is_none() && self.keys.is_some() {
             return Err(Error::malformed("it is a JWK set, not a single JWK"));
         }
-        let missing = |member| Error::malformed(format!("the JWK has no `{member}`"));
-        let kty = self.kty.as_deref().ok_or_else(|| missing("kty"))?;
-        if kty != "AKP" {
-            let curve = self.crv.as_deref().map(|curve| format!(" on {}", quoted(curve)));
-            let (kty, curve) = (quoted(kty), curve.unwrap_or_default());
-            return Err(Error::malformed(format!("it is a JWK of type {kty}{curve}, not \"AKP\"")));
+        let member = |name, digits: &Option<Cow<str>>| decode(name, digits.as_deref());
+        let (kty, crv) = (self.kty.as_deref().ok_or_else(|| missing("kty"))?, self.crv.as_deref());
+        match (kty, CURVES.into_iter().find(|curve| crv == Some(curve.name))) {
+            ("AKP", _) => PublicKey::from_bytes(self.ml_dsa()?, &member("pub", &self.public)?),
+            ("OKP", _) if crv == Some("Ed25519") => {
+                PublicKey::from_bytes(with_family(Family::Ed25519)?, &member("x", &self.x)?)
+            }
+            ("EC", Some(curve)) => {
+                let (x, y) = (member("x", &self.x)?, member("y", &self.y)?);
+                Error::check_length("its `x`", curve.scalar_bytes, &x)?;
+                Error::check_length("its `y`", curve.scalar_bytes, &y)?;
+                PublicKey::from_point(curve, &[&[UNCOMPRESSED_POINT], &x[..], &y[..]].concat())
+            }
+            ("RSA", _) => {
+                let (n, e) = (member("n", &self.n)?, member("e", &self.e)?);
+                PublicKey::from_raw_rsa(&rsa_key::join([&n, &e], &[])?)
+            }
+            _ => {
+                let curve = crv.map(|curve| format!(" on {}", quoted(curve))).unwrap_or_default();
+                let kty = quoted(kty);
+                Err(Error::malformed(format!(
+                    "it is a JWK of type {kty}{curve}, which is not supported"
+                )))
+            }
         }
+    }
+
+    fn ml_dsa(&self) -> Result<Algorithm, Error> {
         let name = self.alg.as_deref().ok_or_else(|| missing("alg"))?;
         let algorithm =
             Algorithm::all().find(|algorithm| algorithm.is_ml_dsa() && algorithm.name() == name);
-        let algorithm = algorithm.ok_or_else(|| {
+        algorithm.ok_or_else(|| {
             Error::malformed(format!("its `alg` is {}, not ML-DSA-44, -65 or -87", quoted(name)))
-        })?;
-        let key = self.public.as_deref().ok_or_else(|| missing("pub"))?;
-        PublicKey::from_bytes(algorithm, &decode("pub", key)?)
+        })
+    }
+
+    fn is_private(&self) -> bool {
+        if self.kty.as_deref() == Some("AKP") { self.seed.is_some() } else { self.d.is_some() }
+    }
+
+    fn private_key(&self, public: &PublicKey, backend: Backend) -> Result<PrivateKey, Error> {
+        let algorithm = public.algorithm();
+        match algorithm.family() {
+            None => PrivateKey::from_seed(algorithm, &decode("priv", self.seed)?),
+            Some(Family::Ed25519) => PrivateKey::from_seed(algorithm, &decode("d", self.d)?),
+            Some(Family::Ecdsa(curve)) => {
+                PrivateKey::from_scalar(curve, &decode("d", self.d)?, backend)
+            }
+            Some(Family::Rsa(modulus_bytes)) => {
+                let Self { d, p, q, dp, dq, qi, .. } = *self;
+                let members = [("d", d), ("p", p), ("q", q), ("dp", dp), ("dq", dq), ("qi", qi)];
+                let secrets = members.into_iter().map(|(name, digits)| decode(name, digits));
+                let secrets = secrets.collect::<Result<Vec<_>, _>>()?;
+                let secrets: Vec<&[u8]> = secrets.iter().map(|secret| &secret[..]).collect();
+                let numbers = rsa_key::public_numbers(public.as_bytes(), modulus_bytes);
+                PrivateKey::from_bytes(algorithm, &rsa_key::join(numbers, &secrets)?, backend)
+            }
+        }
     }
 }
 
-fn decode(member: &str, digits: &str) -> Result<Secret<u8>, Error> {
-    text::decode::<Base64UrlUnpadded>(digits)
+fn missing(member: &str) -> Error {
+    Error::malformed(format!("the JWK has no `{member}`"))
+}
+
+fn decode(member: &str, digits: Option<&str>) -> Result<Secret<u8>, Error> {
+    text::decode::<Base64UrlUnpadded>(digits.ok_or_else(|| missing(member))?)
         .ok_or_else(|| Error::malformed(format!("its `{member}` is not unpadded base64url")))
 }

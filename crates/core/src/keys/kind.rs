@@ -13,6 +13,9 @@ pub(super) enum Kind {
     PrivateKey,
     EncryptedKey,
     Certificate,
+    RsaPublicKey,
+    RsaPrivateKey,
+    EcPrivateKey,
     /// A file that may hold a key, with the OpenSSL command that extracts it.
     Archive(&'static str, &'static str),
     Other(&'static str),
@@ -20,9 +23,6 @@ pub(super) enum Kind {
 
 const REQUEST: Kind = Kind::Other("a certificate request");
 const REVOCATION_LIST: Kind = Kind::Other("a certificate revocation list");
-const RSA_PUBLIC: Kind = Kind::Other("an RSA public key");
-const RSA_PRIVATE: Kind = Kind::Other("an RSA private key");
-const EC_PRIVATE: Kind = Kind::Other("an elliptic-curve (EC) private key");
 const SSH_PUBLIC: Kind = Kind::Other("an OpenSSH public key");
 const PKCS7: Kind = Kind::Archive("a PKCS#7 file", "pkcs7 -print_certs");
 const PKCS12: Kind = Kind::Archive("a PKCS#12 archive", "pkcs12");
@@ -38,6 +38,9 @@ impl Kind {
             Self::PrivateKey => Some("PRIVATE KEY"),
             Self::EncryptedKey => Some("ENCRYPTED PRIVATE KEY"),
             Self::Certificate => Some("CERTIFICATE"),
+            Self::RsaPublicKey => Some("RSA PUBLIC KEY"),
+            Self::RsaPrivateKey => Some("RSA PRIVATE KEY"),
+            Self::EcPrivateKey => Some("EC PRIVATE KEY"),
             Self::Archive(..) | Self::Other(_) => None,
         }
     }
@@ -47,8 +50,10 @@ impl Kind {
             Self::EncryptedKey if wanted == PRIVATE => {
                 "it is encrypted with a password; decrypt it first".into()
             }
-            Self::PublicKey => format!("it is {PUBLIC}, not {wanted}"),
-            Self::PrivateKey => format!("it is {PRIVATE}, not {wanted}"),
+            Self::PublicKey | Self::RsaPublicKey => format!("it is {PUBLIC}, not {wanted}"),
+            Self::PrivateKey | Self::RsaPrivateKey | Self::EcPrivateKey => {
+                format!("it is {PRIVATE}, not {wanted}")
+            }
             Self::EncryptedKey => format!("it is an encrypted private key, not {wanted}"),
             Self::Certificate => format!("it is a certificate, not {wanted}"),
             Self::Archive(name, command) => {
@@ -56,7 +61,7 @@ impl Kind {
                     "it is {name}, not {wanted}; `openssl {command} -in FILE` extracts its contents"
                 )
             }
-            Self::Other(name) => format!("it is {name}, not {wanted} of a lattice scheme"),
+            Self::Other(name) => format!("it is {name}, not {wanted} in a format that can be read"),
         })
     }
 }
@@ -70,9 +75,9 @@ pub(super) fn by_label(label: &str) -> Option<Kind> {
         "PKCS7" => PKCS7,
         "CERTIFICATE REQUEST" | "NEW CERTIFICATE REQUEST" => REQUEST,
         "X509 CRL" => REVOCATION_LIST,
-        "RSA PUBLIC KEY" => RSA_PUBLIC,
-        "RSA PRIVATE KEY" => RSA_PRIVATE,
-        "EC PRIVATE KEY" => EC_PRIVATE,
+        "RSA PUBLIC KEY" => Kind::RsaPublicKey,
+        "RSA PRIVATE KEY" => Kind::RsaPrivateKey,
+        "EC PRIVATE KEY" => Kind::EcPrivateKey,
         "OPENSSH PRIVATE KEY" => Kind::Other("an OpenSSH private key"),
         "PGP PUBLIC KEY BLOCK" | "PGP PRIVATE KEY BLOCK" => Kind::Other("an OpenPGP key"),
         _ => return None,
@@ -104,9 +109,9 @@ pub(super) fn by_shape(der: &[u8]) -> Option<Kind> {
             [Integer, Sequence, Sequence, ContextSpecific { .. }] => REQUEST,
             _ => REVOCATION_LIST,
         },
-        [Integer, Integer] => RSA_PUBLIC,
-        [Integer, Integer, Integer, _, _, _, Integer, ..] => RSA_PRIVATE,
-        [Integer, OctetString, ..] => EC_PRIVATE,
+        [Integer, Integer] => Kind::RsaPublicKey,
+        [Integer, Integer, Integer, _, _, _, Integer, ..] => Kind::RsaPrivateKey,
+        [Integer, OctetString, ..] => Kind::EcPrivateKey,
         [Integer, Sequence] | [Integer, Sequence, Sequence] => PKCS12,
         [ObjectIdentifier, ContextSpecific { .. }] => PKCS7,
         _ => return None,

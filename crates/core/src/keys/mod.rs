@@ -1,5 +1,6 @@
 //! Keys whose algorithm is chosen at run time.
 
+mod classical;
 mod identifier;
 mod jwk;
 mod kind;

@@ -1,20 +1,24 @@
 //! Private keys as PKCS#8: the three forms of RFC 9881 and RFC 9935, the forms that predate them,
-//! and the single form of the hybrids.
+//! and the single form of every other algorithm.
 
 use pkcs8::PrivateKeyInfoRef;
 use spki::der::asn1::{AnyRef, OctetStringRef};
-use spki::der::{Decode, Encode, Tag, TagNumber, Tagged};
+use spki::der::referenced::OwnedToRef;
+use spki::der::{Decode, Tag, TagNumber, Tagged};
 use subtle::ConstantTimeEq;
 
-use super::identifier::{algorithm_of, identifier_of};
+use super::identifier::{Identified, identifier_of, identify};
 use super::kind::{self, Kind, PRIVATE};
 use super::pem;
 use super::private::PrivateKey;
+use crate::family::Family;
 use crate::scheme::KeyMaterial;
 use crate::secret::{Secret, wiping_stack};
-use crate::{Algorithm, Backend, Error, SecretBytes, declassify};
+use crate::{Algorithm, Backend, Error, SecretBytes, declassify, rsa_key};
 
 const LABEL: &str = "PRIVATE KEY";
+/// The last is the only one that [`PrivateKey::from_pem`] does not read.
+const LABELS: [&str; 4] = [LABEL, "RSA PRIVATE KEY", "EC PRIVATE KEY", "ENCRYPTED PRIVATE KEY"];
 
 const SEED: Tag = Tag::ContextSpecific { constructed: false, number: TagNumber(0) };
 const EXPANDED: Tag = Tag::OctetString;
@@ -22,22 +26,29 @@ const EXPANDED: Tag = Tag::OctetString;
 impl PrivateKey {
     /// Reads PKCS#8 that holds a seed, an expanded key or both, and checks that all of its parts,
     /// the optional public key too, come from one key. The forms that OpenSSL, oqsprovider and
-    /// Bouncy Castle wrote before RFC 9881 are read too.
+    /// Bouncy Castle wrote before RFC 9881 are read too, and so are SEC 1 and PKCS #1.
     ///
     /// # Errors
     /// If it is malformed, inconsistent or encrypted, or is something else. The message then says
     /// what.
     pub fn from_der(der: &[u8], backend: Backend) -> Result<Self, Error> {
-        let info = PrivateKeyInfoRef::from_der(der).map_err(|_| match kind::by_shape(der) {
-            None | Some(Kind::PrivateKey) => {
-                Error::malformed("it is not a PKCS#8 private key in DER")
+        let info = match (PrivateKeyInfoRef::from_der(der), kind::by_shape(der)) {
+            (Ok(info), _) => info,
+            (_, Some(Kind::RsaPrivateKey)) => return Self::from_pkcs1(der, backend),
+            (_, Some(Kind::EcPrivateKey)) => return Self::from_sec1(der, None, backend),
+            (_, None | Some(Kind::PrivateKey)) => {
+                return Err(Error::malformed("it is not a PKCS#8 private key in DER"));
             }
-            Some(other) => other.instead_of(PRIVATE),
-        })?;
-        let (algorithm, content) = (algorithm_of(info.algorithm)?, info.private_key);
-        let key = match algorithm.seed_len() {
-            Some(_) => Self::from_any_form(algorithm, content.as_bytes(), backend)?,
-            None => Self::from_bytes(algorithm, content.as_bytes(), backend)?,
+            (_, Some(other)) => return Err(other.instead_of(PRIVATE)),
+        };
+        let content = info.private_key.as_bytes();
+        let key = match identify(info.algorithm)? {
+            Identified::Rsa => return Self::from_pkcs1(content, backend),
+            Identified::Ecdsa(curve) => Self::from_sec1(content, Some(curve), backend)?,
+            Identified::Algorithm(algorithm) if algorithm.seed_len().is_some() => {
+                Self::from_any_form(algorithm, content, backend)?
+            }
+            Identified::Algorithm(hybrid) => Self::from_bytes(hybrid, content, backend)?,
         };
         if let Some(public) = info.public_key {
             key.check_public_key(public.as_bytes().unwrap_or_default(), backend)?;
@@ -45,13 +56,13 @@ impl PrivateKey {
         Ok(key)
     }
 
-    /// Reads the one `PRIVATE KEY` block of `text`, and ignores what stands around it. The text may
-    /// be escaped or in base64, as for [`PublicKey::all_from_pem`](crate::PublicKey::all_from_pem).
+    /// Reads the one block of `text` that holds a private key, and ignores what stands around it. The
+    /// text may be escaped or in base64, as for [`PublicKey::all_from_pem`](crate::PublicKey::all_from_pem).
     ///
     /// # Errors
     /// If there is no such block or more than one, or as [`Self::from_der`].
     pub fn from_pem(text: &str, backend: Backend) -> Result<Self, Error> {
-        let block = PrivateKeyBlock::with_label(text, &[LABEL])?;
+        let block = PrivateKeyBlock::with_label(text, &LABELS[..3])?;
         if block.dek_info.is_some() {
             return Err(Kind::EncryptedKey.instead_of(PRIVATE));
         }
@@ -62,16 +73,19 @@ impl PrivateKey {
     /// written in the seed form, because some readers accept no other.
     pub fn to_der(&self) -> Option<SecretBytes> {
         let identifier = identifier_of(self.algorithm())?;
-        let tagged = |tag, bytes: &[u8]| encode(&AnyRef::new(tag, bytes).expect(FITS_DER));
-        let content = match (self.material(), self.algorithm().seed_len()) {
-            (KeyMaterial::Seed(seed), _) => tagged(SEED, seed),
-            (KeyMaterial::Expanded(key), Some(_)) => tagged(EXPANDED, key),
-            (KeyMaterial::Expanded(hybrid), None) => SecretBytes(Secret::copy_of(hybrid)),
+        let tagged = |tag, bytes: &[u8]| Secret::der_of(&AnyRef::new(tag, bytes).expect(FITS_DER));
+        let (KeyMaterial::Seed(bytes) | KeyMaterial::Expanded(bytes)) = self.material();
+        let content = match self.algorithm().family() {
+            Some(Family::Ed25519) => tagged(Tag::OctetString, bytes),
+            Some(Family::Ecdsa(_)) => self.to_sec1(bytes),
+            Some(Family::Rsa(modulus_bytes)) => rsa_key::to_pkcs1(bytes, modulus_bytes),
+            None if self.seed().is_some() => tagged(SEED, bytes),
+            None if self.algorithm().seed_len().is_some() => tagged(EXPANDED, bytes),
+            None => Secret::copy_of(bytes),
         };
-        Some(encode(&PrivateKeyInfoRef::new(
-            identifier,
-            OctetStringRef::new(&content).expect(FITS_DER),
-        )))
+        let content = OctetStringRef::new(&content).expect(FITS_DER);
+        let info = PrivateKeyInfoRef::new(identifier.owned_to_ref(), content);
+        Some(SecretBytes(Secret::der_of(&info)))
     }
 
     /// [`Self::to_der`] as a `PRIVATE KEY` block, in ASCII.
@@ -142,11 +156,17 @@ pub struct PrivateKeyBlock {
 impl PrivateKeyBlock {
     /// Finds the one private key in `text`, as [`PrivateKey::from_pem`] does.
     pub fn find(text: &str) -> Result<Self, Error> {
-        Self::with_label(text, &[LABEL, "ENCRYPTED PRIVATE KEY"])
+        Self::with_label(text, &LABELS)
     }
 
     fn with_label(text: &str, labels: &[&str]) -> Result<Self, Error> {
-        match <[_; 1]>::try_from(wiping_stack(|| pem::read(text, labels, PRIVATE))?) {
+        let mut blocks = wiping_stack(|| pem::read(text, labels, PRIVATE))?;
+        // A file may keep an older classical key beside the one in PKCS#8, which is then meant.
+        let is_pkcs8 = |block: &pem::Block| !LABELS[1..3].contains(&block.label.as_str());
+        if blocks.iter().any(is_pkcs8) {
+            blocks.retain(is_pkcs8);
+        }
+        match <[_; 1]>::try_from(blocks) {
             Ok([block]) => {
                 Ok(Self { dek_info: block.dek_info, contents: SecretBytes(block.contents) })
             }
@@ -158,10 +178,3 @@ impl PrivateKeyBlock {
 }
 
 const FITS_DER: &str = "a key is far below DER's size limit";
-
-/// Encodes directly into a buffer that is wiped on drop.
-fn encode(value: &impl Encode) -> SecretBytes {
-    let mut der = Secret::zeroed(value.encoded_len().and_then(usize::try_from).expect(FITS_DER));
-    value.encode_to_slice(&mut der).expect("the room was counted");
-    SecretBytes(der)
-}

@@ -67,7 +67,7 @@ impl PrivateKey {
         self.algorithm
     }
 
-    /// The seed, unless the key came from [`Self::from_bytes`] or is a hybrid.
+    /// The seed, unless the key came from [`Self::from_bytes`] or its algorithm has none.
     pub fn seed(&self) -> Option<&[u8]> {
         match &self.form {
             Form::Seed(seed) => Some(seed),

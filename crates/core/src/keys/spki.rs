@@ -4,22 +4,25 @@ use std::collections::HashSet;
 
 use spki::SubjectPublicKeyInfoRef;
 use spki::der::asn1::{AnyRef, BitStringRef};
+use spki::der::referenced::OwnedToRef;
 use spki::der::{Decode, Encode, Reader, SliceReader, Tagged};
 
-use super::identifier::{algorithm_of, identifier_of, with_oid};
+use super::identifier::{Identified, identifier_of, identify, with_oid};
 use super::kind::{self, Kind, PUBLIC};
 use super::pem;
 use super::public::PublicKey;
-use crate::Error;
+use crate::family::Family;
 use crate::secret::wiping_stack;
+use crate::{Error, Tier, rsa_key};
 
 const LABEL: &str = "PUBLIC KEY";
 const TRUSTED_CERTIFICATE: &str = "TRUSTED CERTIFICATE";
-const LABELS: [&str; 4] = [LABEL, "CERTIFICATE", "X509 CERTIFICATE", TRUSTED_CERTIFICATE];
+const LABELS: [&str; 5] =
+    [LABEL, "CERTIFICATE", "X509 CERTIFICATE", TRUSTED_CERTIFICATE, "RSA PUBLIC KEY"];
 
 impl PublicKey {
-    /// Reads a SubjectPublicKeyInfo, or takes the key out of a certificate. The certificate is only
-    /// a container: its signature, dates and key usage are not looked at.
+    /// Reads a SubjectPublicKeyInfo or PKCS #1, or takes the key out of a certificate. The certificate
+    /// is only a container: its signature, dates and key usage are not looked at.
     ///
     /// # Errors
     /// If it is malformed, or is something else. The message then says what.
@@ -27,12 +30,18 @@ impl PublicKey {
         KeyContainer::read(der)?.key()
     }
 
-    /// Reads the one key of `text`, as [`Self::all_from_pem`] finds it.
+    /// Reads the one key of `text`, as [`Self::all_from_pem`] finds it. Classical keys count
+    /// only if there is no other.
     ///
     /// # Errors
     /// If there is more than one, or as [`Self::all_from_pem`].
     pub fn from_pem(text: &str) -> Result<Self, Error> {
-        match <[Self; 1]>::try_from(Self::all_from_pem(text)?) {
+        let mut keys = Self::all_from_pem(text)?;
+        let is_post_quantum = |key: &Self| key.algorithm().tier() != Tier::Classical;
+        if keys.iter().any(is_post_quantum) {
+            keys.retain(is_post_quantum);
+        }
+        match <[Self; 1]>::try_from(keys) {
             Ok([key]) => Ok(key),
             Err(keys) => {
                 Err(Error::malformed(format!("there are {} public keys, not one", keys.len())))
@@ -42,7 +51,8 @@ impl PublicKey {
 
     /// Reads the different keys in the `PUBLIC KEY` and `CERTIFICATE` blocks of `text`, in order,
     /// and ignores what stands around them. Of a certificate chain it takes the leaf alone, and
-    /// not the keys of the authorities above it. Keys of other algorithms are skipped.
+    /// not the keys of the authorities above it. Keys of other algorithms are skipped, and
+    /// so are classical keys that are too weak or cannot be read.
     ///
     /// Line breaks may be escaped, as in JSON and environment files. If `text` has no block, its
     /// base64 values are read instead. Each may hold DER or a whole PEM file.
@@ -72,16 +82,26 @@ impl PublicKey {
                 "its certificates all issue one another, so none is the leaf",
             ));
         };
-        let supported = leaves.iter().filter(|leaf| !leaf.has_other_algorithm());
-        let keys = supported.map(|leaf| leaf.key()).collect::<Result<Vec<_>, _>>()?;
+        let usable = leaves.iter().filter_map(|leaf| match leaf.key() {
+            Err(_) if leaf.may_be_skipped() => None,
+            key => Some(key),
+        });
+        let keys = usable.collect::<Result<Vec<_>, _>>()?;
         // If every key was skipped, the first one's error names its algorithm.
         if keys.is_empty() { Ok(vec![first.key()?]) } else { Ok(keys) }
     }
 
     /// The SubjectPublicKeyInfo, or `None` if the algorithm has no object identifier.
     pub fn to_der(&self) -> Option<Vec<u8>> {
-        let algorithm = identifier_of(self.algorithm())?;
-        let der = BitStringRef::from_bytes(self.as_bytes()).and_then(|subject_public_key| {
+        let identifier = identifier_of(self.algorithm())?;
+        let bytes = match self.algorithm().family() {
+            Some(Family::Rsa(modulus_bytes)) => {
+                &rsa_key::public_to_pkcs1(self.as_bytes(), modulus_bytes)
+            }
+            _ => self.as_bytes(),
+        };
+        let der = BitStringRef::from_bytes(bytes).and_then(|subject_public_key| {
+            let algorithm = identifier.owned_to_ref();
             SubjectPublicKeyInfoRef { algorithm, subject_public_key }.to_der()
         });
         Some(der.expect("a key is far below DER's size limit"))
@@ -93,8 +113,8 @@ impl PublicKey {
     }
 }
 
-/// A SubjectPublicKeyInfo that has not been parsed yet. If it came from a certificate, this has the
-/// issuer and subject too.
+/// A SubjectPublicKeyInfo or PKCS #1 key that has not been parsed yet. If it came from a certificate,
+/// this has the issuer and subject too.
 struct KeyContainer<'a> {
     info: AnyRef<'a>,
     names: Option<Names<'a>>,
@@ -116,7 +136,7 @@ impl<'a> KeyContainer<'a> {
 
     fn read(der: &'a [u8]) -> Result<Self, Error> {
         let container = match kind::by_shape(der) {
-            Some(Kind::PublicKey) => {
+            Some(Kind::PublicKey | Kind::RsaPublicKey) => {
                 AnyRef::from_der(der).ok().map(|info| Self { info, names: None })
             }
             Some(Kind::Certificate) => Self::in_certificate(der),
@@ -137,20 +157,31 @@ impl<'a> KeyContainer<'a> {
         Some(Self { info, names: Some(Names { issuer: issuer.value(), subject: subject.value() }) })
     }
 
-    fn has_other_algorithm(&self) -> bool {
-        let info = self.info.decode_as::<SubjectPublicKeyInfoRef>();
-        info.is_ok_and(|info| with_oid(info.algorithm.oid).is_none())
+    fn may_be_skipped(&self) -> bool {
+        let is_ours = |info: SubjectPublicKeyInfoRef| {
+            with_oid(info.algorithm.oid).is_some_and(|known| known.tier() != Tier::Classical)
+        };
+        self.pkcs1().is_some() || self.info.decode_as().is_ok_and(|info| !is_ours(info))
+    }
+
+    fn pkcs1(&self) -> Option<Vec<u8>> {
+        self.info.to_der().ok().filter(|der| kind::by_shape(der) == Some(Kind::RsaPublicKey))
     }
 
     fn key(&self) -> Result<PublicKey, Error> {
+        if let Some(der) = self.pkcs1() {
+            return PublicKey::from_pkcs1(&der);
+        }
         let info: SubjectPublicKeyInfoRef = (self.info.decode_as()).map_err(|error| {
             Error::malformed(format!("it is not a SubjectPublicKeyInfo ({error})"))
         })?;
-        let algorithm = algorithm_of(info.algorithm)?;
+        let identified = identify(info.algorithm)?;
         let bytes = info.subject_public_key.as_bytes();
-        PublicKey::from_bytes(
-            algorithm,
-            bytes.ok_or_else(|| Error::malformed("it has unused bits"))?,
-        )
+        let bytes = bytes.ok_or_else(|| Error::malformed("it has unused bits"))?;
+        match identified {
+            Identified::Algorithm(algorithm) => PublicKey::from_bytes(algorithm, bytes),
+            Identified::Ecdsa(curve) => PublicKey::from_point(curve, bytes),
+            Identified::Rsa => PublicKey::from_pkcs1(bytes),
+        }
     }
 }

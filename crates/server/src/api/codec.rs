@@ -16,10 +16,12 @@ use zeroize::Zeroizing;
 use crate::error::{Error, Result};
 use crate::net::{Body, Response};
 use crate::pool::Cost;
-use crate::service::{Call, HoldsSecret, Jwks, Service, Wiped, check_batch_len};
+use crate::service::{Bundle, Call, HoldsSecret, Jwks, Service, Wiped, check_batch_len};
 
 /// A gRPC frame begins with a flag for compression and four bytes of length.
 pub(super) const FRAME_HEADER: usize = 5;
+
+pub(super) const PEM: &str = "application/x-pem-file";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -124,6 +126,20 @@ impl<M: Reply + HoldsSecret> Reply for Wiped<M> {
 
     fn encode(&self, format: Format, is_secret: bool) -> Response {
         self.0.encode(format, is_secret)
+    }
+}
+
+impl Reply for Bundle {
+    fn cost(&self, _: Format) -> Cost {
+        self.0.cost(Format::Protobuf)
+    }
+
+    fn encode(&self, format: Format, is_secret: bool) -> Response {
+        if format == Format::Protobuf {
+            return Reply::encode(&self.0, format, is_secret);
+        }
+        // A cache could go on serving a version that has been disabled.
+        with_headers(typed_response(PEM, self.0.pem.clone()), [(CACHE_CONTROL, "no-cache")])
     }
 }
 

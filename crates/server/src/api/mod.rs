@@ -6,10 +6,12 @@ mod dispatch;
 mod exchange;
 mod grpc;
 mod http;
+mod mounts;
 mod ops;
 mod router;
 mod state;
 mod transit;
 
+pub(crate) use mounts::Mounts;
 pub(crate) use router::Router;
 pub(crate) use state::ApiState;

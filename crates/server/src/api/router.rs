@@ -40,7 +40,7 @@ impl Router {
         match request.head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes()) {
             _ if self.grpc.is_none() => Transport::Http,
             Some(content_type) if grpc::serves(content_type) => Transport::Grpc,
-            _ if transit::serves(request.head.uri.path()) => Transport::Transit,
+            _ if self.state.mounts.serves(request.head.uri.path()) => Transport::Transit,
             _ => Transport::Http,
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::mounts::Mounts;
 use crate::error::{Error, Result};
 use crate::net::Tls;
 use crate::service::Service;
@@ -11,6 +12,7 @@ use crate::service::Service;
 pub(crate) struct ApiState {
     pub(crate) service: Arc<Service>,
     pub(crate) tls: Option<Arc<Tls>>,
+    pub(super) mounts: Mounts,
     /// This is cancelled when shutdown begins. The server is then not ready, but still serves.
     pub(crate) shutting_down: CancellationToken,
     /// This is cancelled after the drain delay, when the server takes no more calls.
@@ -18,9 +20,9 @@ pub(crate) struct ApiState {
 }
 
 impl ApiState {
-    pub(crate) fn new(service: Arc<Service>, tls: Option<Arc<Tls>>) -> Arc<Self> {
+    pub(crate) fn new(service: Arc<Service>, tls: Option<Arc<Tls>>, mounts: Mounts) -> Arc<Self> {
         let (shutting_down, draining) = Default::default();
-        Arc::new(Self { service, tls, shutting_down, draining })
+        Arc::new(Self { service, tls, mounts, shutting_down, draining })
     }
 
     pub(super) fn readiness(&self) -> Result<()> {

@@ -33,6 +33,13 @@ pub(crate) enum Grant {
 }
 
 impl Grant {
+    pub(super) fn is_for(&self, wanted: Action) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Key(action, _) | Self::Prefix(action, _) => *action == wanted,
+        }
+    }
+
     pub(super) fn allows(&self, wanted: Action, key: &str) -> bool {
         let covers = |granted: &Action| wanted == *granted || wanted == Action::Read;
         match self {

@@ -107,6 +107,14 @@ impl Principal {
         self.token().is_some_and(|token| token.grants.iter().any(|grant| grant.allows(action, key)))
     }
 
+    /// Succeeds if there is some name on which the caller may do this.
+    pub(crate) fn authorize_on_any_key(&self, action: Action) -> Result<()> {
+        if self.token().is_some_and(|token| token.grants.iter().any(|grant| grant.is_for(action))) {
+            return Ok(());
+        }
+        self.authorize(action, "*")
+    }
+
     /// Looks only at the key's name, so that a denial does not reveal whether the key exists.
     pub(crate) fn authorize(&self, action: Action, key: &str) -> Result<()> {
         let token = self.token().ok_or(AuthFailure::TokenNeeded)?;

@@ -7,6 +7,7 @@ use lattisign_core::{Backend, PrecomputedPrivateKey, PrecomputedPublicKey, Publi
 use parking_lot::Mutex;
 
 use super::key::{Key, Version};
+use crate::store::VersionKey;
 use crate::telemetry::Metrics;
 
 /// This many public keys take about 12 MiB at most.
@@ -44,29 +45,34 @@ impl Cache {
     pub(crate) fn public_key(
         &self,
         version: &Version,
-        derive: impl FnOnce() -> PublicKey,
+        derive: impl FnOnce() -> Arc<PublicKey>,
     ) -> Arc<PublicKey> {
         if let Some(found) = self.public_keys.lock().get(&version.cache_id) {
             return found.clone();
         }
-        let derived = Arc::new(derive());
+        let derived = derive();
         self.public_keys.lock().insert(version.cache_id, derived.clone());
         derived
     }
 
     pub(crate) fn is_precomputed(&self, version: &Version) -> bool {
-        self.entries.lock().stored.contains_key(&version.cache_id)
+        match &version.key {
+            VersionKey::Private(_) => self.entries.lock().stored.contains_key(&version.cache_id),
+            VersionKey::Public(public) => self.entries.lock().inline.contains_key(&**public),
+        }
     }
 
     /// Returns a version of a stored key, and expands it on a miss. To make room, inline keys are
-    /// evicted first, and then the least recently used stored keys.
+    /// evicted first, and then the least recently used stored keys. Requests for a version without
+    /// a private half are refused before they come here.
     pub(crate) fn stored(&self, key: &Key, version: &Version) -> Arc<PrecomputedPrivateKey> {
         if let Some(found) = self.entries.lock().stored.get(&version.cache_id) {
             self.metrics.precompute_hits.inc();
             return found.clone();
         }
         self.metrics.precompute_misses.inc();
-        let expanded = Arc::new(version.secret.precompute(self.backend));
+        let expanded =
+            Arc::new(version.private_key().expect("it was checked").precompute(self.backend));
         let bytes = stored_bytes(&expanded);
         if key.precompute && bytes <= self.budget {
             let mut entries = self.entries.lock();
@@ -79,7 +85,8 @@ impl Cache {
         expanded
     }
 
-    /// Does the same for a public key from a request, which never evicts a stored key.
+    /// Does the same for a public key from a request or of a version that only verifies. It never
+    /// evicts a private key.
     pub(crate) fn inline(&self, key: &PublicKey) -> Arc<PrecomputedPublicKey> {
         if let Some(found) = self.entries.lock().inline.get(key) {
             self.metrics.precompute_hits.inc();
@@ -146,7 +153,7 @@ mod tests {
 
     fn cache_for(stored_keys: usize) -> Cache {
         let backend = Backend::detect();
-        let bytes = stored_bytes(&key(0).versions[0].secret.precompute(backend));
+        let bytes = stored_bytes(&key(0).versions[0].private_key().unwrap().precompute(backend));
         Cache::new(
             backend,
             stored_keys * bytes,
@@ -171,7 +178,8 @@ mod tests {
     #[test]
     fn a_key_needs_room_for_the_allocators_rounding() {
         let (cache, key) = (cache_for(1), key(1));
-        let budget = key.versions[0].secret.precompute(cache.backend).memory_bytes();
+        let budget =
+            key.versions[0].private_key().unwrap().precompute(cache.backend).memory_bytes();
         let exact = Cache::new(cache.backend, budget, cache.metrics.clone());
         assert_eq!([hits(&exact, &key), hits(&exact, &key)], [false, false]);
         assert_eq!([hits(&cache, &key), hits(&cache, &key)], [false, true]);
@@ -182,7 +190,7 @@ mod tests {
         let (cache, [a, b]) = (cache_for(2), [1, 2].map(key));
         hits(&cache, &a);
         for seed in 10..30 {
-            cache.inline(&key(seed).versions[0].secret.public_key(cache.backend));
+            cache.inline(&key(seed).versions[0].key.public_key(cache.backend));
             assert!(cache.metrics.precompute_bytes.get() <= cache.budget as i64);
         }
         assert!(!cache.entries.lock().inline.is_empty());

@@ -1,6 +1,7 @@
 //! The keys in memory. A key holds only its secrets. Everything else is derived and cached.
 
 mod cache;
+mod counts;
 mod key;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::OnceCell;
 
 use crate::formats::jwks::JwkSet;
-use crate::model::State;
 pub(crate) use cache::Cache;
+use counts::KeyCounts;
 pub(crate) use key::{Key, Version};
 
 #[derive(Default)]
@@ -23,11 +24,11 @@ pub(crate) struct Keyring {
 
 #[derive(Default)]
 struct Indexes {
-    /// Each key's next rotation or destruction, so that finding what is due needs no scan.
+    /// Each key's next scheduled change, so that finding what is due needs no scan.
     schedule: BTreeSet<(i64, String)>,
     /// Versions out of use, whose precomputed forms are still to be erased.
     retired: Vec<Arc<Version>>,
-    destroyed: usize,
+    counts: KeyCounts,
     /// The keys of the shared JWK set. Anyone may ask for it, so finding them must need no scan.
     shared_jwks: BTreeMap<String, Arc<Key>>,
     /// A snapshot of those keys. It is dropped when one of them changes.
@@ -68,7 +69,7 @@ impl Keyring {
             if indexes.shared_jwks.remove(name).is_some() {
                 indexes.shared_jwks_snapshot = None;
             }
-            indexes.destroyed -= usize::from(old.record.state == State::Destroyed);
+            indexes.counts.count(&old, -1);
             let kept = |version: &Arc<Version>| {
                 let successor = new.as_ref().and_then(|new| new.usable(version.number));
                 successor.is_some_and(|successor| Arc::ptr_eq(successor, version))
@@ -81,7 +82,7 @@ impl Keyring {
                 indexes.shared_jwks.insert(name.into(), new.clone());
                 indexes.shared_jwks_snapshot = None;
             }
-            indexes.destroyed += usize::from(new.record.state == State::Destroyed);
+            indexes.counts.count(&new, 1);
         }
     }
 
@@ -98,10 +99,8 @@ impl Keyring {
         activated
     }
 
-    /// Counts the keys that are not destroyed.
-    pub(crate) fn len(&self) -> usize {
-        let indexes = self.indexes.lock();
-        self.keys.read().len() - indexes.destroyed
+    pub(crate) fn counts(&self) -> KeyCounts {
+        self.indexes.lock().counts
     }
 
     /// The first `count` wanted keys whose names sort after `after`.
@@ -133,7 +132,7 @@ impl Keyring {
         shared_jwks_snapshot.get_or_insert_with(|| Arc::new(snapshot())).clone()
     }
 
-    /// The keys with a rotation or destruction due by `time`, the longest due first.
+    /// The keys with a scheduled change that is due by `time`, the longest due first.
     pub(crate) fn due(&self, time: i64) -> Vec<Arc<Key>> {
         let indexes = self.indexes.lock();
         let due = indexes.schedule.iter().take_while(|(at, _)| *at <= time);

@@ -10,6 +10,7 @@ use super::command::{require_absent, with_store};
 use crate::clock::unix_now;
 use crate::config::Config;
 use crate::error::SetupError;
+use crate::model::Purpose;
 use crate::store::{Contents, DataKey, files};
 
 /// The keys and tokens of a backup.
@@ -27,8 +28,9 @@ pub struct Inventory {
 impl Inventory {
     pub(super) fn of(contents: &Contents) -> Self {
         let now = unix_now();
+        let keys = contents.keys.iter().filter(|(_, key)| key.purpose != Purpose::Wrapping);
         Self {
-            keys: contents.keys.iter().map(|(name, key)| key.describe(name, now)).collect(),
+            keys: keys.map(|(name, key)| key.describe(name, now)).collect(),
             tokens: contents.tokens.iter().map(|(name, token)| token.describe(name, now)).collect(),
             replaced: None,
         }

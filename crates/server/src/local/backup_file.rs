@@ -23,7 +23,7 @@ pub(super) struct Backup {
 impl Backup {
     pub(super) fn seal(&self) -> Result<Vec<u8>, StoreError> {
         let records = serde_json::to_vec(&self.contents).expect("every record has a JSON form");
-        seal(&self.master, &self.data_key, &records)
+        seal(&self.master, &self.data_key, self.contents.format, &records)
     }
 
     pub(super) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
@@ -36,23 +36,28 @@ impl Backup {
         }
         let mut parts = file.splitn(2, |&byte| byte == b'\n');
         let line = parts.next().and_then(|line| str::from_utf8(line).ok()).ok_or_else(damaged)?;
-        schema::check_format(line[MAGIC.len()..].parse().map_err(|_| damaged())?)?;
+        let format = schema::check_format(line[MAGIC.len()..].parse().map_err(|_| damaged())?)?;
         let rest = parts.next().unwrap_or_default();
         let (id, sealed) = rest.split_first_chunk::<MASTER_KEY_ID_LEN>().ok_or_else(damaged)?;
         let master = files::read_master_key(master_key_files, Some(id))?;
         let plain = master.backups.open(&[Text(line)], sealed).ok_or_else(damaged)?;
         let (material, records) = plain.split_first_chunk::<DATA_KEY_LEN>().ok_or_else(damaged)?;
         let contents = serde_json::from_slice(records).map_err(|_| damaged())?;
-        Ok(Self { master, data_key: DataKey::new(material), contents })
+        Ok(Self {
+            master,
+            data_key: DataKey::new(material),
+            contents: Contents { format, ..contents },
+        })
     }
 }
 
 pub(super) fn seal(
     master: &MasterKey,
     key: &DataKey,
+    format: usize,
     records: &[u8],
 ) -> Result<Vec<u8>, StoreError> {
-    let line = format!("{MAGIC}{}", schema::FORMAT);
+    let line = format!("{MAGIC}{format}");
     let length =
         line.len() + 1 + MASTER_KEY_ID_LEN + Cipher::OVERHEAD + DATA_KEY_LEN + records.len();
     if length > MAX_BACKUP_LEN {
@@ -87,8 +92,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
 #[test]
 fn no_backup_is_written_that_is_too_long_to_be_read() {
     let (master, key) = (MasterKey::new("master"), DataKey::generate().unwrap());
-    let room = (1 << 30) - seal(&master, &key, b"").unwrap().len();
+    let room = (1 << 30) - seal(&master, &key, 1, b"").unwrap().len();
     // These zeros are never touched, and so take no memory.
-    let refusal = seal(&master, &key, &vec![0; room + 1]).unwrap_err().to_string();
+    let refusal = seal(&master, &key, 1, &vec![0; room + 1]).unwrap_err().to_string();
     assert!(refusal.contains("1073741825 bytes, and `restore` reads at most 1 GiB"), "{refusal}");
 }

@@ -33,7 +33,7 @@ pub async fn rotate_master_key(config: &Config, new_key_file: &Path) -> Result<(
     })?;
     let new_master = MasterKey::new(&new_master);
     with_store(config, async |store| {
-        store.upgrade().await?;
+        store.use_wal().await?;
         let mut writer = store.writer().await?;
         if writer.connection.header().await?.master_key_id == new_master.id {
             let path = new_key_file.display();
@@ -56,7 +56,7 @@ pub async fn rotate_master_key(config: &Config, new_key_file: &Path) -> Result<(
 pub async fn recover_admin(config: &Config, out: &Path) -> Result<(), SetupError> {
     require_absent(out)?;
     with_store(config, async |store| {
-        store.upgrade().await?;
+        store.use_wal().await?;
         let mut writer = store.writer().await?;
         let text = SecretFile::admin_token(out).generate()?;
         let token = admin_token(&text, &writer.position.unlocked.data_key);

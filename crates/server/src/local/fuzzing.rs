@@ -2,12 +2,12 @@
 
 use super::backup_file::{self, Backup};
 use crate::config::Config;
-use crate::store::{DataKey, files};
+use crate::store::{DataKey, files, schema};
 
 /// A backup that holds `records`, whatever they are, under the master key of `config`.
 pub fn seal_backup(config: &Config, records: &[u8]) -> Option<Vec<u8>> {
     let master = files::read_master_key(&config.master_key_files, None).ok()?;
-    backup_file::seal(&master, &DataKey::generate().ok()?, records).ok()
+    backup_file::seal(&master, &DataKey::generate().ok()?, schema::FORMAT, records).ok()
 }
 
 /// The records of a backup, as they would be written again.

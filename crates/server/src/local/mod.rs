@@ -12,9 +12,11 @@ mod restore;
 mod rollback;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 pub use audit::verify_audit;
 pub use backup::{Inventory, backup};
 pub use credentials::{generate_master_key, init, recover_admin, rotate_master_key};
 pub use restore::{Restore, restore};
 pub use rollback::{accept_store, repair_store};
+pub use upgrade::{Upgrade, upgrade_store};

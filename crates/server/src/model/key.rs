@@ -1,11 +1,13 @@
 //! The stored record of a key, and what can be read from it.
 
-use lattisign_core::Algorithm;
-use lattisign_proto::v1;
+use std::ops::Not;
+
+use lattisign_core::{Algorithm, Tier};
 use serde::{Deserialize, Serialize};
 
-use super::base64;
+use super::algorithm_name;
 use super::purpose::Purpose;
+use super::version::{State, VersionKind, VersionRecord};
 use crate::error::{Error, Result};
 
 /// A key is stored as one record and described in one reply, so its size must be bounded.
@@ -15,7 +17,9 @@ pub(super) const MAX_VERSIONS: usize = 10_000;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KeyRecord {
-    pub(crate) algorithm: String,
+    /// The algorithm that the key was created with. A version may have another.
+    #[serde(rename = "algorithm", with = "algorithm_name")]
+    pub(crate) first_algorithm: Algorithm,
     #[serde(default)]
     pub(crate) purpose: Purpose,
     pub(crate) state: State,
@@ -23,7 +27,7 @@ pub(crate) struct KeyRecord {
     pub(crate) published: bool,
     pub(crate) exportable: bool,
     /// Whether the first version was made elsewhere.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) imported: bool,
     /// 0 means that the key is rotated only on request.
     pub(crate) rotation_period_seconds: u32,
@@ -31,29 +35,10 @@ pub(crate) struct KeyRecord {
     pub(crate) versions: Vec<VersionRecord>,
     #[serde(rename = "bounds", default, skip_serializing_if = "VersionPolicy::is_default")]
     pub(crate) policy: VersionPolicy,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct VersionRecord {
-    pub(crate) version: u32,
-    pub(crate) state: State,
-    pub(crate) created_at: i64,
-    pub(crate) activates_at: i64,
-    /// The version was disabled or destroyed before `activates_at`, so it does not become current.
-    pub(crate) held_back: bool,
-    /// `None` once the version is destroyed.
-    pub(crate) secret: Option<SealedSecret>,
-}
-
-/// The state of a key or of one version.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(crate) enum State {
-    Enabled,
-    Disabled,
-    PendingDestruction { destroy_at: i64, was_enabled: bool },
-    Destroyed,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) protected: bool,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) rotation_notice_seconds: u32,
 }
 
 /// Vault's settings for old versions, as far as the versions' states cannot express them.
@@ -71,26 +56,11 @@ pub(crate) struct VersionPolicy {
     pub(super) disabled_by_policy: Vec<u32>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SealedSecret {
-    pub(crate) form: SecretForm,
-    #[serde(with = "base64")]
-    pub(crate) sealed: Vec<u8>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum SecretForm {
-    Seed,
-    PrivateKey,
-}
-
 impl KeyRecord {
     /// A key with the default settings and no version yet.
     pub(crate) fn new(algorithm: Algorithm) -> Self {
         Self {
-            algorithm: algorithm.name().into(),
+            first_algorithm: algorithm,
             purpose: Purpose::all_of(algorithm)[0],
             state: State::Enabled,
             precompute: true,
@@ -100,7 +70,43 @@ impl KeyRecord {
             rotation_period_seconds: 0,
             versions: Vec::new(),
             policy: VersionPolicy::default(),
+            protected: false,
+            rotation_notice_seconds: 0,
         }
+    }
+
+    /// The oldest stored format that can hold this record. Values count as well as fields.
+    pub(crate) fn format(&self) -> usize {
+        let is_newer = |version: &VersionRecord| {
+            version.algorithm.is_some()
+                || version.verify_only
+                || version.compromised
+                || version.jwt_pss
+        };
+        let needs_second = self.first_algorithm.tier() == Tier::Classical
+            || self.protected
+            || self.rotation_notice_seconds != 0
+            || self.versions.iter().any(is_newer);
+        if needs_second { 2 } else { 1 }
+    }
+
+    pub(crate) fn kind_of(&self, version: &VersionRecord) -> VersionKind {
+        let algorithm = version.algorithm.unwrap_or(self.first_algorithm);
+        VersionKind { algorithm, verify_only: version.verify_only, jwt_pss: version.jwt_pss }
+    }
+
+    pub(crate) fn algorithm_of(&self, version: u32) -> Algorithm {
+        let found = self.versions.get((version as usize).wrapping_sub(1));
+        found.and_then(|version| version.algorithm).unwrap_or(self.first_algorithm)
+    }
+
+    /// The version that a rotation follows by default. One that only verifies is passed over, so
+    /// that importing an old public key never takes a key back to its algorithm.
+    pub(crate) fn newest_kind(&self) -> VersionKind {
+        let signing =
+            self.versions.iter().rfind(|version| !version.verify_only && !version.is_skipped());
+        let newest = signing.or(self.versions.last());
+        newest.map_or(VersionKind::of(self.first_algorithm), |version| self.kind_of(version))
     }
 
     pub(crate) fn is_in_shared_jwks(&self) -> bool {
@@ -113,16 +119,22 @@ impl KeyRecord {
     }
 
     /// The newest version that has activated. If it is disabled, no older version replaces it,
-    /// because the older one may be the reason for the rotation.
+    /// because the older one may be the reason for the rotation. A version that only verifies is
+    /// current only while no other has activated.
     pub(crate) fn current_version(&self, now: i64) -> u32 {
-        let newest = self.versions.iter().rfind(|version| version.is_active(now));
+        let mut active = self.versions.iter().filter(|version| version.is_active(now));
+        let newest = active.clone().rfind(|version| !version.verify_only).or(active.next_back());
         newest.map_or(1, |version| version.version)
     }
 
     /// When the next waiting version becomes current.
     pub(crate) fn next_activation(&self, now: i64) -> Option<i64> {
-        let waiting = self.versions.iter().rev().take_while(|version| !version.is_active(now));
-        waiting.filter(|version| !version.held_back).map(|version| version.activates_at).min()
+        let is_pending = |version: &&VersionRecord| !version.is_active(now) || version.verify_only;
+        let waiting = self.versions.iter().rev().take_while(is_pending);
+        waiting
+            .filter(|version| !version.held_back && !version.is_active(now))
+            .map(|version| version.activates_at)
+            .min()
     }
 
     /// When the rotation period asks for a new version, even if the key has no room for one.
@@ -162,74 +174,15 @@ impl KeyRecord {
         Error::VersionUnusable {
             key: name.into(),
             version: version.version,
-            state: version.state.in_words(),
+            state: version.state_in_words(),
             min_signing_version: self.policy.min_signing_version,
             min_verifying_version: self.min_verifying_version(),
         }
     }
-
-    pub(crate) fn describe(&self, name: &str, now: i64) -> v1::Key {
-        let describe = |version: &VersionRecord| v1::KeyVersion {
-            version: version.version,
-            created_at: version.created_at,
-            activates_at: version.activates_at,
-            state: version.state.name().into(),
-            destroy_at: version.state.destroy_at().unwrap_or(0),
-        };
-        v1::Key {
-            name: name.into(),
-            algorithm: self.algorithm.clone(),
-            current_version: self.current_version(now),
-            versions: self.versions.iter().map(describe).collect(),
-            precompute: self.precompute,
-            published: self.published,
-            exportable: self.exportable,
-            state: self.state.name().into(),
-            destroy_at: self.state.destroy_at().unwrap_or(0),
-            rotation_period_seconds: self.rotation_period_seconds,
-            next_rotation_at: self.next_rotation().unwrap_or(0),
-            min_signing_version: self.policy.min_signing_version,
-            purpose: self.purpose.name().into(),
-            warning: self.algorithm.parse().ok().and_then(Algorithm::warning).unwrap_or("").into(),
-        }
-    }
 }
 
-impl VersionRecord {
-    /// A version made to sign at once is active even on a replica whose clock is behind.
-    pub(super) fn is_active(&self, now: i64) -> bool {
-        !self.held_back && self.activates_at <= now.max(self.created_at)
-    }
-}
-
-impl State {
-    /// Whether the key or version is destroyed, or waiting to be.
-    pub(crate) fn is_deleted(self) -> bool {
-        !matches!(self, Self::Enabled | Self::Disabled)
-    }
-
-    pub(super) fn destroy_at(self) -> Option<i64> {
-        match self {
-            Self::PendingDestruction { destroy_at, .. } => Some(destroy_at),
-            _ => None,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Enabled => "enabled",
-            Self::Disabled => "disabled",
-            Self::PendingDestruction { .. } => "pending_destruction",
-            Self::Destroyed => "destroyed",
-        }
-    }
-
-    fn in_words(self) -> &'static str {
-        match self {
-            Self::PendingDestruction { .. } => "waiting to be destroyed, which can be cancelled",
-            _ => self.name(),
-        }
-    }
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl VersionPolicy {

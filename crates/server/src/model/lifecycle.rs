@@ -1,6 +1,8 @@
 //! The life cycle of a key: rotating, disabling and destroying, as changes to its record.
 
-use super::key::{KeyRecord, MAX_VERSIONS, SealedSecret, State, VersionRecord};
+use super::key::{KeyRecord, MAX_VERSIONS};
+use super::purpose::Purpose;
+use super::version::{SealedSecret, State, VersionKind, VersionRecord};
 use crate::error::{Error, Result};
 
 /// A change of state that a caller may ask for.
@@ -32,6 +34,27 @@ impl Transition {
 }
 
 impl KeyRecord {
+    /// Makes the first version that is added get this number.
+    pub(crate) fn skip_to(&mut self, first_version: u32, now: i64) -> Result<()> {
+        if first_version as usize > MAX_VERSIONS {
+            return Err(Error::invalid(format!("`first_version` is at most {MAX_VERSIONS}")));
+        }
+        self.versions.extend((1..first_version).map(|number| VersionRecord::skipped(number, now)));
+        Ok(())
+    }
+
+    /// Checks a new version against the key's purpose, and applies a request's `jwt_algorithm`.
+    pub(crate) fn admit(&self, kind: VersionKind, jwt_algorithm: &str) -> Result<VersionKind> {
+        self.purpose.require_possible(kind.algorithm)?;
+        if kind.verify_only && self.purpose == Purpose::Kem {
+            return Err(Error::invalid("`public_key_pem` is for signing keys, and not for a KEM"));
+        }
+        if !jwt_algorithm.is_empty() && self.purpose != Purpose::Jwt {
+            return Err(Error::invalid("`jwt_algorithm` is for a key whose purpose is `jwt`"));
+        }
+        kind.with_jwt_algorithm(jwt_algorithm, self.newest_kind().jwt_pss)
+    }
+
     /// Adds a version that signs `delay` seconds from `now`, and returns its number. `seal` gets
     /// that number, because a secret is sealed to it.
     ///
@@ -40,6 +63,7 @@ impl KeyRecord {
     pub(crate) fn add_version(
         &mut self,
         name: &str,
+        kind: VersionKind,
         seal: impl FnOnce(u32) -> Result<SealedSecret>,
         now: i64,
         delay: u32,
@@ -57,6 +81,10 @@ impl KeyRecord {
             activates_at: now + i64::from(delay),
             held_back: false,
             secret: Some(seal(version)?),
+            algorithm: Some(kind.algorithm).filter(|algorithm| *algorithm != self.first_algorithm),
+            verify_only: kind.verify_only,
+            compromised: false,
+            jwt_pss: kind.jwt_pss,
         });
         Ok(version)
     }
@@ -73,8 +101,16 @@ impl KeyRecord {
         transition: Transition,
         now: i64,
     ) -> Result<()> {
-        if matches!(transition, Transition::CancelDestruction) {
-            self.require_cancellable(name, number)?;
+        match transition {
+            Transition::CancelDestruction => self.require_cancellable(name, number)?,
+            Transition::Enable => self.require_not_compromised(name, number)?,
+            Transition::Destroy { .. } if self.protected => {
+                return Err(Error::Precondition(format!(
+                    "the key `{name}` is protected; an admin must clear `protected` before it or \
+                     a version can be destroyed"
+                )));
+            }
+            Transition::Destroy { .. } | Transition::Disable => {}
         }
         if number == 0 {
             self.state = transition.apply_to(self.state).ok_or_else(|| self.unusable(name))?;
@@ -86,6 +122,55 @@ impl KeyRecord {
         let version = &mut self.versions[number as usize - 1];
         version.state = state;
         version.held_back = state != State::Enabled && !version.is_active(now);
+        Ok(())
+    }
+
+    /// Disables one version for good. For 0, it disables the key, and every version for good.
+    pub(crate) fn mark_compromised(&mut self, name: &str, number: u32, now: i64) -> Result<()> {
+        // A destruction that is cancelled must not bring the version back.
+        let disabled = |state| match state {
+            State::Enabled => State::Disabled,
+            State::PendingDestruction { destroy_at, .. } => {
+                State::PendingDestruction { destroy_at, was_enabled: false }
+            }
+            State::Disabled | State::Destroyed => state,
+        };
+        match number {
+            0 => self.state = disabled(self.state),
+            _ => _ = self.version(name, number)?,
+        }
+        for version in &mut self.versions {
+            if [0, version.version].contains(&number) && version.state != State::Destroyed {
+                version.held_back = !version.is_active(now);
+                (version.state, version.compromised) = (disabled(version.state), true);
+                self.policy.release(version.version);
+            }
+        }
+        Ok(())
+    }
+
+    fn require_not_compromised(&self, name: &str, number: u32) -> Result<()> {
+        let mut kept = self.versions.iter().filter(|version| version.state != State::Destroyed);
+        let message = match number {
+            0 if kept.clone().next().is_some() && kept.all(|version| version.compromised) => {
+                format!("every version of the key `{name}` is compromised; rotate it first")
+            }
+            1.. if self.version(name, number)?.compromised => format!(
+                "version {number} of the key `{name}` is compromised, and is never enabled again"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::Precondition(message))
+    }
+
+    /// The mark must not promise to keep a secret that is about to be erased.
+    pub(crate) fn set_protected(&mut self, protected: bool) -> Result<()> {
+        if protected && self.next_destruction().is_some() {
+            return Err(Error::precondition(
+                "a version is waiting to be destroyed; cancel that, or wait, before `protected`",
+            ));
+        }
+        self.protected = protected;
         Ok(())
     }
 

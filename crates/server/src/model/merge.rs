@@ -3,24 +3,31 @@
 //! `held` is the record in memory, and `stored` the one in the store. The result has every version
 //! of both, and permits nothing that either has withdrawn.
 
-use super::key::{KeyRecord, State, VersionRecord};
+use super::key::KeyRecord;
 use super::token::{Credential, TokenRecord};
+use super::version::{State, VersionRecord};
 
 impl KeyRecord {
     /// Whether ordinary changes could have led from `held` to this record.
     pub(crate) fn can_follow(&self, held: &Self) -> bool {
-        let is_revived = |old, new| old == State::Destroyed && new != State::Destroyed;
+        let has_lost_a_change = |(old, new): (&VersionRecord, &VersionRecord)| {
+            (old.state == State::Destroyed && new.state != State::Destroyed)
+                || (old.compromised && !new.compromised)
+                || (!old.verify_only && new.verify_only)
+        };
         let mut pairs = held.versions.iter().zip(&self.versions);
         self.versions.len() >= held.versions.len()
             && !self.conflicts_with(held)
-            && !pairs.any(|(old, new)| is_revived(old.state, new.state))
+            && !pairs.any(has_lost_a_change)
     }
 
     /// Whether one version number stands for two different secrets. Equal secrets must be sealed
     /// alike in both records.
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         self.versions.iter().zip(&other.versions).any(|(ours, theirs)| {
+            // A version that only verifies may since have been given its private half.
             let secrets = ours.secret.as_ref().zip(theirs.secret.as_ref());
+            let secrets = secrets.filter(|_| ours.verify_only == theirs.verify_only);
             ours.created_at != theirs.created_at || secrets.is_some_and(|(a, b)| a != b)
         })
     }
@@ -35,6 +42,7 @@ impl KeyRecord {
         }
         let mut merged = if stored_is_newer { stored.clone() } else { held.clone() };
         merged.state = stricter(held.state, stored.state, stored_is_newer);
+        merged.protected = held.protected || stored.protected;
         merged.policy.min_signing_version =
             held.policy.min_signing_version.max(stored.policy.min_signing_version);
         let both = held.versions.iter().zip(&stored.versions);
@@ -52,7 +60,19 @@ fn merge_version(
     stored_is_newer: bool,
 ) -> VersionRecord {
     let state = stricter(held.state, stored.state, stored_is_newer);
-    VersionRecord { state, ..if state == held.state { held.clone() } else { stored.clone() } }
+    let mut merged =
+        VersionRecord { state, ..if state == held.state { held.clone() } else { stored.clone() } };
+    merged.compromised = held.compromised || stored.compromised;
+    if let State::PendingDestruction { was_enabled, .. } = &mut merged.state {
+        *was_enabled &= !merged.compromised;
+    }
+    if let Some(signing) = [held, stored].into_iter().find(|version| !version.verify_only)
+        && merged.verify_only
+    {
+        merged.verify_only = false;
+        merged.secret = merged.secret.and(signing.secret.clone());
+    }
+    merged
 }
 
 fn stricter(held: State, stored: State, stored_is_newer: bool) -> State {
@@ -94,13 +114,14 @@ mod tests {
     use lattisign_core::Algorithm;
 
     use super::*;
-    use crate::model::{SealedSecret, SecretForm, Transition};
+    use crate::model::{SealedSecret, SecretForm, Transition, VersionKind};
 
     fn key(secrets: &[u8]) -> KeyRecord {
         let mut key = KeyRecord::new(Algorithm::default());
         for &secret in secrets {
             let sealed = SealedSecret { form: SecretForm::Seed, sealed: vec![secret] };
-            key.add_version("k", |_| Ok(sealed), 0, 0).unwrap();
+            key.add_version("k", VersionKind::of(Algorithm::default()), |_| Ok(sealed), 0, 0)
+                .unwrap();
         }
         key
     }
@@ -127,6 +148,26 @@ mod tests {
         let pending = changed(key(&[1]), 0, Transition::Destroy { at: 1 });
         assert!(KeyRecord::merge(&key(&[1]), &pending, false).state == State::Disabled);
         assert!(KeyRecord::merge(&key(&[1]), &pending, true) == pending);
+    }
+
+    #[test]
+    fn a_compromise_and_a_protection_outlast_a_rollback() {
+        let mut held = KeyRecord { protected: true, ..key(&[1, 2]) };
+        held.mark_compromised("k", 1, 0).unwrap();
+        let stored = changed(key(&[1, 2]), 1, Transition::Destroy { at: 1 });
+        assert!(!stored.can_follow(&held));
+        let merged = KeyRecord::merge(&held, &stored, true);
+        let cancelled = changed(merged, 1, Transition::CancelDestruction);
+        assert!(cancelled == held);
+    }
+
+    #[test]
+    fn a_private_half_that_was_added_is_no_conflict_and_outlasts_a_rollback() {
+        let (mut public, private) = (key(&[9]), key(&[1]));
+        public.versions[0].verify_only = true;
+        assert!(private.can_follow(&public) && !public.can_follow(&private));
+        assert!(KeyRecord::merge(&public, &private, false) == private);
+        assert!(KeyRecord::merge(&private, &public, true) == private);
     }
 
     #[test]

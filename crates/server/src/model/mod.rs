@@ -2,19 +2,23 @@
 //! secrets arrive sealed.
 //!
 //! An unknown field in a record is an error, so that no release acts on a record whose rules it
-//! does not know. To add a field, give it a default and add a migration, which raises the format.
+//! does not know. To add a field, leave it out at its default, and name it in the record's `format`.
 
+mod algorithm_name;
 mod base64;
+mod describe;
 mod key;
 mod lifecycle;
 mod merge;
 mod name;
 mod purpose;
 mod token;
+mod version;
 mod version_policy;
 
-pub(crate) use key::{KeyRecord, SealedSecret, SecretForm, State};
+pub(crate) use key::KeyRecord;
 pub(crate) use lifecycle::Transition;
 pub(crate) use name::{check_name, is_valid_name};
 pub(crate) use purpose::Purpose;
 pub(crate) use token::{Credential, TokenRecord};
+pub(crate) use version::{SealedSecret, SecretForm, State, VersionKind, VersionRecord};

@@ -1,6 +1,6 @@
 //! What a key may be used for.
 
-use lattisign_core::Algorithm;
+use lattisign_core::{Algorithm, Tier};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -13,6 +13,8 @@ pub(crate) enum Purpose {
     Sign,
     Jwt,
     Kem,
+    /// The server's own key, under which callers wrap what they import. No call can name it.
+    Wrapping,
 }
 
 impl Purpose {
@@ -20,7 +22,7 @@ impl Purpose {
     pub(crate) fn all_of(algorithm: Algorithm) -> &'static [Self] {
         if algorithm.is_kem() {
             &[Self::Kem]
-        } else if algorithm.is_ml_dsa() {
+        } else if algorithm.is_ml_dsa() || algorithm.tier() == Tier::Classical {
             &[Self::Sign, Self::Jwt]
         } else {
             &[Self::Sign]
@@ -43,7 +45,21 @@ impl Purpose {
             Self::Sign => "sign",
             Self::Jwt => "jwt",
             Self::Kem => "kem",
+            Self::Wrapping => "wrapping",
         }
+    }
+
+    /// Fails unless a key of this purpose can have a version of `algorithm`.
+    pub(super) fn require_possible(self, algorithm: Algorithm) -> Result<()> {
+        let reason = match self {
+            _ if Self::all_of(algorithm).contains(&self) => return Ok(()),
+            Self::Jwt if algorithm.is_hybrid() => {
+                "JOSE has no hybrids, so a `jwt` key goes straight to ML-DSA"
+            }
+            _ => "a key's purpose never changes",
+        };
+        let purpose = self.name();
+        Err(Error::invalid(format!("{algorithm} cannot serve the purpose `{purpose}`: {reason}")))
     }
 
     /// Fails unless this purpose, which `key` has, is the wanted one.
@@ -52,6 +68,7 @@ impl Purpose {
             _ if self == wanted => return Ok(()),
             (Self::Kem, _) => "the key of a KEM cannot sign or verify",
             (_, Self::Kem) => "a signing key cannot encapsulate or decapsulate",
+            (Self::Wrapping, _) => "it only unwraps imported keys",
             (Self::Jwt, _) => "it signs nothing but JWTs",
             (Self::Sign, _) => "JWTs need a key that was created with the purpose `jwt`",
         };

@@ -3,9 +3,14 @@
 //! The minimums for verifying and for keeping are not stored: they follow from the versions'
 //! states. So every transport sees the same key, whichever of them changed it.
 
-use super::key::{KeyRecord, State};
+use super::key::KeyRecord;
 use super::lifecycle::Transition;
+use super::version::State;
 use crate::error::{Error, Result};
+
+/// Messages have the name of the API, and then that of Transit.
+const VERIFYING: &str = "`min_verifying_version` (`min_decryption_version`)";
+const SIGNING: &str = "`min_signing_version` (`min_encryption_version`)";
 
 impl KeyRecord {
     /// Sets the minimums that are given. Neither may pass the current version.
@@ -17,11 +22,9 @@ impl KeyRecord {
         now: i64,
     ) -> Result<()> {
         let current = self.current_version(now);
-        for (field, minimum) in
-            [("min_decryption_version", verifying), ("min_encryption_version", signing)]
-        {
+        for (field, minimum) in [(VERIFYING, verifying), (SIGNING, signing)] {
             if minimum.is_some_and(|minimum| minimum > current) {
-                let message = format!("`{field}` cannot pass the latest version, {current}");
+                let message = format!("{field} cannot pass the latest version, {current}");
                 return Err(Error::Precondition(message));
             }
         }
@@ -31,9 +34,9 @@ impl KeyRecord {
         self.policy.min_signing_version = signing.unwrap_or(self.policy.min_signing_version);
         let crossed = (1..self.min_verifying_version()).contains(&self.policy.min_signing_version);
         if crossed && verifying.or(signing).is_some() {
-            return Err(Error::precondition(
-                "`min_encryption_version` must be 0, or at least `min_decryption_version`",
-            ));
+            return Err(Error::Precondition(format!(
+                "{SIGNING} must be 0, or at least {VERIFYING}"
+            )));
         }
         Ok(())
     }

@@ -29,9 +29,8 @@ impl Cost {
         Self { items: 1, bytes, micros: micros + bytes / BYTES_PER_MICRO }
     }
 
-    /// The same item, computed `count` times.
-    pub(crate) fn repeated(self, count: usize) -> Self {
-        Self { micros: self.micros * count, ..self }
+    pub(crate) fn micros(self) -> usize {
+        self.micros
     }
 
     /// The same item, with the cost of a further step.

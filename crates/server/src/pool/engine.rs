@@ -42,6 +42,25 @@ impl Engine {
         Cost::new(self.estimates.micros(operation, algorithm), bytes)
     }
 
+    /// The expected cost of verifying an input of `bytes` under each of these versions in turn.
+    pub(crate) fn cost_of_trials(&self, versions: &[Arc<Version>], bytes: usize) -> Cost {
+        let once = |version: &Arc<Version>| {
+            self.cost(CoreOperation::Verify, version.algorithm(), bytes).micros
+        };
+        Cost { items: 1, bytes, micros: versions.iter().map(once).sum() }
+    }
+
+    /// The expected cost of deriving the public keys of these versions.
+    pub(crate) fn cost_of_deriving<'a>(
+        &self,
+        versions: impl Iterator<Item = &'a Arc<Version>>,
+    ) -> Cost {
+        let derive = |version: &Arc<Version>| {
+            self.estimates.micros(CoreOperation::DerivePublicKey, version.algorithm())
+        };
+        Cost::new(versions.map(derive).sum(), 0)
+    }
+
     /// Runs one operation of the core, and records its duration.
     pub(crate) fn timed<T>(
         &self,
@@ -76,29 +95,27 @@ impl Engine {
 
     pub(crate) fn public_key(&self, version: &Version) -> Arc<PublicKey> {
         self.cache.public_key(version, || {
-            let derive = || version.secret.public_key(self.backend);
-            self.timed(CoreOperation::DerivePublicKey, version.secret.algorithm(), derive)
+            let derive = || version.key.public_key(self.backend);
+            self.timed(CoreOperation::DerivePublicKey, version.algorithm(), derive)
         })
     }
 
     /// The expected cost of [`Self::jwk`] for all these versions.
     pub(crate) fn cost_of_jwks(&self, versions: &[Arc<Version>]) -> Cost {
-        let missing = versions.iter().filter(|version| version.jwk.get().is_none());
-        let derive = |version: &Arc<Version>| {
-            self.estimates.micros(CoreOperation::DerivePublicKey, version.secret.algorithm())
-        };
-        Cost::new(missing.map(derive).sum(), 0)
+        self.cost_of_deriving(versions.iter().filter(|version| version.jwk.get().is_none()))
     }
 
     /// A version keeps its JWK, because every token and every JWK set needs it.
     pub(crate) fn jwk<'a>(&self, version: &'a Version) -> Result<&'a Arc<EncodedJwk>> {
-        let jwk = version
-            .jwk
-            .get_or_init(|| Some(Arc::new(EncodedJwk::new(jwk_of(&self.public_key(version))?))));
+        let encode = || {
+            let jwk = jwk_of(&self.public_key(version), version.kind.jwt_algorithm()?)?;
+            Some(Arc::new(EncodedJwk::new(jwk)))
+        };
+        let jwk = version.jwk.get_or_init(encode);
         jwk.as_ref().ok_or_else(|| Error::internal("a `jwt` key has no JWK"))
     }
 }
 
-pub(crate) fn jwk_of(key: &PublicKey) -> Option<v1::Jwk> {
-    serde_json::from_str(&key.to_jwk()?).ok()
+pub(crate) fn jwk_of(key: &PublicKey, alg: &str) -> Option<v1::Jwk> {
+    Some(v1::Jwk { alg: alg.into(), ..serde_json::from_str(&key.to_jwk()?).ok()? })
 }

@@ -2,11 +2,13 @@
 
 mod cost;
 mod engine;
+mod input;
 mod job;
 mod queue;
 mod signing;
 #[cfg(test)]
 mod tests;
+mod verifying;
 mod work;
 mod worker;
 
@@ -21,14 +23,19 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 pub(crate) use cost::Cost;
 pub(crate) use engine::{Engine, jwk_of};
+pub(crate) use input::OwnedInput;
 use job::{Job, JobResult};
 use queue::{Class, Flow, MAX_BATCH};
-pub(crate) use signing::{OwnedInput, SignWork, Verifier, VerifyWork};
+pub(crate) use signing::SignWork;
+pub(crate) use verifying::{Verifier, VerifyWork};
 pub(crate) use work::{Task, Work};
 use worker::{Priority, WorkerGroup};
 
 /// Work of up to this many microseconds costs less than handing it to another thread and back.
 const MAX_INLINE_MICROS: usize = 120;
+
+/// An internal task of this many microseconds, such as making an RSA key, has a thread of its own.
+pub(crate) const VERY_SLOW_MICROS: usize = 1_000_000;
 
 const ANONYMOUS_CALLS_PER_WORKER: usize = 16;
 const MAX_ANONYMOUS_WAIT: Duration = Duration::from_secs(5);
@@ -39,6 +46,8 @@ pub(crate) struct Pool {
     /// For items that are too large for a batch. This group has one thread fewer and a lower
     /// priority, so that fast work always finds a CPU.
     slow: WorkerGroup,
+    /// Slow work includes signatures, which must not wait for a task that takes seconds.
+    very_slow: WorkerGroup,
     /// Held by the one call that is waiting to see whether it arrived alone.
     inline_candidate: Semaphore,
     /// Anonymous callers are many unrelated clients with one share of the queue. Their calls wait
@@ -55,6 +64,7 @@ impl Pool {
         Ok(Self {
             fast: WorkerGroup::start(workers, Priority::Normal, limit, &engine)?,
             slow: WorkerGroup::start((workers - 1).max(1), Priority::Low, limit, &engine)?,
+            very_slow: WorkerGroup::start(1, Priority::Low, limit, &engine)?,
             inline_candidate: Semaphore::new(1),
             anonymous_calls: Semaphore::new(anonymous_calls),
             engine,
@@ -62,7 +72,7 @@ impl Pool {
     }
 
     pub(crate) fn depth(&self) -> usize {
-        self.fast.queue.depth() + self.slow.queue.depth()
+        self.fast.queue.depth() + self.slow.queue.depth() + self.very_slow.queue.depth()
     }
 
     /// Lets a single call be refused before its body is read.
@@ -140,7 +150,12 @@ impl Pool {
             Ok(())
         });
         let (job, _cancels_on_drop) = job::new(vec![task], None);
-        self.enqueue(Flow { principal, class: Class::Internal }, vec![(cost, job)])?;
+        let (flow, jobs) = (Flow { principal, class: Class::Internal }, vec![(cost, job)]);
+        if cost.micros >= VERY_SLOW_MICROS {
+            self.very_slow.push(flow, jobs)?;
+        } else {
+            self.enqueue(flow, jobs)?;
+        }
         result.await.map_err(worker_panicked)
     }
 

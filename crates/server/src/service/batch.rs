@@ -54,8 +54,8 @@ impl BatchItem for v1::VerifyRequest {
 
     fn item_result(outcome: Result<v1::VerifyResponse>) -> v1::VerifyResult {
         match outcome {
-            Ok(v1::VerifyResponse { valid, version }) => {
-                v1::VerifyResult { valid, version, error: None }
+            Ok(v1::VerifyResponse { valid, version, algorithm }) => {
+                v1::VerifyResult { valid, version, algorithm, error: None }
             }
             Err(error) => v1::VerifyResult { error: Some(error.into()), ..Default::default() },
         }

@@ -110,6 +110,7 @@ pub(super) fn missing_key() -> Error {
 /// Whether a change that this replica has not seen could make the error go away.
 pub(super) fn error_may_be_stale(error: &Error, action: Action) -> bool {
     match error.code() {
+        _ if matches!(error, Error::NoVersionFits(_)) => true,
         Code::NotFound | Code::FailedPrecondition | Code::Unauthenticated => true,
         // The key may just have been published.
         Code::PermissionDenied => action.is_public(),

@@ -2,22 +2,19 @@
 
 use std::sync::Arc;
 
+use lattisign_core::Algorithm;
 use lattisign_proto::v1;
 
 use super::algorithms::stated_algorithm;
 use super::call::Call;
-use super::import::Import;
+use super::import::{Import, take_import};
 use super::state::Service;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use crate::auth::Action;
 use crate::clock::unix_now;
 use crate::error::{Error, Result};
 use crate::model::{KeyRecord, Purpose, State, Transition, check_name};
-use crate::store::SelfTestedKey;
-
-/// A change becomes visible within this many seconds of its timestamp, which is rounded down and
-/// taken before the commit.
-const SECONDS_TO_PUBLISH: u32 = 2;
+use crate::store::EditContext;
 
 /// Defines the handlers that only change the state of a key or version.
 macro_rules! transitions {
@@ -38,14 +35,29 @@ impl Service {
         call: &Call,
         mut request: v1::CreateKeyRequest,
     ) -> Result<v1::Key> {
-        let import = Import::take(&mut request);
-        let v1::CreateKeyRequest { name, algorithm, purpose, published, .. } = request;
-        let action = if published { Action::Administer } else { Action::Manage };
+        let import = take_import!(request)?;
+        self.create_with(call, request, import).await
+    }
+
+    /// `import` takes the place of the request's own secret.
+    pub(crate) async fn create_with(
+        self: &Arc<Self>,
+        call: &Call,
+        request: v1::CreateKeyRequest,
+        import: Import,
+    ) -> Result<v1::Key> {
+        let v1::CreateKeyRequest { name, algorithm, purpose, published, first_version, .. } =
+            request;
+        let needs_admin = published || matches!(import, Import::PublicPem(_));
+        let action = if needs_admin { Action::Administer } else { Action::Manage };
         self.authorize(call, action, &name).await?;
         check_name(&name)?;
+        // Tools create a key again to be sure that it exists, and an RSA key takes seconds to make.
+        require_unused(&name, self.replica.keys.get(&name).map(|key| key.record.state))?;
         let (imported, stated) = (import.is_some(), stated_algorithm(&algorithm)?);
-        let secret = self.new_secret(call.principal.id(), import, stated).await?;
-        let algorithm = secret.algorithm();
+        let secret =
+            self.new_secret(call.principal.id(), import, stated, Algorithm::default()).await?;
+        let algorithm = secret.kind().algorithm;
         let mut key = KeyRecord {
             purpose: Purpose::choose(&purpose, algorithm)?,
             precompute: request.precompute.unwrap_or(true),
@@ -53,39 +65,25 @@ impl Service {
             exportable: request.exportable,
             imported,
             rotation_period_seconds: request.rotation_period_seconds,
+            rotation_notice_seconds: request.rotation_notice_seconds,
+            protected: request.protected,
             ..KeyRecord::new(algorithm)
         };
-        let create =
-            move |old: Option<KeyRecord>, EditContext { name, data_key, now }: EditContext<'_>| {
-                match old.map(|old| old.state) {
-                    Some(State::Destroyed) => return Err(Error::KeyDestroyed { key: name.into() }),
-                    Some(_) => return Err(Error::KeyExists { key: name.into() }),
-                    None => {}
-                }
-                let version = secret.add_to(&mut key, name, data_key, now, 0)?;
-                let (purpose, settings) = (key.purpose.name(), settings(&key));
-                let detail = format!(
-                    "algorithm={algorithm} purpose={purpose} imported={imported} {settings}"
-                );
-                Ok((key, AuditNote { version, detail }))
-            };
+        let kind = key.admit(secret.kind(), &request.jwt_algorithm)?;
+        let create = move |old: Option<KeyRecord>, context: EditContext<'_>| {
+            require_unused(context.name, old.map(|old| old.state))?;
+            key.skip_to(first_version, context.now)?;
+            let version = secret.add_to(&mut key, kind, context, 0)?;
+            let (purpose, settings, verify_only) =
+                (key.purpose.name(), settings(&key), kind.verify_only);
+            let detail = format!(
+                "algorithm={algorithm} purpose={purpose} imported={imported} {settings} \
+                 verify_only={verify_only}"
+            );
+            Ok((key, AuditNote { version, detail }))
+        };
         let key = self.transact(Change::new(call, &name), Box::new(create)).await?;
         Ok(key.describe(&name, self.replica.activation_time()))
-    }
-
-    pub(crate) async fn rotate_key(
-        self: &Arc<Self>,
-        call: &Call,
-        request: v1::RotateKeyRequest,
-    ) -> Result<v1::Key> {
-        // This also authorizes the caller.
-        let algorithm = self.find_key(call, Action::Manage, &request.key).await?.algorithm;
-        // The secret is made before the transaction, which holds up every other change.
-        let secret =
-            self.new_secret(call.principal.id(), Import::default(), Some(algorithm)).await?;
-        let rotation = self.rotation(secret, request.activate_after_seconds);
-        self.edit_and_describe(call, &request.key, move |key, context| rotation.apply(key, context))
-            .await
     }
 
     pub(crate) async fn update_key(
@@ -93,22 +91,53 @@ impl Service {
         call: &Call,
         request: v1::UpdateKeyRequest,
     ) -> Result<v1::Key> {
-        let v1::UpdateKeyRequest { key, precompute, published, rotation_period_seconds } = request;
-        let action = if published.is_some() { Action::Administer } else { Action::Manage };
-        self.authorize(call, action, &key).await?;
-        self.edit_and_describe(call, &key, move |key, context| {
-            key.require_not_deleted(context.name)?;
-            key.precompute = precompute.unwrap_or(key.precompute);
-            key.published = published.unwrap_or(key.published);
-            key.rotation_period_seconds =
-                rotation_period_seconds.unwrap_or(key.rotation_period_seconds);
-            Ok(AuditNote { version: 0, detail: settings(key) })
+        let needs_admin = request.published.is_some() || request.protected == Some(false);
+        let action = if needs_admin { Action::Administer } else { Action::Manage };
+        let name = request.key.clone();
+        self.authorize(call, action, &name).await?;
+        self.edit_and_describe(call, &name, move |key, EditContext { name, now, .. }| {
+            key.require_not_deleted(name)?;
+            key.set_min_versions(
+                name,
+                request.min_verifying_version,
+                request.min_signing_version,
+                now,
+            )?;
+            request.protected.map(|protected| key.set_protected(protected)).transpose()?;
+            set(&mut key.precompute, request.precompute);
+            set(&mut key.published, request.published);
+            set(&mut key.rotation_period_seconds, request.rotation_period_seconds);
+            set(&mut key.rotation_notice_seconds, request.rotation_notice_seconds);
+            set(&mut key.policy.deletion_allowed, request.deletion_allowed);
+            let detail = format!(
+                "{} min_decryption_version={} min_encryption_version={} deletion_allowed={}",
+                settings(key),
+                key.min_verifying_version(),
+                key.policy.min_signing_version,
+                key.policy.deletion_allowed,
+            );
+            Ok(AuditNote { version: 0, detail })
+        })
+        .await
+    }
+
+    pub(crate) async fn disable_key(
+        self: &Arc<Self>,
+        call: &Call,
+        v1::DisableKeyRequest { key, version, compromised }: v1::DisableKeyRequest,
+    ) -> Result<v1::Key> {
+        if !compromised {
+            return self.transition(call, &key, version, Transition::Disable).await;
+        }
+        self.authorize(call, Action::Manage, &key).await?;
+        self.edit_and_describe(call, &key, move |key, EditContext { name, now, .. }| {
+            key.mark_compromised(name, version, now)?;
+            Ok(AuditNote { version, detail: "compromised=true".into() })
         })
         .await
     }
 
     transitions! {
-        disable_key(DisableKeyRequest) => |_| Transition::Disable;
         enable_key(EnableKeyRequest) => |_| Transition::Enable;
         destroy_key(DestroyKeyRequest) => Self::destruction;
         cancel_destruction(CancelDestructionRequest) => |_| Transition::CancelDestruction;
@@ -140,7 +169,7 @@ impl Service {
     }
 
     /// Edits a key for a caller who is already authorized, and describes the result.
-    async fn edit_and_describe(
+    pub(super) async fn edit_and_describe(
         self: &Arc<Self>,
         call: &Call,
         name: &str,
@@ -149,45 +178,27 @@ impl Service {
         let key = self.edit_key(Change::new(call, name), edit).await?;
         Ok(key.describe(name, self.replica.activation_time()))
     }
+}
 
-    pub(super) fn rotation(&self, secret: SelfTestedKey, requested_delay: Option<u32>) -> Rotation {
-        Rotation {
-            secret,
-            requested_delay,
-            replica_lag: self.replica.activation_delay(),
-            jwks_cache_time: self.jwks_cache_seconds,
-        }
+fn require_unused(name: &str, state: Option<State>) -> Result<()> {
+    match state {
+        Some(State::Destroyed) => Err(Error::KeyDestroyed { key: name.into() }),
+        Some(_) => Err(Error::KeyExists { key: name.into() }),
+        None => Ok(()),
     }
 }
 
-/// A new version, and the times in seconds that decide how long it waits before it signs.
-pub(super) struct Rotation {
-    secret: SelfTestedKey,
-    requested_delay: Option<u32>,
-    /// Every replica must know the version before it signs, or one would reject its signatures.
-    replica_lag: u32,
-    /// For a key in the shared JWK set, so must every verifier's cache.
-    jwks_cache_time: u32,
-}
-
-impl Rotation {
-    pub(super) fn apply(self, key: &mut KeyRecord, context: EditContext<'_>) -> Result<AuditNote> {
-        let EditContext { name, data_key, now } = context;
-        let default_delay = if key.is_in_shared_jwks() && self.jwks_cache_time > 0 {
-            self.replica_lag.max(SECONDS_TO_PUBLISH).saturating_add(self.jwks_cache_time)
-        } else {
-            self.replica_lag
-        };
-        let delay = self.requested_delay.unwrap_or(default_delay);
-        let version = self.secret.add_to(key, name, data_key, now, delay)?;
-        Ok(AuditNote { version, detail: format!("activates_at={}", now + i64::from(delay)) })
+fn set<T>(setting: &mut T, wanted: Option<T>) {
+    if let Some(value) = wanted {
+        *setting = value;
     }
 }
 
 fn settings(key: &KeyRecord) -> String {
-    let KeyRecord { precompute, published, exportable, rotation_period_seconds, .. } = key;
+    let KeyRecord { precompute, published, exportable, protected, .. } = key;
     format!(
         "precompute={precompute} published={published} exportable={exportable} \
-         rotation_period_seconds={rotation_period_seconds}"
+         rotation_period_seconds={} rotation_notice_seconds={} protected={protected}",
+        key.rotation_period_seconds, key.rotation_notice_seconds
     )
 }

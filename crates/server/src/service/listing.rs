@@ -10,6 +10,7 @@ use super::state::Service;
 use crate::auth::{Action, Usage};
 use crate::error::Result;
 use crate::keyring::Key;
+use crate::model::Purpose;
 use crate::pool::Cost;
 
 /// This keeps a page of keys with long histories within what gRPC clients accept by default.
@@ -21,7 +22,7 @@ impl Service {
     pub(crate) async fn get_key(&self, call: &Call, request: v1::GetKeyRequest) -> Result<v1::Key> {
         let (key, now) = (self.read_key(call, &request.key).await?, self.replica.activation_time());
         let cost = Cost::new(key.record.versions.len() / ENTRIES_PER_MICRO, 0);
-        self.offload(call, cost, move || key.record.describe(&key.name, now)).await
+        self.offload(call, cost, move || key.describe(now)).await
     }
 
     /// Syncs first, because a client that verifies by mu takes the versions to try from here.
@@ -46,7 +47,7 @@ impl Service {
             page.size = page.size.min(fitting.count().max(1));
             v1::ListKeysResponse {
                 next_page_token: page.cut(&mut keys, |key| &key.name),
-                keys: keys.iter().map(|key| key.record.describe(&key.name, now)).collect(),
+                keys: keys.iter().map(|key| key.describe(now)).collect(),
             }
         })
         .await
@@ -81,10 +82,13 @@ impl Service {
         self.replica.sync_if_shared().await;
         let (replica, principal) = (self.replica.clone(), call.principal.clone());
         let grants = principal.token().map_or(0, |token| token.record.grants.len());
-        let entries = replica.keys.len() * (1 + grants / 16) + MAX_VERSIONS_IN_A_PAGE;
+        let entries =
+            replica.keys.counts().stored as usize * (1 + grants / 16) + MAX_VERSIONS_IN_A_PAGE;
         self.offload(call, Cost::new(entries / ENTRIES_PER_MICRO, 0), move || {
-            let readable =
-                |key: &Key| key.record.published || principal.may(Action::Read, &key.name);
+            let readable = |key: &Key| {
+                key.record.purpose != Purpose::Wrapping
+                    && (key.record.published || principal.may(Action::Read, &key.name))
+            };
             use_keys(replica.keys.page(&after, count, readable))
         })
         .await

@@ -1,11 +1,12 @@
 //! The service layer, which holds every rule of the API for every transport.
 //!
 //! Start with `pipeline.rs`, the path of a request. `requests/` has the calls that use a key, and
-//! `keys.rs` and `tokens.rs` have the calls that manage keys and tokens.
+//! `keys.rs`, `rotation.rs` and `tokens.rs` have the calls that manage keys and tokens.
 
 mod algorithms;
 mod audit;
 mod batch;
+mod bundle;
 mod call;
 mod import;
 mod jwks;
@@ -17,6 +18,7 @@ mod pipeline;
 mod requests;
 mod resolve;
 mod rollback;
+mod rotation;
 mod schedule;
 mod state;
 #[cfg(test)]
@@ -25,12 +27,16 @@ mod tokens;
 mod transaction;
 mod transit;
 mod wiped;
+mod wrapping;
 
 pub(crate) use batch::BatchItem;
+pub(crate) use bundle::Bundle;
 pub(crate) use call::Call;
+pub(crate) use import::Import;
 pub(crate) use jwks::Jwks;
 pub(crate) use key_request::KeyRequest;
 pub(crate) use pipeline::check_batch_len;
+pub(crate) use requests::{TransitInput, TransitOptions, TransitSign, TransitVerify};
 pub(crate) use state::Service;
-pub(crate) use transit::KeySettings;
 pub(crate) use wiped::{HoldsSecret, Wiped};
+pub(crate) use wrapping::WrappedKey;

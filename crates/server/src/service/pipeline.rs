@@ -14,7 +14,8 @@
 //! | 9. Audit | Write the lines that the reply must wait for | `service/audit.rs` |
 //! | 10. Respond | Encode the reply, and count the call | `api/codec.rs`, [`Service::finish`] |
 //!
-//! A call that changes a key or token has its handler in `service/keys.rs` or `service/tokens.rs`.
+//! A call that changes a key or token has its handler in `service/keys.rs`, `service/rotation.rs`
+//! or `service/tokens.rs`.
 //! It replaces steps 6 to 9 with the transaction in `service/transaction.rs`.
 
 use lattisign_proto::MAX_BATCH_ITEMS;

@@ -8,8 +8,8 @@ use super::key_request::{error_may_be_stale, missing_key};
 use super::state::Service;
 use crate::auth::{Action, Credentials, Principal};
 use crate::error::{Error, Result};
-use crate::keyring::Key;
-use crate::model::{Purpose, State};
+use crate::keyring::{Key, Version};
+use crate::model::Purpose;
 use crate::replica::{Consistency, Recheck};
 
 impl Service {
@@ -40,17 +40,14 @@ impl Service {
         if name.is_empty() {
             return Err(missing_key());
         }
-        let key = self.replica.keys.get(name);
+        let key = self.replica.keys.get(name).filter(|key| key.record.purpose != Purpose::Wrapping);
         if !(action.is_public() && key.as_ref().is_some_and(|key| key.record.published)) {
             principal.authorize(action, name)?;
         }
         let key =
             self.with_due_version(key.ok_or_else(|| Error::KeyNotFound { key: name.into() })?);
         if key.versions.is_empty() && matches!(action, Action::Sign | Action::Verify) {
-            return Err(match key.record.state {
-                State::Enabled => Error::NoUsableVersion { key: name.into() },
-                _ => key.record.unusable(name),
-            });
+            return Err(key.why_unusable());
         }
         Ok(key)
     }
@@ -79,14 +76,20 @@ impl Service {
         self.audit_if_denied(call, key, call.principal.authorize(action, key)).await
     }
 
-    /// Fails unless the key's algorithm is enabled and the key has this purpose.
-    pub(super) fn require_usable_for(&self, key: &Key, purpose: Purpose) -> Result<()> {
-        self.algorithms.require(key.algorithm)?;
-        key.record.purpose.require(purpose, &key.name)
+    /// Finds a version of a key that must have this purpose. The version's algorithm must be enabled.
+    pub(super) fn version_for(
+        &self,
+        purpose: Purpose,
+        key: &Key,
+        find: impl FnOnce(&Key) -> Result<&Arc<Version>>,
+    ) -> Result<Arc<Version>> {
+        key.record.purpose.require(purpose, &key.name)?;
+        let version = find(key)?;
+        self.algorithms.require(version.algorithm()).map(|()| version.clone())
     }
 
     /// Activates a version whose time has come. It reads the clock only if one is waiting.
-    fn with_due_version(&self, key: Arc<Key>) -> Arc<Key> {
+    pub(super) fn with_due_version(&self, key: Arc<Key>) -> Arc<Key> {
         match key.next_activation.map(|at| (at, self.replica.activation_time())) {
             Some((at, now)) if at <= now => self.replica.keys.activate(&key, now),
             _ => key,

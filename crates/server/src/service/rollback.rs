@@ -3,11 +3,11 @@
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use super::state::Service;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use crate::audit;
 use crate::error::{Code, Error, Result};
 use crate::model::{KeyRecord, TokenRecord};
-use crate::store::{Record, RowId};
+use crate::store::{EditContext, Record, RowId};
 
 /// The audit log names every row.
 const MAX_NAMES_IN_LOG: usize = 20;

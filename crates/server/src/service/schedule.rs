@@ -7,11 +7,12 @@ use std::{sync::Arc, time::Duration};
 
 use super::import::Import;
 use super::state::Service;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use crate::clock::unix_now;
 use crate::error::{Code, Result};
 use crate::keyring::Key;
 use crate::model::KeyRecord;
+use crate::store::EditContext;
 use crate::store::RowId;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
@@ -33,6 +34,8 @@ impl Service {
             }
             self.repair_if_asked().await;
             for key in self.replica.keys.due(unix_now()) {
+                // Without this, the metrics would count an idle key by its previous version.
+                let key = self.with_due_version(key);
                 let Err(error) = self.make_due_changes(&key).await else { continue };
                 tracing::error!(key = key.name, cause = %error, "a scheduled change failed");
                 if error.code() == Code::Unavailable {
@@ -59,15 +62,15 @@ impl Service {
             self.replica.store.truncate_wal().await;
         }
         // A key that is full, or whose algorithm is not enabled, waits and counts as overdue.
-        if is_due(key.record.next_rotation(), unix_now()) && self.algorithms.includes(key.algorithm)
-        {
-            let secret =
-                self.new_secret(SCHEDULE_ID, Import::default(), Some(key.algorithm)).await?;
-            let rotation = self.rotation(secret, None);
+        let algorithm = key.record.newest_kind().algorithm;
+        if is_due(key.record.next_rotation(), unix_now()) && self.algorithms.includes(algorithm) {
+            let secret = self.new_secret(SCHEDULE_ID, Import::Nothing, None, algorithm).await?;
+            let mut rotation = self.rotation(secret, algorithm);
             let rotate = move |key: &mut KeyRecord, context: EditContext<'_>| {
                 if !is_due(key.next_rotation(), context.now) {
                     return Ok(AuditNote::default());
                 }
+                rotation.notice = key.rotation_notice_seconds;
                 rotation.apply(key, context)
             };
             self.edit_key(change("rotate_key"), rotate).await?;

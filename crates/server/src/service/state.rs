@@ -29,6 +29,8 @@ pub(crate) struct Service {
     pub(super) replica: Arc<Replica>,
     pub(super) audit: Option<AuditLog>,
     pub(super) pool: Pool,
+    /// Held while the wrapping key is made, so that callers who ask at once make only one.
+    pub(super) making_wrapping_key: tokio::sync::Mutex<()>,
 }
 
 impl Service {
@@ -54,6 +56,7 @@ impl Service {
             replica,
             audit,
             pool,
+            making_wrapping_key: Default::default(),
         }))
     }
 
@@ -82,7 +85,14 @@ impl Service {
 
     pub(crate) fn render_metrics(&self) -> Result<String> {
         let Self { metrics, replica, .. } = self;
-        metrics.keys.set(replica.keys.len() as i64);
+        let (counts, migration) = (replica.keys.counts(), &metrics.migration);
+        metrics.keys.set(counts.stored);
+        migration
+            .keys_by_stage
+            .iter()
+            .zip(counts.by_stage)
+            .for_each(|(gauge, keys)| gauge.set(keys));
+        migration.keys_with_classical_version.set(counts.with_classical_version);
         metrics.queue_depth.set(self.pool.depth() as i64);
         metrics.rotations_overdue.set(self.overdue_rotations(unix_now()) as i64);
         metrics.staleness.set(replica.staleness().as_secs_f64());

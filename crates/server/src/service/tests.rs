@@ -7,7 +7,7 @@ use prost::Message;
 use tempfile::TempDir;
 
 use super::import::Import;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use super::{Call, Service};
 use crate::auth::Credentials;
 use crate::clock::unix_now;
@@ -17,6 +17,7 @@ use crate::keyring::Key;
 use crate::model::KeyRecord;
 use crate::operation::{Operation, Transport};
 use crate::replica::Replica;
+use crate::store::EditContext;
 use crate::telemetry::{Metrics, Trace};
 
 /// A service, and a call by its admin.
@@ -55,10 +56,10 @@ async fn a_key_may_have_ten_thousand_versions() {
     tokio::task::spawn_blocking(move || until_done.recv());
 
     let (_directory, service, call) = start().await;
-    let secret = service.new_secret(0, Import::default(), None).await.unwrap();
-    let age = move |key: &mut KeyRecord, EditContext { name, data_key, now }: EditContext<'_>| {
+    let secret = service.new_secret(0, Import::Nothing, None, Default::default()).await.unwrap();
+    let age = move |key: &mut KeyRecord, context: EditContext<'_>| {
         key.rotation_period_seconds = 1;
-        (1..9999).try_for_each(|_| secret.add_to(key, name, data_key, now, 0).map(drop))?;
+        (1..9999).try_for_each(|_| secret.add_to(key, secret.kind(), context, 0).map(drop))?;
         Ok(AuditNote::default())
     };
     service.edit_key(Change::new(&call, "default"), age).await.unwrap();
@@ -118,7 +119,7 @@ async fn a_change_waits_four_seconds_for_the_store() {
     let _busy = service.replica.store.pause_changes().await;
     tokio::time::pause();
     let started = tokio::time::Instant::now();
-    let request = v1::DisableKeyRequest { key: "default".into(), version: 0 };
+    let request = v1::DisableKeyRequest { key: "default".into(), ..Default::default() };
     assert_eq!(service.disable_key(&call, request).await.unwrap_err().code(), Code::Unavailable);
     assert_eq!(started.elapsed().as_secs(), 4);
 }

@@ -7,7 +7,7 @@ use lattisign_proto::v1;
 use super::call::Call;
 use super::page::Page;
 use super::state::Service;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use super::wiped::Wiped;
 use crate::auth::{Action, Grant};
 use crate::clock::unix_now;
@@ -16,6 +16,7 @@ use crate::formats::san::San;
 use crate::model::{Credential, TokenRecord, check_name};
 use crate::pool::Cost;
 use crate::replica::Consistency;
+use crate::store::EditContext;
 use crate::store::generate_token;
 
 /// Every request goes through its token's grants one by one.

@@ -12,7 +12,7 @@ use crate::audit;
 use crate::clock::unix_now;
 use crate::error::{Code, Error, Result};
 use crate::model::{KeyRecord, TokenRecord, is_valid_name};
-use crate::store::{DataKey, Record, StoreError};
+use crate::store::{EditContext, Record, StoreError};
 use crate::telemetry::Trace;
 
 /// With the database down or hanging, a change is refused within five seconds.
@@ -32,13 +32,6 @@ pub(super) struct AuditNote {
     /// 0 means that the change concerns no single version.
     pub(super) version: u32,
     pub(super) detail: String,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct EditContext<'a> {
-    pub(super) name: &'a str,
-    pub(super) data_key: &'a DataKey,
-    pub(super) now: i64,
 }
 
 /// Turns the stored record, if there is one, into the new record.
@@ -111,7 +104,13 @@ impl Service {
                     return unchanged_or_refused.map(|(record, _)| record);
                 }
             };
-        let row = writer.write(name, &record).await?;
+        let row = match writer.write(name, &record).await {
+            Err(refusal @ StoreError::NeedsUpgrade { .. }) => {
+                writer.roll_back().await;
+                return Err(refusal.into());
+            }
+            written => written?,
+        };
         // The line comes before the commit. So a crash may leave a line for a change that was not
         // made, but never a change without a line.
         *is_audited = true;

@@ -8,22 +8,13 @@ use super::call::Call;
 use super::key_request::KeyRequest;
 use super::pipeline::{Outcomes, check_batch_len};
 use super::state::Service;
-use super::transaction::{AuditNote, Change, EditContext};
+use super::transaction::{AuditNote, Change};
 use crate::auth::Action;
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Error, Result};
 use crate::model::KeyRecord;
 use crate::replica::Consistency;
-
-/// Settings that change together. Those that are `None` stay as they are.
-pub(crate) struct KeySettings {
-    pub(crate) min_verifying_version: Option<u32>,
-    pub(crate) min_signing_version: Option<u32>,
-    pub(crate) deletion_allowed: Option<bool>,
-    /// A key that was not created as exportable cannot become so.
-    pub(crate) must_be_exportable: bool,
-    pub(crate) rotation_period_seconds: Option<u32>,
-}
+use crate::store::EditContext;
 
 impl Service {
     pub(crate) fn describe_own_token(&self, call: &Call) -> Result<v1::Token> {
@@ -74,38 +65,13 @@ impl Service {
         }
     }
 
-    pub(crate) async fn configure_key(
-        self: &Arc<Self>,
-        call: &Call,
-        name: &str,
-        wanted: KeySettings,
-    ) -> Result<()> {
-        self.manage(call, name, move |key, EditContext { name, now, .. }| {
-            key.require_not_deleted(name)?;
-            if wanted.must_be_exportable && !key.exportable {
-                let message = "`exportable` is chosen when a key is created, and never changes";
-                return Err(Error::precondition(message));
-            }
-            key.set_min_versions(
-                name,
-                wanted.min_verifying_version,
-                wanted.min_signing_version,
-                now,
-            )?;
-            key.policy.deletion_allowed =
-                wanted.deletion_allowed.unwrap_or(key.policy.deletion_allowed);
-            key.rotation_period_seconds =
-                wanted.rotation_period_seconds.unwrap_or(key.rotation_period_seconds);
-            Ok(format!(
-                "min_decryption_version={} min_encryption_version={} deletion_allowed={} \
-                 rotation_period_seconds={}",
-                key.min_verifying_version(),
-                key.policy.min_signing_version,
-                key.policy.deletion_allowed,
-                key.rotation_period_seconds
-            ))
-        })
-        .await
+    /// A key that was not created as exportable cannot become so.
+    pub(crate) async fn require_exportable(&self, call: &Call, name: &str) -> Result<()> {
+        if !self.find_key(call, Action::Manage, name).await?.record.exportable {
+            let message = "`exportable` is chosen when a key is created, and never changes";
+            return Err(Error::precondition(message));
+        }
+        Ok(())
     }
 
     /// Starts the destruction of the versions below `minimum`.

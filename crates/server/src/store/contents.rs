@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::Connection;
 use super::error::StoreError;
+use super::new_secret::{EditContext, SelfTestedKey};
 use super::record::{Record, Row};
 use super::schema;
 use super::seal::Field::Bytes;
 use super::seal::{DataKey, MasterKey};
-use super::secret::SelfTestedKey;
+use super::secret::VersionKey;
 use crate::clock::unix_now;
 use crate::error::SetupError;
 use crate::model::{Credential, KeyRecord, TokenRecord};
@@ -19,6 +20,9 @@ use crate::model::{Credential, KeyRecord, TokenRecord};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Contents {
+    /// A backup has it in its first line.
+    #[serde(skip)]
+    pub(crate) format: usize,
     pub(crate) keys: BTreeMap<String, KeyRecord>,
     pub(crate) tokens: BTreeMap<String, TokenRecord>,
 }
@@ -46,11 +50,13 @@ impl Contents {
         const NAME: &str = "default";
         let secret = PrivateKey::generate(Algorithm::default()).map_err(Into::into);
         let mut key = KeyRecord::new(Algorithm::default());
+        let context = EditContext { name: NAME, data_key, now: unix_now() };
         secret
-            .and_then(|secret| SelfTestedKey::new(secret, backend))
-            .and_then(|secret| secret.add_to(&mut key, NAME, data_key, unix_now(), 0))
+            .and_then(|secret| SelfTestedKey::new(VersionKey::Private(secret), backend))
+            .and_then(|secret| secret.add_to(&mut key, secret.kind(), context, 0))
             .map_err(|error| SetupError(error.message()))?;
         Ok(Self {
+            format: schema::FORMAT,
             keys: [(NAME.into(), key)].into(),
             tokens: [(ADMIN.into(), admin_token(token, data_key))].into(),
         })
@@ -60,7 +66,8 @@ impl Contents {
         from: &mut Connection,
         data_key: &DataKey,
     ) -> Result<Self, StoreError> {
-        let mut contents = Self::default();
+        let mut contents =
+            Self { format: schema::check_format(from.format().await?)?, ..Self::default() };
         let accept = |row: Row| {
             match row.kind.as_str() {
                 KeyRecord::KIND => _ = contents.keys.insert(row.name.clone(), row.open(data_key)?),
@@ -79,7 +86,7 @@ impl Contents {
         master: &MasterKey,
         data_key: &DataKey,
     ) -> Result<(), StoreError> {
-        schema::migrate(to, 0).await?;
+        schema::migrate(to, 0, self.format).await?;
         to.run("UPDATE lattisign_store SET revision = 1").await?;
         self.write(to, 1, master, data_key).await
     }

@@ -23,8 +23,11 @@ pub(crate) enum StoreError {
     Damaged(String),
     #[error("it has format {found}, and this program reads up to {known}; use a newer lattisign")]
     NewerFormat { found: usize, known: usize },
-    #[error("it has a key of the unknown algorithm {0}; use a newer lattisign")]
-    UnknownAlgorithm(String),
+    #[error(
+        "this needs stored format {needed}, and the database has format {found}; once every \
+         replica runs this release, run `lattisign store upgrade`"
+    )]
+    NeedsUpgrade { found: usize, needed: usize },
     #[error("it was sealed under another master key; name the right one with --master-key-file")]
     WrongMasterKey,
     #[error("it was replaced by a different store; restart the server")]
@@ -102,10 +105,13 @@ impl From<StoreError> for SetupError {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        if let StoreError::Damaged(_) | StoreError::Random(_) = error {
-            return Self::internal(error);
+        match error {
+            StoreError::Damaged(_) | StoreError::Random(_) => Self::internal(error),
+            StoreError::NeedsUpgrade { .. } => Self::Precondition(error.to_string()),
+            _ => {
+                tracing::error!(cause = %error, "cannot write to the store");
+                Self::StoreUnwritable
+            }
         }
-        tracing::error!(cause = %error, "cannot write to the store");
-        Self::StoreUnwritable
     }
 }

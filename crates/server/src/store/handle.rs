@@ -30,14 +30,15 @@ pub(crate) struct Unlocked {
 }
 
 impl Store {
-    /// Opens the store for a server. Creates it if there is none, and updates its format.
+    /// Opens the store for a server. Creates it if there is none. The format stays as it is, so
+    /// that older replicas go on and the older release can come back.
     pub(crate) async fn open(config: &Config) -> Result<Self, SetupError> {
         let location = Location::of(config)?;
         let lock = location.file().map(|_| files::lock_directory(&config.data_dir)).transpose()?;
         let is_new =
             create_if_missing(&location, config).await.map_err(|error| location.explain(error))?;
         let store = Self { is_new, ..Self::connect(location, config, lock).await? };
-        store.upgrade().await.map_err(|error| store.explain(error))?;
+        store.use_wal().await.map_err(|error| store.explain(error))?;
         Ok(store)
     }
 
@@ -78,16 +79,23 @@ impl Store {
         }
     }
 
-    pub(crate) async fn upgrade(&self) -> Result<(), StoreError> {
+    /// Lets readers of an SQLite store go on during a change.
+    pub(crate) async fn use_wal(&self) -> Result<(), StoreError> {
+        if self.is_shared() {
+            return Ok(());
+        }
+        let mut writer = self.writer.lock().await;
+        writer.as_mut().expect("the store was just opened").run("PRAGMA journal_mode = WAL").await
+    }
+
+    /// Raises the format to the newest, and returns the one that it found.
+    pub(crate) async fn upgrade(&self) -> Result<usize, StoreError> {
         let mut writer = self.writer.lock().await;
         let connection = writer.as_mut().expect("the store was just opened");
-        if !self.is_shared() {
-            connection.run("PRAGMA journal_mode = WAL").await?;
-        }
         connection.begin_setup().await?;
-        let format = schema::check_format(connection.format().await?)?;
-        schema::migrate(connection, format).await?;
-        connection.run("COMMIT").await
+        let found = schema::check_format(connection.format().await?)?;
+        schema::migrate(connection, found, schema::FORMAT).await?;
+        connection.run("COMMIT").await.map(|()| found)
     }
 
     /// Whether other replicas may be changing the store.

@@ -12,6 +12,9 @@ pub(crate) trait Record:
     Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
     const KIND: &str;
+
+    /// The oldest stored format that can hold this record.
+    fn format(&self) -> usize;
 }
 
 /// A record as the database holds it.
@@ -93,8 +96,16 @@ impl Row {
 
 impl Record for KeyRecord {
     const KIND: &str = "key";
+
+    fn format(&self) -> usize {
+        KeyRecord::format(self)
+    }
 }
 
 impl Record for TokenRecord {
     const KIND: &str = "token";
+
+    fn format(&self) -> usize {
+        1
+    }
 }

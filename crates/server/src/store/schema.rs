@@ -6,7 +6,9 @@ use super::seal::Field;
 
 /// Entry `n` takes a store from format `n` to `n + 1`. Released entries never change. An entry
 /// is empty if its format only adds a field to a record.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[TABLES, ""];
+
+const TABLES: &str = "
     CREATE TABLE lattisign_store (
         format BIGINT NOT NULL,
         revision BIGINT NOT NULL,
@@ -23,7 +25,7 @@ const MIGRATIONS: &[&str] = &["
         PRIMARY KEY (kind, name)
     );
     CREATE INDEX lattisign_records_by_revision ON lattisign_records (revision);
-"];
+";
 
 pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
@@ -38,9 +40,13 @@ pub(crate) fn check_format(format: i64) -> Result<usize, StoreError> {
     }
 }
 
-/// Brings a store of format `from` (0 if it is empty) up to date. Call it in a transaction.
-pub(super) async fn migrate(connection: &mut Connection, from: usize) -> Result<(), StoreError> {
-    for (done, migration) in MIGRATIONS.iter().enumerate().skip(from) {
+/// Raises a store of format `from` (0 if it is empty) to the format `to`. Call it in a transaction.
+pub(super) async fn migrate(
+    connection: &mut Connection,
+    from: usize,
+    to: usize,
+) -> Result<(), StoreError> {
+    for (done, migration) in MIGRATIONS.iter().enumerate().take(to).skip(from) {
         connection.run(migration).await?;
         let format = [Field::Number(done as i64 + 1)];
         connection.execute("UPDATE lattisign_store SET format = $1", &format).await?;

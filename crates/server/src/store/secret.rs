@@ -1,54 +1,38 @@
 //! A version's secret, sealed to its key's name, its number and its algorithm.
 
+use std::sync::Arc;
+
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use lattisign_core::{Algorithm, Backend, Input, PrivateKey, Randomness};
+use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey};
 use zeroize::Zeroizing;
 
 use super::error::StoreError;
 use super::record::Record;
 use super::seal::Field::{Number, Text};
 use super::seal::{DataKey, Field};
-use crate::error::{Error, Result};
-use crate::model::{KeyRecord, SealedSecret, SecretForm};
+use crate::model::{KeyRecord, SealedSecret, SecretForm, VersionRecord};
 
-/// A private key that has been seen to work with its public key. Only such a key is stored.
-pub(crate) struct SelfTestedKey(PrivateKey, Backend);
+/// What the server has of one version.
+#[derive(Clone)]
+pub(crate) enum VersionKey {
+    Private(PrivateKey),
+    /// The version only verifies.
+    Public(Arc<PublicKey>),
+}
 
-impl SelfTestedKey {
-    pub(crate) fn new(secret: PrivateKey, backend: Backend) -> Result<Self> {
-        let public = secret.public_key(backend);
-        let works = if secret.algorithm().is_kem() {
-            let sent = public.encapsulate(backend)?;
-            secret.decapsulate(&sent.ciphertext, backend)? == sent.shared_secret
-        } else {
-            let input = Input::message(b"lattisign self-test");
-            let signature = secret.sign(input, Randomness::Hedged, backend)?.signature;
-            public.verify(input, &signature, backend).is_ok()
-        };
-        if !works {
-            return Err(Error::internal("a new key failed its test"));
-        }
-        Ok(Self(secret, backend))
-    }
-
+impl VersionKey {
     pub(crate) fn algorithm(&self) -> Algorithm {
-        self.0.algorithm()
+        match self {
+            Self::Private(key) => key.algorithm(),
+            Self::Public(key) => key.algorithm(),
+        }
     }
 
-    /// Seals this secret as the next version of `record`, and returns that version's number.
-    pub(crate) fn add_to(
-        &self,
-        record: &mut KeyRecord,
-        name: &str,
-        data_key: &DataKey,
-        now: i64,
-        delay: u32,
-    ) -> Result<u32> {
-        let seal = |version| {
-            let context = SealContext { key: name, version, algorithm: self.algorithm() };
-            Ok(context.seal(&self.0, data_key, self.1)?)
-        };
-        record.add_version(name, seal, now, delay)
+    pub(crate) fn public_key(&self, backend: Backend) -> Arc<PublicKey> {
+        match self {
+            Self::Private(key) => Arc::new(key.public_key(backend)),
+            Self::Public(key) => key.clone(),
+        }
     }
 }
 
@@ -60,19 +44,25 @@ pub(crate) struct SealContext<'a> {
     pub(crate) algorithm: Algorithm,
 }
 
-impl SealContext<'_> {
-    fn seal(
+impl<'a> SealContext<'a> {
+    pub(crate) fn of(key: &'a str, record: &KeyRecord, version: &VersionRecord) -> Self {
+        Self { key, version: version.version, algorithm: record.kind_of(version).algorithm }
+    }
+
+    pub(super) fn seal(
         self,
-        secret: &PrivateKey,
+        secret: &VersionKey,
         key: &DataKey,
         backend: Backend,
     ) -> Result<SealedSecret, StoreError> {
-        match secret.seed() {
-            Some(seed) => self.seal_bytes(SecretForm::Seed, seed, key),
-            None => {
-                let expanded = secret.to_bytes(backend);
-                self.seal_bytes(SecretForm::PrivateKey, &expanded, key)
+        match secret {
+            VersionKey::Public(public) => {
+                self.seal_bytes(SecretForm::PublicKey, public.as_bytes(), key)
             }
+            VersionKey::Private(private) => match private.seed() {
+                Some(seed) => self.seal_bytes(SecretForm::Seed, seed, key),
+                None => self.seal_bytes(SecretForm::PrivateKey, &private.to_bytes(backend), key),
+            },
         }
     }
 
@@ -81,11 +71,16 @@ impl SealContext<'_> {
         secret: &SealedSecret,
         key: &DataKey,
         backend: Backend,
-    ) -> Result<PrivateKey, StoreError> {
-        let bytes = self.open_bytes(secret, key)?;
+    ) -> Result<VersionKey, StoreError> {
+        let (bytes, algorithm) = (self.open_bytes(secret, key)?, self.algorithm);
         let opened = match secret.form {
-            SecretForm::Seed => PrivateKey::from_seed(self.algorithm, &bytes),
-            SecretForm::PrivateKey => PrivateKey::from_bytes(self.algorithm, &bytes, backend),
+            SecretForm::Seed => PrivateKey::from_seed(algorithm, &bytes).map(VersionKey::Private),
+            SecretForm::PrivateKey => {
+                PrivateKey::from_bytes(algorithm, &bytes, backend).map(VersionKey::Private)
+            }
+            SecretForm::PublicKey => {
+                PublicKey::from_bytes(algorithm, &bytes).map(Arc::new).map(VersionKey::Public)
+            }
         };
         opened.map_err(|_| StoreError::damaged_row(KeyRecord::KIND, self.key))
     }
@@ -112,26 +107,22 @@ impl SealContext<'_> {
         let form = match form {
             SecretForm::Seed => "seed",
             SecretForm::PrivateKey => "private_key",
+            SecretForm::PublicKey => "public_key",
         };
         [Text(self.key), Number(self.version.into()), Text(self.algorithm.name()), Text(form)]
     }
 }
 
 impl KeyRecord {
-    pub(crate) fn parse_algorithm(&self) -> Result<Algorithm, StoreError> {
-        self.algorithm.parse().map_err(|_| StoreError::UnknownAlgorithm(self.algorithm.clone()))
-    }
-
     pub(crate) fn reseal(
         &mut self,
         name: &str,
         old: &DataKey,
         new: &DataKey,
     ) -> Result<(), StoreError> {
-        let algorithm = self.parse_algorithm()?;
-        for version in &mut self.versions {
-            let context = SealContext { key: name, version: version.version, algorithm };
-            if let Some(secret) = &mut version.secret {
+        for index in 0..self.versions.len() {
+            let context = SealContext::of(name, self, &self.versions[index]);
+            if let Some(secret) = &mut self.versions[index].secret {
                 *secret =
                     context.seal_bytes(secret.form, &context.open_bytes(secret, old)?, new)?;
             }
@@ -147,10 +138,9 @@ impl KeyRecord {
         other: &Self,
         key: &DataKey,
     ) -> Result<(), StoreError> {
-        let algorithm = self.parse_algorithm()?;
-        for (ours, theirs) in self.versions.iter_mut().zip(&other.versions) {
-            let context = SealContext { key: name, version: ours.version, algorithm };
-            if let (Some(ours), Some(theirs)) = (&mut ours.secret, &theirs.secret)
+        for (index, theirs) in other.versions.iter().enumerate().take(self.versions.len()) {
+            let context = SealContext::of(name, self, &self.versions[index]);
+            if let (Some(ours), Some(theirs)) = (&mut self.versions[index].secret, &theirs.secret)
                 && ours != theirs
                 && let Ok(their_bytes) = context.open_bytes(theirs, key)
                 && verify_slices_are_equal(&context.open_bytes(ours, key)?, &their_bytes).is_ok()
@@ -166,9 +156,10 @@ impl KeyRecord {
 fn a_secret_is_bound_to_its_name_version_and_algorithm() {
     let (data_key, backend) = (DataKey::generate().unwrap(), Backend::portable());
     let context = SealContext { key: "a", version: 1, algorithm: Algorithm::ML_DSA_44 };
-    let secret = PrivateKey::from_seed(context.algorithm, &[7; 32]).unwrap();
+    let secret = VersionKey::Private(PrivateKey::from_seed(context.algorithm, &[7; 32]).unwrap());
     let sealed = context.seal(&secret, &data_key, backend).unwrap();
-    assert_eq!(context.open(&sealed, &data_key, backend).unwrap().seed(), secret.seed());
+    let opened = context.open(&sealed, &data_key, backend).unwrap();
+    assert_eq!(opened.public_key(backend), secret.public_key(backend));
     for other in [
         SealContext { key: "b", ..context },
         SealContext { version: 2, ..context },

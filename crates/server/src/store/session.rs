@@ -8,6 +8,7 @@ use super::connection::Connection;
 use super::error::StoreError;
 use super::handle::{Store, Unlocked};
 use super::record::{Record, Row};
+use super::schema;
 use super::seal::Field::{Number, Text};
 
 /// A point in a store's history.
@@ -137,10 +138,24 @@ impl Writer<'_> {
         name: &str,
         record: &R,
     ) -> Result<Row, StoreError> {
+        self.require_format(record.format()).await?;
         let Position { unlocked, revision } = &self.position;
         let row = Row::new(name, record, *revision, &unlocked.data_key);
         self.connection.put(std::slice::from_ref(&row)).await?;
         Ok(row)
+    }
+
+    /// One server has an SQLite store, so it may raise the format. On PostgreSQL that would stop
+    /// the replicas of the older release.
+    async fn require_format(&mut self, needed: usize) -> Result<(), StoreError> {
+        if needed == 1 {
+            return Ok(());
+        }
+        let found = schema::check_format(self.connection.format().await?)?;
+        if found < needed && matches!(self.connection, Connection::Postgres(_)) {
+            return Err(StoreError::NeedsUpgrade { found, needed });
+        }
+        schema::migrate(&mut self.connection, found, needed).await
     }
 
     /// Calls `then` once the change is on disk, and before the next change begins.

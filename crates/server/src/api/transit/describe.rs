@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use base64_simd::STANDARD;
-use lattisign_core::Algorithm;
+use lattisign_core::Family;
 use lattisign_proto::{MAX_BATCH_ITEMS, v1};
 use serde_json::{Map, Value, json};
 
+use super::key_type;
 use super::reply::{Reply, timestamp};
 use crate::error::{Error, Result};
 use crate::keyring::Key;
@@ -16,7 +17,7 @@ use crate::service::{Call, Service};
 pub(super) async fn key(service: &Service, call: &Call, name: &str) -> Result<Reply> {
     let key = undeleted(service, call, name).await?;
     let public_keys = newest_public_keys(service, call, &key).await?;
-    let (record, (kind, parameter_set)) = (&key.record, key_type(key.algorithm));
+    let (record, (kind, parameter_set)) = (&key.record, key_type::of(key.algorithm()));
     let mut data = json!({
         "name": name,
         "type": kind,
@@ -36,13 +37,16 @@ pub(super) async fn key(service: &Service, call: &Call, name: &str) -> Result<Re
         "supports_decryption": false,
         "supports_derivation": false,
     });
+    if record.imported {
+        data["imported_key_allow_rotation"] = true.into();
+    }
     if let Some(parameter_set) = parameter_set {
         data["parameter_set"] = parameter_set.into();
     }
     data["keys"] = by_version(&public_keys, |public| {
         json!({
-            "name": key.algorithm.name().to_ascii_lowercase(),
-            "public_key": STANDARD.encode_to_string(&public.public_key),
+            "name": key_type::version_name(record.algorithm_of(public.version)),
+            "public_key": default_form(&key, public),
             "creation_time": timestamp(record.versions[public.version as usize - 1].created_at),
             "certificate_chain": "",
             "hybrid_public_key": "",
@@ -63,17 +67,14 @@ pub(super) async fn export(
     format: &str,
 ) -> Result<Reply> {
     let key = undeleted(service, call, name).await?;
-    let encode: fn(&v1::GetPublicKeyResponse) -> Value = match format {
-        "" | "raw" => |public| STANDARD.encode_to_string(&public.public_key).into(),
-        "pem" | "der" if key.algorithm.oid().is_none() => {
-            return Err(Error::invalid(format!("{} has only the format `raw`", key.algorithm)));
-        }
-        "pem" => |public| public.pem.trim_end().into(),
-        "der" => |public| {
-            String::from_iter(public.pem.lines().filter(|line| !line.starts_with('-'))).into()
-        },
-        _ => return Err(Error::invalid("invalid format: it is `raw`, `der` or `pem`")),
+    let encode = |public: &v1::GetPublicKeyResponse| match format {
+        "" | "raw" => default_form(&key, public).into(),
+        "pem" => public.pem.trim_end().into(),
+        _ => String::from_iter(public.pem.lines().filter(|line| !line.starts_with('-'))).into(),
     };
+    if !["", "raw", "pem", "der"].contains(&format) {
+        return Err(Error::invalid("invalid format: it is `raw`, `der` or `pem`"));
+    }
     let (public_keys, warning) = match version {
         None => {
             let all = newest_public_keys(service, call, &key).await?;
@@ -89,7 +90,12 @@ pub(super) async fn export(
             (vec![service.run(call, request).await?], None)
         }
     };
-    let mut data = json!({"name": name, "type": key_type(key.algorithm).0});
+    if let ("pem" | "der", Some(raw)) =
+        (format, public_keys.iter().find(|public| public.pem.is_empty()))
+    {
+        return Err(Error::invalid(format!("{} has only the format `raw`", raw.algorithm)));
+    }
+    let mut data = json!({"name": name, "type": key_type::of(key.algorithm()).0});
     data["keys"] = by_version(&public_keys, encode);
     Ok(Reply::new(data, public_keys.len()).warning(warning))
 }
@@ -118,11 +124,11 @@ async fn newest_public_keys(
     outcomes.filter(|outcome| !matches!(outcome, Err(Error::VersionUnusable { .. }))).collect()
 }
 
-/// Vault's `type` and `parameter_set`. Algorithms that it lacks go by their own names.
-fn key_type(algorithm: Algorithm) -> (String, Option<&'static str>) {
-    match algorithm.name().strip_prefix("ML-DSA-") {
-        Some(set) => ("ml-dsa".into(), Some(set)),
-        None => (algorithm.name().to_ascii_lowercase(), None),
+/// Vault gives ECDSA and RSA keys as PEM, and the others as base64.
+fn default_form(key: &Key, public: &v1::GetPublicKeyResponse) -> String {
+    match key.record.algorithm_of(public.version).family() {
+        Some(Family::Ecdsa(_) | Family::Rsa(_)) => public.pem.clone(),
+        Some(Family::Ed25519) | None => STANDARD.encode_to_string(&public.public_key),
     }
 }
 

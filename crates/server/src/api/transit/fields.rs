@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData, time::Duration};
 
+use base64_simd::{Base64, STANDARD};
 use bytes::Bytes;
 use http::Uri;
 use lattisign_proto::{MAX_BATCH_ITEMS, json};
@@ -183,4 +184,18 @@ pub(super) fn check_repeated_name(repeated: Option<&str>, in_path: &str) -> Resu
         }
         _ => Ok(()),
     }
+}
+
+pub(super) fn base64(field: &str, text: &str) -> Result<Bytes> {
+    from_base64(&STANDARD, text).ok_or_else(|| {
+        Error::invalid(format!(
+            "unable to decode {field} as base64: it must be standard and padded"
+        ))
+    })
+}
+
+/// Vault skips line breaks, so scripts give it the wrapped output of `base64`.
+pub(super) fn from_base64(encoding: &Base64, text: &str) -> Option<Bytes> {
+    let unwrapped = |_| encoding.decode_to_vec(text.replace(['\r', '\n'], ""));
+    encoding.decode_to_vec(text).or_else(unwrapped).ok().map(Bytes::from)
 }

@@ -7,17 +7,14 @@ use lattisign_proto::v1;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::describe;
 use super::fields::{
     Flag, Period, Query, Text, Unknown, Unsupported, Version, check_repeated_name,
 };
 use super::reply::Reply;
+use super::{describe, key_type};
 use crate::api::codec::text_cost;
 use crate::error::{Error, Result};
-use crate::service::{Call, KeySettings, Service};
-
-const HOW_TO_NAME_A_TYPE: &str = "give `type` `ml-dsa` with `parameter_set` 44, 65 or 87, or the \
-     name of a signature algorithm, such as `mldsa-65` or `MLDSA65-Ed25519-SHA512`";
+use crate::service::{Call, Service};
 
 #[derive(Deserialize)]
 #[expect(dead_code, reason = "reading an unsupported option is what refuses it")]
@@ -42,26 +39,12 @@ pub(super) struct Creation {
 
 impl Creation {
     fn algorithm(&self) -> Result<Algorithm> {
-        let refuse = |why: &str| Error::invalid(format!("{why}: {HOW_TO_NAME_A_TYPE}"));
-        let kind = self.r#type.as_deref().unwrap_or_default().to_ascii_lowercase();
-        let set = self.parameter_set.as_ref().map_or("", |Text(set)| set);
         let halves = [&self.hybrid_key_type_ec, &self.hybrid_key_type_pqc];
-        if kind == "hybrid" || halves.into_iter().flatten().any(|half| !half.is_empty()) {
-            return Err(refuse("Vault's own `hybrid` keys are not supported"));
+        if halves.into_iter().flatten().any(|half| !half.is_empty()) {
+            return Err(key_type::refusal(key_type::OWN_HYBRIDS));
         }
-        let name = match kind.as_str() {
-            "" => return Err(refuse("the default key type, AES, is not supported")),
-            "ml-dsa" if ["44", "65", "87"].contains(&set) => format!("ml-dsa-{set}"),
-            "ml-dsa" => return Err(refuse("`parameter_set` is missing or unknown")),
-            kind => kind.replacen("mldsa-", "ml-dsa-", 1),
-        };
-        let algorithm = name.parse::<Algorithm>().ok().filter(|algorithm| !algorithm.is_kem());
-        let algorithm =
-            algorithm.ok_or_else(|| refuse(&format!("unsupported key type `{kind:.64}`")))?;
-        if !set.is_empty() && name.strip_prefix("ml-dsa-") != Some(set) {
-            return Err(refuse("`parameter_set` does not agree with `type`"));
-        }
-        Ok(algorithm)
+        let set = self.parameter_set.as_ref().map_or("", |Text(set)| set);
+        key_type::parse(self.r#type.as_deref().unwrap_or_default(), set)
     }
 }
 
@@ -93,7 +76,7 @@ pub(super) async fn create(
             }
             warnings.push(format!("key {name} already existed"));
             let settings =
-                (old.algorithm, old.record.exportable, old.record.rotation_period_seconds);
+                (old.algorithm(), old.record.exportable, old.record.rotation_period_seconds);
             if settings != (algorithm, exportable, rotation_period_seconds) {
                 warnings.push("it keeps its type and settings, which differ from these".into());
             }
@@ -148,14 +131,18 @@ pub(super) async fn configure(
 ) -> Result<Reply> {
     check_repeated_name(fields.name.as_deref(), name)?;
     let exportable = fields.exportable.map(|Flag(set)| set);
-    let settings = KeySettings {
+    if exportable == Some(true) {
+        service.require_exportable(call, name).await?;
+    }
+    let request = v1::UpdateKeyRequest {
+        key: name.into(),
         min_verifying_version: fields.min_decryption_version.map(|Version(number)| number),
         min_signing_version: fields.min_encryption_version.map(|Version(number)| number),
         deletion_allowed: fields.deletion_allowed.map(|Flag(set)| set),
-        must_be_exportable: exportable == Some(true),
         rotation_period_seconds: fields.auto_rotate_period.map(|Period(seconds)| seconds),
+        ..Default::default()
     };
-    service.configure_key(call, name, settings).await?;
+    service.update_key(call, request).await?;
     let reply = changed(service, call, name).await;
     // Clients send `false` when their user said nothing, so it must not fail the other settings.
     let stays = matches!(&reply, Reply::Data { data, .. } if data["exportable"] == true);

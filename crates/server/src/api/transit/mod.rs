@@ -2,6 +2,8 @@
 
 mod describe;
 mod fields;
+mod import;
+mod key_type;
 mod keys;
 mod reply;
 mod route;
@@ -27,18 +29,13 @@ pub(super) use reply::error_response;
 use route::{Route, TransitEndpoint};
 use system::BEARER;
 
-/// Everything under Vault's paths is answered in Vault's format, even what is not supported.
-pub(super) fn serves(path: &str) -> bool {
-    ["/v1/transit/", "/v1/sys/", "/v1/auth/"].iter().any(|prefix| path.starts_with(prefix))
-}
-
 pub(super) fn route<'a>(
     state: &ApiState,
     uri: &'a Uri,
     request: &mut Request,
 ) -> ControlFlow<Response, (Operation, impl Endpoint + use<'a>)> {
     adopt_vault_token(&mut request.head.headers);
-    ControlFlow::Break(match Route::of(&request.head.method, uri) {
+    ControlFlow::Break(match Route::of(&state.mounts, &request.head.method, uri) {
         // Every reply has a request id, by which the call must be found in the logs.
         Route::Service(endpoint) => match request.trace.with_request_id() {
             Ok(trace) => {
@@ -83,6 +80,15 @@ impl TransitEndpoint<'_> {
                 unknown.append(&mut fields.unknown);
                 keys::create(service, call, name, fields).await
             }
+            Self::Import(name) | Self::ImportVersion(name) => {
+                let mut fields: import::Fields = decode(exchange, body).await?;
+                unknown.append(&mut fields.unknown);
+                match self {
+                    Self::Import(_) => import::key(service, call, name, fields).await,
+                    _ => import::version(service, call, name, fields).await,
+                }
+            }
+            Self::WrappingKey => import::wrapping_key(service, call).await,
             Self::Read(name) => describe::key(service, call, name).await,
             Self::List => keys::list(service, call, &mut query).await,
             Self::Rotate(name) => keys::rotate(service, call, name).await,

@@ -5,6 +5,7 @@ use http::{Method, StatusCode, Uri};
 
 use super::fields::{Flag, Query, Text};
 use super::system::Status;
+use crate::api::mounts::Mounts;
 use crate::operation::Operation;
 
 pub(super) enum Route<'a> {
@@ -17,6 +18,9 @@ pub(super) enum Route<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum TransitEndpoint<'a> {
     Create(&'a str),
+    Import(&'a str),
+    ImportVersion(&'a str),
+    WrappingKey,
     Read(&'a str),
     List,
     Rotate(&'a str),
@@ -45,10 +49,12 @@ enum Verb {
 }
 
 impl<'a> Route<'a> {
-    pub(super) fn of(method: &Method, uri: &'a Uri) -> Self {
+    pub(super) fn of(mounts: &Mounts, method: &Method, uri: &'a Uri) -> Self {
         let path = uri.path();
         // This keeps one segment more than the longest route has, so a longer path matches no route.
-        let segments: Vec<_> = path.trim_end_matches('/').split('/').skip(2).take(6).collect();
+        let (mount, rest) = mounts.split(path).unwrap_or_default();
+        let segments: Vec<_> =
+            [mount].into_iter().chain(rest.trim_end_matches('/').split('/')).take(6).collect();
         let verb = match method.as_str() {
             "GET" if asks_for_list(uri) => Some(Verb::List),
             "GET" | "HEAD" => Some(Verb::Read),
@@ -75,6 +81,11 @@ impl<'a> Route<'a> {
             (Read, ["transit", "keys", key]) => TransitEndpoint::Read(key),
             (Delete, ["transit", "keys", key]) => TransitEndpoint::Delete(key),
             (Write, ["transit", "keys", key, "rotate"]) => TransitEndpoint::Rotate(key),
+            (Write, ["transit", "keys", key, "import"]) => TransitEndpoint::Import(key),
+            (Write, ["transit", "keys", key, "import_version"]) => {
+                TransitEndpoint::ImportVersion(key)
+            }
+            (Read, ["transit", "wrapping_key"]) => TransitEndpoint::WrappingKey,
             (Write, ["transit", "keys", key, "config"]) => TransitEndpoint::Configure(key),
             (Write, ["transit", "keys", key, "trim"]) => TransitEndpoint::Trim(key),
             (Read, ["transit", "export", "public-key", key, version @ ..]) if version.len() < 2 => {
@@ -112,10 +123,11 @@ impl<'a> Route<'a> {
 impl TransitEndpoint<'_> {
     pub(super) fn operation(self) -> Operation {
         match self {
-            Self::Create(_) => Operation::CreateKey,
+            Self::Create(_) | Self::Import(_) => Operation::CreateKey,
             Self::Read(_) => Operation::GetKey,
             Self::List => Operation::ListKeys,
-            Self::Rotate(_) => Operation::RotateKey,
+            Self::Rotate(_) | Self::ImportVersion(_) => Operation::RotateKey,
+            Self::WrappingKey => Operation::GetWrappingKey,
             Self::Configure(_) => Operation::UpdateKey,
             Self::Trim(_) | Self::Delete(_) => Operation::DestroyKey,
             Self::Export(..) => Operation::GetPublicKey,
@@ -127,7 +139,10 @@ impl TransitEndpoint<'_> {
 
     pub(super) fn has_fields(self) -> bool {
         use TransitEndpoint::*;
-        matches!(self, Create(_) | Configure(_) | Trim(_) | Sign(_) | Verify(_))
+        matches!(
+            self,
+            Create(_) | Import(_) | ImportVersion(_) | Configure(_) | Trim(_) | Sign(_) | Verify(_)
+        )
     }
 }
 

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::reply::Reply;
 use super::route::SigningPath;
-use super::signing_fields::{Input, Item, Options, SigningFields};
+use super::signing_fields::{Item, Options, SigningFields};
 use crate::api::exchange::Exchange;
 use crate::error::{Code, Error, Result};
 use crate::operation::Operation;
-use crate::service::KeyRequest;
+use crate::service::{KeyRequest, TransitInput, TransitSign, TransitVerify};
 
 pub(super) async fn sign(
     exchange: &mut Exchange<'_>,
@@ -21,17 +21,13 @@ pub(super) async fn sign(
         return Err(Error::invalid("`signature` goes with verify, not with sign"));
     }
     // The version is pinned, so that a rotation from now on cannot make another version sign this mu.
-    if options.is_mu
+    if options.is_mu()
         && options.version == 0
         && exchange.service.has_one_version(exchange.call, path.key).await?
     {
         options.version = 1;
     }
-    let request = |item: &Item| {
-        let Input { message, mu, context } = options.input(item)?;
-        let (key, version) = (path.key.into(), options.version);
-        Ok(v1::SignRequest { key, message, mu, context, version, ..Default::default() })
-    };
+    let request = |item| options.input(path.key, item).map(TransitSign);
     let requests = items.iter().map(request).collect();
     let outcomes = run(exchange, path.key, &options, requests).await?;
     let result = |outcome: Result<v1::SignResponse>| {
@@ -52,19 +48,10 @@ pub(super) async fn verify(
     if items.iter().any(|item| item.signature.is_none()) {
         return Err(Error::invalid("no `signature` was given to verify"));
     }
-    let request = |item: &Item| {
-        let Input { message, mu, context } = options.input(item)?;
+    let request = |item| {
+        let input = options.input(path.key, item)?;
         let (version, signature) = options.read_signature(item)?;
-        let key = path.key.into();
-        Ok(v1::VerifyRequest {
-            key,
-            message,
-            mu,
-            context,
-            version,
-            signature,
-            ..Default::default()
-        })
+        Ok(TransitVerify { input: TransitInput { version, ..input }, signature })
     };
     let requests = items.iter().map(request).collect();
     let outcomes = run(exchange, path.key, &options, requests).await?;

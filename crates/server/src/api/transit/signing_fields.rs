@@ -1,21 +1,20 @@
 //! The body of a call to sign or to verify, and the text form of a signature.
 
+use std::sync::Arc;
+
 use base64_simd::{Base64, STANDARD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
+use lattisign_core::{ClassicalHash, Padding, PreHash, SaltLength};
 use serde::Deserialize;
 
-use super::fields::{Batch, Flag, Text, Unsupported, Version, check_repeated_name};
+use super::fields::{
+    Batch, Flag, Text, Unsupported, Version, base64, check_repeated_name, from_base64,
+};
 use super::route::SigningPath;
 use crate::error::{Error, Result};
+use crate::service::{TransitInput, TransitOptions};
 
-const MU: &str = "mldsa-mu";
 const PREFIX: &str = "vault:v";
-
-/// As in Vault, these mean nothing to a key that signs the message itself.
-const HASHES: [&str; 11] = [
-    "", "none", "sha1", "sha2-224", "sha2-256", "sha2-384", "sha2-512", "sha3-224", "sha3-256",
-    "sha3-384", "sha3-512",
-];
 
 pub(super) type SigningFields = Fields<Batch<Item>>;
 /// Some clients use one class for a call and for the items of its batch, so both have every field.
@@ -41,27 +40,20 @@ pub(super) struct Fields<B> {
     marshaling_algorithm: Option<String>,
     hmac: Option<Unsupported>,
     cmac: Option<Unsupported>,
-    // These options are for RSA and CMAC, but some clients send them with every key.
     signature_algorithm: Option<Text>,
     salt_length: Option<Text>,
+    // This option is for CMAC, but some clients send it with every key.
     mac_length: Option<Text>,
 }
 
 /// What holds for every item of a call.
 pub(super) struct Options {
     pub(super) is_batch: bool,
-    pub(super) is_mu: bool,
     /// 0 means the latest version.
     pub(super) version: u32,
     /// Items that have no context of their own use this one.
     context: Bytes,
-    is_jws: bool,
-}
-
-pub(super) struct Input {
-    pub(super) message: Option<Bytes>,
-    pub(super) mu: Option<Bytes>,
-    pub(super) context: Bytes,
+    signing: Arc<TransitOptions>,
 }
 
 impl<B> Fields<B> {
@@ -69,24 +61,26 @@ impl<B> Fields<B> {
     fn options(&self, in_path: Option<&str>) -> Result<Options> {
         refuse_derivation(self.context.as_deref())?;
         let hashes = [&self.urlalgorithm, &self.hash_algorithm, &self.algorithm];
-        let hash = in_path.or(hashes
-            .into_iter()
-            .flatten()
-            .map(|hash| &**hash)
-            .find(|hash| !hash.is_empty()));
-        Ok(Options {
-            is_batch: self.batch_input.is_some(),
-            is_mu: is_mu(hash.unwrap_or_default(), self.prehashed.is_some_and(|Flag(set)| set))?,
-            version: self.key_version.map_or(0, |Version(number)| number),
-            context: decode(
-                "signature_context",
-                self.signature_context.as_deref().unwrap_or_default(),
-            )?,
+        let in_body =
+            hashes.into_iter().flatten().map(|hash| &**hash).find(|hash| !hash.is_empty());
+        let prehashed = self.prehashed.is_some_and(|Flag(set)| set);
+        let signing = TransitOptions {
+            hash: hash(in_path.or(in_body).unwrap_or_default(), prehashed)?,
+            prehashed,
+            padding: padding(self.signature_algorithm.as_ref().map_or("", |Text(name)| name)),
+            salt_length: salt_length(self.salt_length.as_ref().map_or("", |Text(length)| length)),
             is_jws: match self.marshaling_algorithm.as_deref() {
                 None | Some("" | "asn1") => false,
                 Some("jws") => true,
                 Some(_) => return Err(Error::invalid("`marshaling_algorithm` is `asn1` or `jws`")),
             },
+        };
+        let context = self.signature_context.as_deref().unwrap_or_default();
+        Ok(Options {
+            is_batch: self.batch_input.is_some(),
+            version: self.key_version.map_or(0, |Version(number)| number),
+            context: base64("signature_context", context)?,
+            signing: Arc::new(signing),
         })
     }
 }
@@ -113,12 +107,16 @@ impl SigningFields {
 }
 
 impl Options {
-    pub(super) fn input(&self, item: &Item) -> Result<Input> {
-        // Vault ignores an item's options. Here they may be off, or may repeat the call's.
-        let is_prehashed = item.prehashed.is_some_and(|Flag(set)| set);
-        let own = item.options((self.is_mu && is_prehashed).then_some(MU))?;
-        if (own.is_mu && !self.is_mu)
-            || (own.is_jws && !self.is_jws)
+    pub(super) fn is_mu(&self) -> bool {
+        self.signing.hash.is_none()
+    }
+
+    pub(super) fn input(&self, key: &str, item: &Item) -> Result<TransitInput> {
+        // Vault ignores an item's options. Here these may be off, or may repeat the call's.
+        let own = item.options(None)?;
+        if (own.signing.prehashed && !self.signing.prehashed)
+            || (own.is_mu() && !self.is_mu())
+            || (own.signing.is_jws && !self.signing.is_jws)
             || ![0, self.version].contains(&own.version)
         {
             return Err(Error::invalid(
@@ -127,14 +125,13 @@ impl Options {
             ));
         }
         let text = item.input.as_ref().ok_or_else(|| Error::invalid("missing input"))?;
-        let input = Some(decode("input", text)?);
-        let (message, mu) = if self.is_mu { (None, input) } else { (input, None) };
+        let (data, options) = (base64("input", text)?, self.signing.clone());
         let context = if own.context.is_empty() { self.context.clone() } else { own.context };
-        Ok(Input { message, mu, context })
+        Ok(TransitInput { key: key.into(), version: self.version, data, context, options })
     }
 
     fn signature_encoding(&self) -> &'static Base64 {
-        if self.is_jws { &URL_SAFE_NO_PAD } else { &STANDARD }
+        if self.signing.is_jws { &URL_SAFE_NO_PAD } else { &STANDARD }
     }
 
     pub(super) fn write_signature(&self, version: u32, signature: &[u8]) -> String {
@@ -160,15 +157,42 @@ impl Options {
     }
 }
 
-fn is_mu(hash: &str, prehashed: bool) -> Result<bool> {
-    match (hash, prehashed) {
-        (MU, true) => Ok(true),
-        (MU, false) => Err(Error::invalid("`mldsa-mu` needs `prehashed`")),
-        (_, true) => Err(Error::invalid(
-            "`prehashed` is supported only with the `hash_algorithm` `mldsa-mu`",
-        )),
-        _ if HASHES.contains(&hash) => Ok(false),
-        _ => Err(Error::invalid(format!("invalid hash algorithm `{hash:.64}`"))),
+/// Returns `None` for ML-DSA's mu. SHA2-256 is the default for every key type.
+fn hash(name: &str, prehashed: bool) -> Result<Option<ClassicalHash>> {
+    Ok(Some(ClassicalHash::Function(match name {
+        "mldsa-mu" if prehashed => return Ok(None),
+        "mldsa-mu" => return Err(Error::invalid("`mldsa-mu` needs `prehashed`")),
+        "none" => return Ok(Some(ClassicalHash::Unnamed)),
+        "sha1" => return Ok(Some(ClassicalHash::Sha1)),
+        "sha2-224" => PreHash::Sha224,
+        "" | "sha2-256" => PreHash::Sha256,
+        "sha2-384" => PreHash::Sha384,
+        "sha2-512" => PreHash::Sha512,
+        "sha3-224" => PreHash::Sha3_224,
+        "sha3-256" => PreHash::Sha3_256,
+        "sha3-384" => PreHash::Sha3_384,
+        "sha3-512" => PreHash::Sha3_512,
+        _ => return Err(Error::invalid(format!("invalid hash algorithm `{name:.64}`"))),
+    })))
+}
+
+fn padding(name: &str) -> Result<Padding> {
+    match name {
+        "" | "pss" => Ok(Padding::Pss),
+        "pkcs1v15" => Ok(Padding::Pkcs1v15),
+        _ => Err(Error::invalid("`signature_algorithm` is `pss` or `pkcs1v15`")),
+    }
+}
+
+/// Go's constants for `auto` and `hash` are 0 and -1, and Vault takes those too.
+fn salt_length(text: &str) -> Result<Option<SaltLength>> {
+    match text.parse::<i64>() {
+        Ok(0) => Ok(None),
+        Ok(-1) => Ok(Some(SaltLength::Hash)),
+        Ok(bytes @ 1..) => Ok(Some(SaltLength::Bytes(bytes.try_into().unwrap_or(u16::MAX)))),
+        _ if text.is_empty() || text.eq_ignore_ascii_case("auto") => Ok(None),
+        _ if text.eq_ignore_ascii_case("hash") => Ok(Some(SaltLength::Hash)),
+        _ => Err(Error::invalid("`salt_length` is `auto`, `hash` or a number of bytes")),
     }
 }
 
@@ -180,18 +204,4 @@ fn refuse_derivation(context: Option<&str>) -> Result<()> {
              `signature_context`",
         )),
     }
-}
-
-fn decode(field: &str, text: &str) -> Result<Bytes> {
-    from_base64(&STANDARD, text).ok_or_else(|| {
-        Error::invalid(format!(
-            "unable to decode {field} as base64: it must be standard and padded"
-        ))
-    })
-}
-
-/// Vault skips line breaks, so scripts give it the wrapped output of `base64`.
-fn from_base64(encoding: &Base64, text: &str) -> Option<Bytes> {
-    let unwrapped = |_| encoding.decode_to_vec(text.replace(['\r', '\n'], ""));
-    encoding.decode_to_vec(text).or_else(unwrapped).ok().map(Bytes::from)
 }

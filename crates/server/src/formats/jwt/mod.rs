@@ -7,4 +7,6 @@ mod tests;
 mod token;
 
 pub(crate) use error::JwtError;
-pub(crate) use token::{Expectations, Unverified, append_part, has_kid, payload, signing_input};
+pub(crate) use token::{
+    Expectations, Unverified, append_part, has_kid, options_of, payload, signing_input,
+};

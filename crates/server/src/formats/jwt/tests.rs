@@ -2,7 +2,7 @@ use base64_simd::URL_SAFE_NO_PAD;
 
 use super::{JwtError::*, *};
 
-const ALGORITHM: lattisign_core::Algorithm = lattisign_core::Algorithm::ML_DSA_44;
+const ALGORITHM: fn(&str) -> bool = |alg| alg == "ML-DSA-44";
 
 fn token(header: &str, payload: &str) -> String {
     [header, payload, "sig"].map(|part| URL_SAFE_NO_PAD.encode_to_string(part)).join(".")

@@ -1,13 +1,14 @@
 //! Building a token's signing input, and checking a token's header and claims.
 
 use base64_simd::URL_SAFE_NO_PAD;
-use lattisign_core::Algorithm;
+use lattisign_core::{ClassicalOptions, Padding, SaltLength, SignatureEncoding};
 
 use super::error::JwtError;
 use super::members::Members;
 use crate::error::{Error, Result};
 
 const TIMES: [&str; 3] = ["exp", "nbf", "iat"];
+const MAX_TYP_BYTES: usize = 128;
 
 /// Returns the caller's claims unchanged, with `exp` added if `ttl_seconds` asks for it.
 pub(crate) fn payload(claims: &str, ttl_seconds: u32, now: i64) -> Result<String> {
@@ -34,11 +35,32 @@ pub(crate) fn payload(claims: &str, ttl_seconds: u32, now: i64) -> Result<String
 }
 
 /// Returns the token up to its second dot, which is the part that is signed.
-pub(crate) fn signing_input(algorithm: Algorithm, kid: &str, payload: &str) -> String {
-    let header = format!(r#"{{"alg":"{algorithm}","kid":"{kid}","typ":"JWT"}}"#);
+pub(crate) fn signing_input(alg: &str, kid: &str, typ: &str, payload: &str) -> Result<String> {
+    // These characters need no escape in JSON.
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte);
+    if typ.len() > MAX_TYP_BYTES || !typ.bytes().all(is_plain) {
+        return Err(Error::invalid(format!(
+            "`typ` is a media type such as `at+jwt`: at most {MAX_TYP_BYTES} ASCII characters, \
+             without quotes or backslashes"
+        )));
+    }
+    let typ = if typ.is_empty() { "JWT" } else { typ };
+    let header = format!(r#"{{"alg":"{alg}","kid":"{kid}","typ":"{typ}"}}"#);
     let mut input = URL_SAFE_NO_PAD.encode_to_string(header);
     append_part(&mut input, payload.as_bytes());
-    input
+    Ok(input)
+}
+
+/// How the algorithm that JOSE calls `alg` differs from its defaults (RFC 7518, section 3).
+pub(crate) fn options_of(alg: &str) -> Option<ClassicalOptions> {
+    let mut options = ClassicalOptions::default();
+    match alg {
+        "ES256" | "ES384" | "ES512" => options.encoding = Some(SignatureEncoding::Raw),
+        "RS256" => options.padding = Some(Padding::Pkcs1v15),
+        "PS256" => options.salt_length = Some(SaltLength::Hash),
+        _ => return None,
+    }
+    Some(options)
 }
 
 pub(crate) fn append_part(token: &mut String, part: &[u8]) {
@@ -62,6 +84,7 @@ fn text(part: &str) -> Result<String, JwtError> {
 
 /// A token with an acceptable header, whose signature is still to be checked.
 pub(crate) struct Unverified {
+    pub(crate) alg: String,
     pub(crate) kid: Option<String>,
     pub(crate) signed: String,
     pub(crate) signature: Vec<u8>,
@@ -76,21 +99,19 @@ pub(crate) struct Expectations {
 }
 
 impl Unverified {
-    /// Only the header's `kid` selects a key. Its `alg` must equal `algorithm`, the stored key's.
+    /// Only the header's `kid` selects a key. Its `alg` must be one that the stored key `has`.
     /// Keys that the header carries or points to (`jwk`, `jku`, `x5c`) are ignored.
-    pub(crate) fn parse(token: &str, algorithm: Algorithm) -> Result<Self, JwtError> {
+    pub(crate) fn parse(token: &str, has: impl Fn(&str) -> bool) -> Result<Self, JwtError> {
         let (signed, signature) = token.rsplit_once('.').ok_or(JwtError::Malformed)?;
         let (header, payload) = signed.split_once('.').ok_or(JwtError::Malformed)?;
         let (header, payload, signature) = (text(header)?, text(payload)?, decode(signature)?);
         let header = Members::parse(&header).or(Err(JwtError::Malformed))?;
-        if header.get::<String>("alg")?.as_deref() != Some(algorithm.name()) {
-            return Err(JwtError::Algorithm);
-        }
+        let alg = header.get::<String>("alg")?.filter(|alg| has(alg)).ok_or(JwtError::Algorithm)?;
         // The server supports no extension, so it must refuse any critical one.
         if header.has("crit") {
             return Err(JwtError::CriticalHeader);
         }
-        Ok(Self { kid: header.get("kid")?, signed: signed.into(), signature, payload })
+        Ok(Self { alg, kid: header.get("kid")?, signed: signed.into(), signature, payload })
     }
 
     /// Returns the claims if they are valid at `now`. Call it only after checking the signature.

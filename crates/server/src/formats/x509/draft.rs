@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use der::asn1::{BitString, OctetString};
-use der::{DateTime, Decode, Document, Encode};
-use lattisign_core::PublicKey;
-use lattisign_core::signature::KeypairRef;
+use der::{DateTime, Encode};
+use lattisign_core::{ClassicalOptions, PublicKey};
 use x509_cert::builder::{self, Builder, CertificateBuilder, profile::BuilderProfile};
 use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{
@@ -14,13 +13,11 @@ use x509_cert::ext::pkix::{
 };
 use x509_cert::ext::{Extension, ToExtension};
 use x509_cert::request::RequestBuilder;
-use x509_cert::spki::{
-    self, DynSignatureAlgorithmIdentifier, EncodePublicKey, SubjectPublicKeyInfoRef,
-};
+use x509_cert::spki::SubjectPublicKeyInfoRef;
 use x509_cert::time::{Time, Validity};
-use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo, TbsCertificate};
-use x509_cert::{name::Name, serial_number::SerialNumber};
+use x509_cert::{TbsCertificate, name::Name, serial_number::SerialNumber};
 
+use super::signer::Signer;
 use super::{sans, subject};
 use crate::error::{Error, Result};
 
@@ -37,6 +34,7 @@ pub(crate) struct Profile {
 /// A certificate or request that lacks only its signature.
 pub(crate) struct Draft {
     pub(crate) to_be_signed: Vec<u8>,
+    pub(crate) options: Option<ClassicalOptions>,
     assemble: Box<dyn FnOnce(BitString) -> builder::Result<Vec<u8>> + Send>,
     pem_label: &'static str,
 }
@@ -64,8 +62,12 @@ impl Profile {
         };
         let validity = Validity::new(after(-BACKDATING_SECONDS)?, after(seconds.into())?);
         let signer = Signer::new(key)?;
-        let builder =
-            CertificateBuilder::new(self, SerialNumber::new(&serial)?, validity, signer.0.clone())?;
+        let builder = CertificateBuilder::new(
+            self,
+            SerialNumber::new(&serial)?,
+            validity,
+            signer.key.clone(),
+        )?;
         Draft::new(builder, signer, "CERTIFICATE")
     }
 
@@ -117,49 +119,15 @@ impl Draft {
         signer: Signer,
         pem_label: &'static str,
     ) -> Result<Self> {
-        let to_be_signed = builder.finalize(&signer)?;
+        let (to_be_signed, options) = (builder.finalize(&signer)?, signer.options);
         let assemble = move |signature| Ok(builder.assemble(signature, &signer)?.to_der()?);
-        Ok(Self { to_be_signed, assemble: Box::new(assemble), pem_label })
+        Ok(Self { to_be_signed, options, assemble: Box::new(assemble), pem_label })
     }
 
     pub(crate) fn into_pem(self, signature: &[u8]) -> Result<String> {
         let der = (self.assemble)(BitString::from_bytes(signature)?)?;
         let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
         Ok(pem::encode_config(&pem::Pem::new(self.pem_label, der), style))
-    }
-}
-
-/// The builder's `finalize` and `assemble` ask a signer only for its public key and algorithm.
-#[derive(Clone)]
-struct Signer(SubjectPublicKeyInfo);
-
-impl Signer {
-    fn new(key: &PublicKey) -> Result<Self> {
-        let der = key.to_der().ok_or_else(|| Error::internal("the key has no X.509 form"))?;
-        Ok(Self(SubjectPublicKeyInfo::from_der(&der)?))
-    }
-}
-
-impl KeypairRef for Signer {
-    type VerifyingKey = Self;
-}
-
-impl AsRef<Self> for Signer {
-    fn as_ref(&self) -> &Self {
-        self
-    }
-}
-
-impl EncodePublicKey for Signer {
-    fn to_public_key_der(&self) -> spki::Result<Document> {
-        Ok(Document::encode_msg(&self.0)?)
-    }
-}
-
-/// ML-DSA and the hybrids use one identifier for a key and for its signatures.
-impl DynSignatureAlgorithmIdentifier for Signer {
-    fn signature_algorithm_identifier(&self) -> spki::Result<AlgorithmIdentifier> {
-        Ok(self.0.algorithm.clone())
     }
 }
 

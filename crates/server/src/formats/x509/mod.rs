@@ -5,6 +5,7 @@
 
 mod draft;
 mod sans;
+mod signer;
 mod subject;
 
 pub(crate) use draft::{Draft, Profile};

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::formats::x509::{Draft, Profile};
 use crate::keyring::Key;
 use crate::model::Purpose;
-use crate::pool::SignWork;
+use crate::pool::{OwnedInput, SignWork};
 use crate::service::key_request::{KeyRequest, Prepared};
 use crate::service::state::Service;
 
@@ -79,14 +79,15 @@ fn prepare_draft(
     version: u32,
     draft: impl FnOnce(&PublicKey) -> Result<Draft>,
 ) -> Result<(SignWork, Draft)> {
-    service.require_usable_for(&key, Purpose::Sign)?;
-    if key.algorithm.oid().is_none() {
-        let message = format!("{} has no identifier in X.509; use ML-DSA", key.algorithm);
+    // A version that does not sign yet is allowed, so that its certificate is ready when it does.
+    let version = service.version_for(Purpose::Sign, &key, |key| key.version(version))?;
+    if version.algorithm().oid().is_none() {
+        let message = format!("{} has no identifier in X.509; use ML-DSA", version.algorithm());
         return Err(Error::Precondition(message));
     }
-    // A version that does not sign yet is allowed, so that its certificate is ready when it does.
-    let version = key.version(version)?.clone();
     key.record.policy.require_signing(version.number)?;
+    version.private_key()?;
     let draft = draft(&service.pool.engine.public_key(&version))?;
-    Ok((SignWork::message(key, version, &draft.to_be_signed), draft))
+    let input = OwnedInput::message(&draft.to_be_signed, draft.options);
+    Ok((SignWork::hedged(key, version, input), draft))
 }

@@ -10,6 +10,7 @@ use crate::audit::Record;
 use crate::auth::Action;
 use crate::error::{Error, Result};
 use crate::keyring::Key;
+use crate::model::{Purpose, VersionKind};
 use crate::pool::{Task, jwk_of};
 use crate::service::key_request::{KeyRequest, Prepared};
 use crate::service::state::Service;
@@ -28,8 +29,11 @@ impl KeyRequest for v1::GetPublicKeyRequest {
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
         let version = key.version(self.version)?.clone();
-        service.algorithms.require(key.algorithm)?;
-        let cost = service.pool.engine.cost(DerivePublicKey, key.algorithm, 0);
+        service.algorithms.require(version.algorithm())?;
+        let cost = service.pool.engine.cost(DerivePublicKey, version.algorithm(), 0);
+        // An RSA key that does not sign tokens uses PSS by default.
+        let jwt_pss = version.kind.jwt_pss || key.record.purpose != Purpose::Jwt;
+        let alg = VersionKind { jwt_pss, ..version.kind }.jwt_algorithm();
         Ok(Prepared::new(Task::new(cost, move |engine| {
             let key = engine.public_key(&version);
             Ok(v1::GetPublicKeyResponse {
@@ -37,7 +41,7 @@ impl KeyRequest for v1::GetPublicKeyRequest {
                 pem: key.to_pem().unwrap_or_default(),
                 algorithm: key.algorithm().name().into(),
                 version: version.number,
-                jwk: jwk_of(&key),
+                jwk: alg.and_then(|alg| jwk_of(&key, alg)),
             })
         })))
     }
@@ -57,12 +61,13 @@ impl KeyRequest for v1::ExportKeyRequest {
         if !key.record.exportable {
             return Err(Error::NotExportable { key: key.name.clone() });
         }
-        service.algorithms.require(key.algorithm)?;
         let version = key.version(self.version)?.clone();
+        service.algorithms.require(version.algorithm())?;
+        version.private_key()?;
         // Encoding a private key expands its seed, as deriving its public key does.
-        let cost = service.pool.engine.cost(DerivePublicKey, key.algorithm, 0);
+        let cost = service.pool.engine.cost(DerivePublicKey, version.algorithm(), 0);
         Ok(Prepared::new(Task::new(cost, move |engine| {
-            let secret = &version.secret;
+            let secret = version.private_key()?;
             let pem = secret.to_pem().map(|pem| String::from_utf8_lossy(&pem).into());
             Ok(Wiped(v1::ExportKeyResponse {
                 seed: Bytes::from_owner(Zeroizing::new(secret.seed().unwrap_or_default().to_vec())),

@@ -16,7 +16,6 @@ use crate::model::Purpose;
 use crate::pool::{Engine, OwnedInput, SignWork, Task, Verifier, VerifyWork, Work};
 use crate::service::key_request::{AuditInput, KeyRequest, Prepared};
 use crate::service::state::Service;
-use crate::telemetry::CoreOperation;
 
 const MAX_LEEWAY_SECONDS: u32 = 300;
 
@@ -31,12 +30,12 @@ impl KeyRequest for v1::SignJwtRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
-        service.require_usable_for(&key, Purpose::Jwt)?;
-        let version = key.signing_version(0)?.clone();
+        let version = service.version_for(Purpose::Jwt, &key, |key| key.signing_version(0))?;
         let payload = jwt::payload(&self.claims, self.ttl_seconds, unix_now())?;
-        let kid = &service.pool.engine.jwk(&version)?.kid;
-        let mut token = jwt::signing_input(key.algorithm, kid, &payload);
-        let work = SignWork::message(key, version, token.as_bytes());
+        let (alg, kid) = (alg_of(&version), &service.pool.engine.jwk(&version)?.kid);
+        let mut token = jwt::signing_input(alg, kid, &self.typ, &payload)?;
+        let input = OwnedInput::message(token.as_bytes(), jwt::options_of(alg));
+        let work = SignWork::hedged(key, version, input);
         Ok(Prepared::assembled_by(work, move |signed: v1::SignResponse| {
             jwt::append_part(&mut token, &signed.signature);
             Ok(v1::SignJwtResponse { token, version: signed.version })
@@ -65,7 +64,7 @@ impl KeyRequest for v1::VerifyJwtRequest {
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
         let Self { key: _, token, issuer, audience, leeway_seconds } = self;
-        service.require_usable_for(&key, Purpose::Jwt)?;
+        key.record.purpose.require(Purpose::Jwt, &key.name)?;
         if *leeway_seconds > MAX_LEEWAY_SECONDS {
             return Err(Error::invalid(format!(
                 "`leeway_seconds` is at most {MAX_LEEWAY_SECONDS}"
@@ -76,12 +75,24 @@ impl KeyRequest for v1::VerifyJwtRequest {
             audience: audience.clone(),
             leeway_seconds: *leeway_seconds,
         };
-        let (bytes, token) = (token.len(), Unverified::parse(token, key.algorithm));
+        // A disabled version counts too, so that its tokens get the reason `unknown_key`.
+        let has_alg = |alg: &str| {
+            let mut kinds =
+                key.record.versions.iter().rev().map(|version| key.record.kind_of(version));
+            kinds.any(|kind| kind.jwt_algorithm() == Some(alg))
+        };
+        let (bytes, token) = (token.len(), Unverified::parse(token, has_alg));
         let lacks_kid = matches!(token, Ok(Unverified { kid: None, .. }));
         let trials = if lacks_kid { key.versions.len() } else { 1 };
         let usage = usage_of_trials(service, bytes, trials, "the token needs a `kid`")?;
         let engine = &service.pool.engine;
-        let verifying = engine.cost(CoreOperation::Verify, key.algorithm, bytes).repeated(trials);
+        // Any version may be the one that the `kid` names, so the dearest is assumed.
+        let each = key.versions.chunks(1).map(|version| engine.cost_of_trials(version, bytes));
+        let verifying = if lacks_kid {
+            engine.cost_of_trials(&key.versions, bytes)
+        } else {
+            each.max_by_key(|cost| cost.micros()).unwrap_or_default()
+        };
         let cost = verifying.and_then(engine.cost_of_jwks(&key.versions));
         let task = Task::new(cost, move |engine| {
             let verdict = match &token {
@@ -103,9 +114,13 @@ impl KeyRequest for v1::VerifyJwtRequest {
     }
 
     fn reply_may_be_stale(&self, reply: &v1::VerifyJwtResponse) -> bool {
-        reply.reason == JwtError::UnknownKey.name()
+        [JwtError::UnknownKey, JwtError::Algorithm].iter().any(|error| reply.reason == error.name())
             || (reply.reason == JwtError::Signature.name() && !jwt::has_kid(&self.token))
     }
+}
+
+fn alg_of(version: &Version) -> &'static str {
+    version.kind.jwt_algorithm().expect("JOSE names every algorithm of a `jwt` key")
 }
 
 /// Returns the version that signed the token. With a `kid` only that version is tried.
@@ -121,14 +136,16 @@ fn find_signer(
                 |version: &&Arc<Version>| engine.jwk(version).is_ok_and(|jwk| jwk.kid == *kid);
             newest_first.find(has_kid).cloned().into_iter().collect()
         }
-        None => newest_first.cloned().collect(),
+        None => newest_first.filter(|version| alg_of(version) == token.alg).cloned().collect(),
     };
     if versions.is_empty() {
         return Ok(Err(JwtError::UnknownKey));
+    } else if alg_of(&versions[0]) != token.alg {
+        return Ok(Err(JwtError::Algorithm));
     }
     let work = VerifyWork {
         verifier: Verifier::Stored { key, versions },
-        input: OwnedInput::message(token.signed.as_bytes()),
+        input: OwnedInput::message(token.signed.as_bytes(), jwt::options_of(&token.alg)),
         signature: token.signature.clone().into(),
     };
     let verdict = work.run_one(engine)?;
@@ -143,7 +160,7 @@ fn only_a_token_that_an_unknown_version_may_have_signed_needs_a_sync() {
         v1::VerifyJwtRequest { token, ..Default::default() }.reply_may_be_stale(&reply)
     };
     assert!(needs_sync(r#"{"kid":"new"}"#, JwtError::UnknownKey));
-    assert!(needs_sync("{}", JwtError::Signature));
+    assert!(needs_sync("{}", JwtError::Signature) && needs_sync("{}", JwtError::Algorithm));
     assert!(!needs_sync(r#"{"kid":"known"}"#, JwtError::Signature));
     assert!(!needs_sync("{}", JwtError::Expired));
 }

@@ -26,17 +26,16 @@ impl KeyRequest for v1::EncapsulateRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
-        service.require_usable_for(&key, Purpose::Kem)?;
-        let version = key.version(self.version)?.clone();
-        let cost = service.pool.engine.cost(Encapsulate, key.algorithm, 0);
+        let version = service.version_for(Purpose::Kem, &key, |key| key.version(self.version))?;
+        let cost = service.pool.engine.cost(Encapsulate, version.algorithm(), 0);
         Ok(Prepared::new(Task::new(cost, move |engine| {
             let encapsulate = || engine.cache.stored(&key, &version).public().encapsulate();
-            let made = engine.timed(Encapsulate, key.algorithm, encapsulate)?;
+            let made = engine.timed(Encapsulate, version.algorithm(), encapsulate)?;
             Ok(v1::EncapsulateResponse {
                 ciphertext: made.ciphertext.into(),
                 shared_secret: Bytes::from_owner(made.shared_secret),
                 version: version.number,
-                algorithm: key.algorithm.name().into(),
+                algorithm: version.algorithm().name().into(),
             })
         })))
     }
@@ -57,7 +56,7 @@ impl KeyRequest for v1::DecapsulateRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
-        service.require_usable_for(&key, Purpose::Kem)?;
+        key.record.purpose.require(Purpose::Kem, &key.name)?;
         // The wrong version would give a wrong secret, and no error.
         if self.version == 0 && key.record.versions.len() > 1 {
             return Err(Error::invalid(
@@ -65,11 +64,12 @@ impl KeyRequest for v1::DecapsulateRequest {
             ));
         }
         // A version that is not yet current may be used, because its public key is already out.
-        let (version, ciphertext) = (key.version(self.version)?.clone(), self.ciphertext.clone());
-        let cost = service.pool.engine.cost(Decapsulate, key.algorithm, ciphertext.len());
+        let version = service.version_for(Purpose::Kem, &key, |key| key.version(self.version))?;
+        let ciphertext = self.ciphertext.clone();
+        let cost = service.pool.engine.cost(Decapsulate, version.algorithm(), ciphertext.len());
         Ok(Prepared::new(Task::new(cost, move |engine| {
             let decapsulate = || engine.cache.stored(&key, &version).decapsulate(&ciphertext);
-            let secret = engine.timed(Decapsulate, key.algorithm, decapsulate)?;
+            let secret = engine.timed(Decapsulate, version.algorithm(), decapsulate)?;
             let shared_secret = Bytes::from_owner(secret);
             Ok(v1::DecapsulateResponse { shared_secret, version: version.number })
         })))

@@ -6,4 +6,7 @@ mod input;
 mod jwt;
 mod kem;
 mod sign;
+mod transit;
 mod verify;
+
+pub(crate) use transit::{TransitInput, TransitOptions, TransitSign, TransitVerify};

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use lattisign_core::Algorithm;
 use lattisign_proto::v1;
 
-use super::input::{InputFields, require_version_for_mu};
+use super::input::{self, InputFields, require_version_for_mu};
 use crate::audit::Record;
 use crate::auth::Action;
 use crate::error::Result;
 use crate::keyring::Key;
 use crate::model::Purpose;
-use crate::pool::SignWork;
+use crate::pool::{OwnedInput, SignWork};
 use crate::service::key_request::{AuditInput, KeyRequest, Prepared};
 use crate::service::state::Service;
 
@@ -25,13 +26,11 @@ impl KeyRequest for v1::SignRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
-        let Self { key: _, message, mu, digest, hash, context, version, deterministic } = self;
-        service.require_usable_for(&key, Purpose::Sign)?;
-        let input = InputFields { message, mu, digest, hash, context };
-        let input = input.validate(key.algorithm, service.max_message_bytes)?;
-        require_version_for_mu(&input, *version)?;
-        let version = key.signing_version(*version)?.clone();
-        Ok(Prepared::new(SignWork { key, version, input, deterministic: *deterministic }))
+        let Self { message, mu, digest, hash, context, padding, encoding, .. } = self;
+        let input =
+            InputFields { message, mu, digest, hash, context, padding, encoding }.parse()?;
+        let work = sign_work(service, key, self.version, self.deterministic, |_| Ok(input))?;
+        Ok(Prepared::new(work))
     }
 
     fn version(&self) -> u32 {
@@ -48,4 +47,22 @@ impl KeyRequest for v1::SignRequest {
     fn audit_success<'a>(&'a self, reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
         Record { version: Some(reply.version), detail: &self.hash, ..record }
     }
+}
+
+/// Finds the version that signs, and checks the input that `input_for` makes for its algorithm.
+pub(super) fn sign_work(
+    service: &Service,
+    key: Arc<Key>,
+    number: u32,
+    deterministic: bool,
+    input_for: impl FnOnce(Algorithm) -> Result<OwnedInput>,
+) -> Result<SignWork> {
+    let version = service.version_for(Purpose::Sign, &key, |key| key.signing_version(number))?;
+    let algorithm = version.algorithm();
+    let input = input_for(algorithm)?;
+    input::check(&input, algorithm, service.max_message_bytes)?;
+    require_version_for_mu(&input, number)?;
+    let work = SignWork { key, version, input, deterministic };
+    algorithm.check_signing(work.input.as_input(), work.randomness())?;
+    Ok(work)
 }

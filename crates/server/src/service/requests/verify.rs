@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use lattisign_core::PublicKey;
+use bytes::Bytes;
+use lattisign_core::{Algorithm, PublicKey};
 use lattisign_proto::v1;
 
-use super::input::{InputFields, require_version_for_mu};
+use super::input::{self, InputFields, require_version_for_mu};
 use crate::auth::{Action, Usage};
 use crate::error::{Error, Result};
 use crate::keyring::Key;
 use crate::model::Purpose;
-use crate::pool::{Verifier, VerifyWork};
+use crate::pool::{OwnedInput, Verifier, VerifyWork};
 use crate::service::algorithms::{require_as_stated, stated_algorithm};
 use crate::service::key_request::{KeyRequest, Prepared};
 use crate::service::state::Service;
@@ -32,15 +33,8 @@ impl KeyRequest for v1::VerifyRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
-        // A `jwt` key may verify raw bytes too, since that forges nothing.
-        if key.record.purpose != Purpose::Jwt {
-            key.record.purpose.require(Purpose::Sign, &key.name)?;
-        }
-        let versions = match self.version {
-            0 => key.versions.iter().rev().cloned().collect(),
-            number => vec![key.version(number)?.clone()],
-        };
-        prepare_with(self, service, Verifier::Stored { key, versions })
+        let (input, stated) = parse(self)?;
+        prepare_stored(service, key, self.version, stated, input, &self.signature)
     }
 
     fn prepare_without_key(&self, service: &Service) -> Result<Prepared<Self>> {
@@ -64,7 +58,10 @@ impl KeyRequest for v1::VerifyRequest {
         if self.version != 0 {
             return Err(Error::invalid("`version` goes with a stored key, not with a public key"));
         }
-        prepare_with(self, service, Verifier::Inline(key))
+        let (input, stated) = parse(self)?;
+        require_fit(service, &input, stated, key.algorithm())?;
+        let signature = self.signature.clone();
+        Ok(Prepared::new(VerifyWork { verifier: Verifier::Inline(key), input, signature }))
     }
 
     fn version(&self) -> u32 {
@@ -76,21 +73,59 @@ impl KeyRequest for v1::VerifyRequest {
     }
 }
 
-fn prepare_with(
-    request: &v1::VerifyRequest,
+/// Returns the input, and the algorithm that the request states.
+fn parse(request: &v1::VerifyRequest) -> Result<(OwnedInput, Option<Algorithm>)> {
+    let v1::VerifyRequest { message, mu, digest, hash, context, padding, encoding, .. } = request;
+    let input = InputFields { message, mu, digest, hash, context, padding, encoding }.parse()?;
+    Ok((input, stated_algorithm(&request.algorithm)?))
+}
+
+fn require_fit(
     service: &Service,
-    verifier: Verifier,
-) -> Result<Prepared<v1::VerifyRequest>> {
-    let v1::VerifyRequest { message, mu, digest, hash, context, signature, .. } = request;
-    let algorithm = verifier.algorithm();
-    require_as_stated(stated_algorithm(&request.algorithm)?, algorithm)?;
+    input: &OwnedInput,
+    stated: Option<Algorithm>,
+    algorithm: Algorithm,
+) -> Result<()> {
+    require_as_stated(stated, algorithm)?;
     service.algorithms.require(algorithm)?;
-    let input = InputFields { message, mu, digest, hash, context };
-    let input = input.validate(algorithm, service.max_message_bytes)?;
-    if matches!(verifier, Verifier::Stored { .. }) {
-        require_version_for_mu(&input, request.version)?;
+    input::check(input, algorithm, service.max_message_bytes)
+}
+
+/// Tries the version `number`. For 0, it tries each that fits the request, newest first.
+pub(super) fn prepare_stored<R: KeyRequest<Work = VerifyWork, Reply = v1::VerifyResponse>>(
+    service: &Service,
+    key: Arc<Key>,
+    number: u32,
+    stated: Option<Algorithm>,
+    input: OwnedInput,
+    signature: &Bytes,
+) -> Result<Prepared<R>> {
+    // A `jwt` key may verify raw bytes too, since that forges nothing.
+    if key.record.purpose != Purpose::Jwt {
+        key.record.purpose.require(Purpose::Sign, &key.name)?;
     }
-    let usage = usage_of_trials(service, input.len(), verifier.key_count(), "give `version`")?;
+    let candidates = match number {
+        0 => &key.versions[..],
+        number => std::slice::from_ref(key.version(number)?),
+    };
+    let mut versions = Vec::with_capacity(candidates.len());
+    let mut refusal = None;
+    // Neighbours mostly share their algorithm, and a key can have thousands of versions.
+    for alike in candidates.chunk_by(|a, b| a.algorithm() == b.algorithm()).rev() {
+        let algorithm = alike[0].algorithm();
+        match require_fit(service, &input, stated, algorithm) {
+            Ok(()) => versions.extend(alike.iter().rev().cloned()),
+            Err(error) if refusal.is_none() || stated == Some(algorithm) => refusal = Some(error),
+            Err(_) => {}
+        }
+    }
+    if let Some(error) = refusal.filter(|_| versions.is_empty()) {
+        let may_be_stale = number == 0 && matches!(error, Error::Invalid(_));
+        return Err(if may_be_stale { Error::NoVersionFits(error.into()) } else { error });
+    }
+    require_version_for_mu(&input, number)?;
+    let usage = usage_of_trials(service, input.len(), versions.len(), "give `version`")?;
+    let verifier = Verifier::Stored { key, versions };
     let work = VerifyWork { verifier, input, signature: signature.clone() };
     Ok(Prepared { usage, ..Prepared::new(work) })
 }

@@ -106,15 +106,20 @@ impl AlgorithmMetrics {
                 return Series::default();
             }
             let (name, is_kem) = (algorithm.name(), algorithm.is_kem());
-            if let Some(mean) = algorithm.expected_attempts() {
+            let has_attempts = !algorithm.rejection_reasons().is_empty();
+            if let Some(mean) = algorithm.expected_attempts().filter(|_| has_attempts) {
                 expected.with_label_values(&[name]).set(mean);
             }
             let mode = |mode, randomness| {
-                algorithm.check_randomness(randomness).is_ok().then(|| ModeSeries {
-                    attempts: attempts.with_label_values(&[name, mode]),
-                    rejections: (algorithm.rejection_reasons().iter())
-                        .map(|&why| (why, rejections.with_label_values(&[name, mode, why.name()])))
-                        .collect(),
+                (has_attempts && algorithm.check_randomness(randomness).is_ok()).then(|| {
+                    ModeSeries {
+                        attempts: attempts.with_label_values(&[name, mode]),
+                        rejections: (algorithm.rejection_reasons().iter())
+                            .map(|&why| {
+                                (why, rejections.with_label_values(&[name, mode, why.name()]))
+                            })
+                            .collect(),
+                    }
                 })
             };
             let operations = [

@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod families;
+mod migration;
 mod requests;
 
 use prometheus::{
@@ -13,6 +14,7 @@ use crate::error::{Error, Refusal, Result};
 use algorithms::AlgorithmMetrics;
 pub(crate) use algorithms::CoreOperation;
 use families::{Families, SECONDS};
+use migration::MigrationMetrics;
 use requests::RequestDurations;
 
 pub(crate) struct Metrics {
@@ -20,6 +22,7 @@ pub(crate) struct Metrics {
     refusals: [IntCounter; Refusal::NAMES.len()],
     pub(crate) requests: RequestDurations,
     pub(crate) algorithms: AlgorithmMetrics,
+    pub(crate) migration: MigrationMetrics,
     pub(crate) queue_wait: Histogram,
     pub(crate) precompute_bytes: IntGauge,
     pub(crate) precompute_hits: IntCounter,
@@ -64,6 +67,7 @@ impl Metrics {
             refusals: Refusal::NAMES.map(|reason| refusals.with_label_values(&[reason])),
             requests: RequestDurations::new(),
             algorithms: AlgorithmMetrics::new(&families, config.enabled_algorithms()),
+            migration: MigrationMetrics::new(&families),
             queue_wait: queue_wait.with_label_values::<&str>(&[]),
             precompute_bytes: families
                 .gauge("lattisign_precompute_bytes", "Memory taken by precomputed keys."),

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::api::codec::json_response;
+use crate::api::codec::{PEM, json_response};
 use crate::api::ops::OpsPage;
 use crate::error::{Code, Result};
 use crate::net::Response;
@@ -100,6 +100,10 @@ fn call(route: &HttpRoute, operation: Operation, schemas: &mut Schemas) -> Value
         }
         parameters.push(parameter);
     }
+    let content = match operation {
+        Operation::GetBundle => json!({PEM: {"schema": {"type": "string"}}}),
+        _ => json!({JSON: {"schema": schemas.reference(&rpc.reply, None)}}),
+    };
     let mut entry = json!({
         "operationId": route.id.unwrap_or(operation.rpc_name()),
         "summary": rpc.comment,
@@ -107,7 +111,7 @@ fn call(route: &HttpRoute, operation: Operation, schemas: &mut Schemas) -> Value
         "parameters": parameters,
         "responses": {"200": {
             "description": schemas.comment(&rpc.reply),
-            "content": {JSON: {"schema": schemas.reference(&rpc.reply, None)}},
+            "content": content,
         }},
     });
     if route.method == "POST" {
