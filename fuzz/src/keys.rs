@@ -4,7 +4,7 @@
 //! The input is a form, an algorithm if the form names none, and the key.
 
 use base64_simd::{STANDARD, URL_SAFE_NO_PAD};
-use lattisign_core::{Algorithm, Backend, Error, Input, PrivateKey, PublicKey, Randomness};
+use lattisign_core::{Algorithm, Backend, Error, Input, PrivateKey, PublicKey, Randomness, Tier};
 use lattisign_server::fuzzing::certificate;
 use serde_json::{Value, json};
 
@@ -60,6 +60,9 @@ fn every_form(key: &PrivateKey) -> Vec<Vec<u8>> {
     pems.extend([public_pem, certificate(&public, "CN=leaf", &[]).unwrap()]);
     seeds.extend(pems.iter().map(|pem| tagged(&[Der as u8], der_of(pem))));
     seeds.extend(with_every_part(key, &expanded, &public).map(|der| tagged(&[Der as u8], der)));
+    if algorithm.tier() == Tier::Classical {
+        seeds.push(tagged(&[Jwk as u8], public.to_jwk().unwrap()));
+    }
     if algorithm == Algorithm::ML_DSA_44 {
         pems.push(format!("\u{feff}Above\n{}Between\n{}", pems[3], pems[2]).replace('\n', "\r\n"));
         seeds.extend(pems.iter().map(|pem| tagged(&[Pem as u8], pem)));
@@ -83,6 +86,9 @@ fn with_every_part(key: &PrivateKey, expanded: &[u8], public: &PublicKey) -> Opt
             [0, short @ ..128] => tagged(&[tag, short], content),
             [high, low] => tagged(&[tag, 0x82, high, low], content),
         }
+    }
+    if key.algorithm().tier() == Tier::Classical {
+        return None;
     }
     let both = value(0x30, &[&value(4, &[key.seed()?]), &value(4, &[expanded])]);
     let identifier = &public.to_der()?[4..17];
@@ -130,6 +136,9 @@ fn der(bytes: &[u8]) -> Option<()> {
     assert_eq!(PrivateKey::from_pem(&armour("PRIVATE KEY"), backend).is_ok(), private.is_some());
     match (public, private) {
         (None, None) => return None,
+        // ECDSA and RSA keys have several encodings.
+        (Some(key), None) if has_parameters(key.algorithm()) => public_round_trip(&key),
+        (None, Some(key)) if has_parameters(key.algorithm()) => use_private(&key),
         // One key has one SubjectPublicKeyInfo.
         (Some(key), None) => assert!(contains(bytes, &key.to_der().unwrap())),
         (None, Some(key)) => {
@@ -139,6 +148,10 @@ fn der(bytes: &[u8]) -> Option<()> {
         (Some(_), Some(_)) => panic!("it is both a public and a private key"),
     }
     Some(())
+}
+
+fn has_parameters(algorithm: Algorithm) -> bool {
+    algorithm.tier() == Tier::Classical && algorithm.seed_len().is_none()
 }
 
 fn pem(text: &str) -> Option<()> {
@@ -161,7 +174,9 @@ fn jwk(text: &str) -> Option<()> {
     // A member that is ignored may hold what `Value` cannot, such as 1e999.
     if let Ok(given) = serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
         let written: Value = serde_json::from_str(&key.to_jwk().unwrap()).unwrap();
-        ["kty", "alg", "pub"].iter().for_each(|name| assert_eq!(given[name], written[name]));
+        let is_classical = key.algorithm().tier() == Tier::Classical;
+        let members: &[_] = if is_classical { &["kty"] } else { &["kty", "alg", "pub"] };
+        members.iter().for_each(|name| assert_eq!(given[name], written[name]));
     }
     Some(())
 }

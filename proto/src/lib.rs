@@ -11,7 +11,8 @@
 //! # Growth
 //!
 //! Any release may add fields to a message. Build messages with `..Default::default()` and match
-//! them with `..`: code that names every field is not promised to keep compiling.
+//! them with `..`: code that names every field is not promised to keep compiling. Nor is code
+//! that relies on a message being `Copy`, which it is only while it has no text or bytes.
 //!
 //! ```
 //! use lattisign_proto::v1::SignRequest;

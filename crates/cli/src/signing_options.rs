@@ -1,6 +1,6 @@
 //! The flags that signing and verifying must agree on.
 
-use lattisign_client::{Content, Padding, PreHash, SignatureEncoding};
+use lattisign_client::{Content, EcdsaEncoding, Padding, PreHash};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::Args)]
 pub(crate) struct SigningOptions {
@@ -37,8 +37,8 @@ impl SigningOptions {
             PaddingName::Pkcs1v15 => Padding::Pkcs1v15,
         });
         let encoding = self.encoding.map(|name| match name {
-            EncodingName::Der => SignatureEncoding::Der,
-            EncodingName::Raw => SignatureEncoding::Raw,
+            EncodingName::Der => EcdsaEncoding::Der,
+            EncodingName::Raw => EcdsaEncoding::Raw,
         });
         let content = self.hash.into_iter().fold(content, Content::pre_hash);
         let content = padding.into_iter().fold(content, Content::padding);

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::{fmt, mem, path::PathBuf};
 
 use bytes::Bytes;
-use lattisign_core::{Algorithm, ClassicalOptions, Input, Padding, PreHash, SignatureEncoding};
+use lattisign_core::{Algorithm, ClassicalOptions, EcdsaEncoding, Input, Padding, PreHash};
 
 use crate::error::Error;
 
@@ -71,7 +71,7 @@ impl Content {
     }
 
     /// Chooses the form of an ECDSA signature, which verifying needs too. The default is DER.
-    pub fn encoding(mut self, encoding: SignatureEncoding) -> Self {
+    pub fn encoding(mut self, encoding: EcdsaEncoding) -> Self {
         self.options.encoding = Some(encoding);
         self
     }

@@ -4,8 +4,8 @@ use std::{collections::HashMap, io};
 
 use bytes::Bytes;
 use lattisign_core::{
-    Algorithm, Backend, ClassicalHash, ClassicalOptions, Input, MuHasher, Padding, PreHash,
-    PublicKey, SignatureEncoding, StandIn,
+    Algorithm, Backend, ClassicalHash, ClassicalOptions, EcdsaEncoding, Input, MuHasher, Padding,
+    PreHash, PublicKey, StandIn,
 };
 use lattisign_proto::v1;
 
@@ -66,7 +66,7 @@ impl SigningInput {
                 hash: hash.to_string(),
                 padding: if options.padding == Some(Padding::Pkcs1v15) { "pkcs1v15" } else { "" }
                     .into(),
-                encoding: if options.encoding == Some(SignatureEncoding::Raw) { "raw" } else { "" }
+                encoding: if options.encoding == Some(EcdsaEncoding::Raw) { "raw" } else { "" }
                     .into(),
                 ..empty
             },

@@ -62,7 +62,7 @@ pub use client::Client;
 pub use content::Content;
 pub use credentials::Credentials;
 pub use error::Error;
-pub use lattisign_core::{Algorithm, Padding, PreHash, PublicKey, SignatureEncoding};
+pub use lattisign_core::{Algorithm, EcdsaEncoding, Padding, PreHash, PublicKey};
 pub use lattisign_proto::v1;
 pub use request::Request;
 pub use signer::Signer;

@@ -1,6 +1,6 @@
 //! Signs content of any size with a stored key.
 
-use lattisign_core::{PublicKey, Randomness};
+use lattisign_core::{Padding, PublicKey, Randomness};
 use lattisign_proto::v1;
 
 use crate::client::Client;
@@ -63,7 +63,8 @@ impl Signer {
         let Self { version, deterministic, .. } = *self;
         let algorithm = self.public_key.algorithm();
         content.check(algorithm)?;
-        if deterministic {
+        // Without its usual padding, RSA is deterministic too.
+        if deterministic && content.options.padding != Some(Padding::Pkcs1v15) {
             algorithm.check_randomness(Randomness::Deterministic)?;
         }
         let keys = [self.public_key.clone()];

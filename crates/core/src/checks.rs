@@ -14,7 +14,7 @@ impl Algorithm {
         self.check_lengths(input)
     }
 
-    /// Checks that the algorithm can sign with `randomness`.
+    /// Checks that the algorithm can sign a plain message with `randomness`.
     ///
     /// # Errors
     /// The error that signing would return for it.
@@ -26,7 +26,6 @@ impl Algorithm {
     #[doc(hidden)]
     pub fn check_signing(self, input: Input, randomness: Randomness) -> Result<(), Error> {
         self.check_input(input)?;
-        self.check_randomness(randomness)?;
         self.refuse(self.scheme().refuses_signing(input, randomness))
     }
 

@@ -13,7 +13,7 @@ use crate::PreHash;
 ///
 /// let key = PrivateKey::generate("ECDSA-P256".parse()?)?.precompute(Backend::detect());
 /// let mut options = ClassicalOptions::default();
-/// options.encoding = Some(SignatureEncoding::Raw);
+/// options.encoding = Some(EcdsaEncoding::Raw);
 /// let signed = key.sign(Input::Classical { data: b"hello", options }, Randomness::Hedged)?;
 /// assert_eq!(signed.signature.len(), 64);
 /// # }
@@ -32,7 +32,7 @@ pub struct ClassicalOptions {
     /// accepts every length.
     pub salt_length: Option<SaltLength>,
     /// The form of an ECDSA signature.
-    pub encoding: Option<SignatureEncoding>,
+    pub encoding: Option<EcdsaEncoding>,
 }
 
 /// The hash of a classical signature.
@@ -73,7 +73,7 @@ pub enum SaltLength {
 /// The form of an ECDSA signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum SignatureEncoding {
+pub enum EcdsaEncoding {
     /// An ASN.1 sequence of r and s, as in X.509.
     Der,
     /// r and s at a fixed width, as in JOSE.

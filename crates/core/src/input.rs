@@ -66,7 +66,7 @@ impl<'a> Input<'a> {
             Self::Mu(_) => Some("take mu: send the message"),
             Self::Digest { .. } => Some("take a digest: send the message"),
             Self::Classical { .. } => Some(
-                "take the options of ECDSA and RSA: a padding, an encoding, or a choice of hash",
+                "take the options of ECDSA and RSA: `padding`, `encoding` or a choice of `hash`",
             ),
         }
     }

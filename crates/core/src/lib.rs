@@ -75,9 +75,7 @@ pub use signature;
 pub use algorithm::{Algorithm, Tier};
 pub use backend::Backend;
 pub use batch::{SignRequest, VerifyRequest, sign_batch, verify_batch};
-pub use classical_options::{
-    ClassicalHash, ClassicalOptions, Padding, SaltLength, SignatureEncoding,
-};
+pub use classical_options::{ClassicalHash, ClassicalOptions, EcdsaEncoding, Padding, SaltLength};
 pub use encapsulated::Encapsulated;
 pub use error::Error;
 #[doc(hidden)]

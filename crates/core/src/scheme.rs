@@ -30,18 +30,18 @@ pub(crate) trait Scheme: Sync {
         input.extension_used()
     }
 
-    /// Returns the reason why the scheme cannot sign an input that it would verify, worded in the
-    /// same way.
-    fn refuses_signing(&self, _: Input, _: Randomness) -> Option<&'static str> {
-        None
+    /// Returns the reason why the scheme cannot sign an input that it would verify, or not with this
+    /// randomness, worded in the same way.
+    fn refuses_signing(&self, _: Input, randomness: Randomness) -> Option<&'static str> {
+        self.refuses_randomness(randomness)
     }
 
     fn stand_in(&self) -> Option<StandIn> {
         None
     }
 
-    /// Returns the reason why the scheme cannot use this randomness, worded as for
-    /// [`Self::refuses_input`].
+    /// Returns the reason why the scheme cannot use this randomness for a plain message, worded as
+    /// for [`Self::refuses_input`].
     fn refuses_randomness(&self, _: Randomness) -> Option<&'static str> {
         None
     }

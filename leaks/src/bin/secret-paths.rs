@@ -18,7 +18,8 @@ fn main() -> Result<(), Error> {
     let backend = first.parse()?;
     let mut algorithms = names.iter().map(|name| name.parse()).collect::<Result<Vec<_>, _>>()?;
     if algorithms.is_empty() {
-        algorithms.extend(Algorithm::all());
+        // The classical algorithms are AWS-LC's, and are not ours to check.
+        algorithms.extend(Algorithm::all().filter(|algorithm| algorithm.family().is_none()));
     }
     for &algorithm in &algorithms {
         // The core marks all that it draws from the generator as secret.

@@ -41,6 +41,7 @@ pub(crate) enum Rpc {
     ListKeys,
     GetKey,
     GetPublicKey,
+    GetBundle,
     RotateKey,
     UpdateKey,
     DisableKey,
@@ -106,6 +107,9 @@ impl Reply {
     /// Returns the body or the error. It checks that an error has the right shape, status and
     /// headers.
     pub(crate) fn outcome(&self) -> Result<Value, Failure> {
+        if self.headers["content-type"] == "application/x-pem-file" && self.status == 200 {
+            return Ok(json!({"pem": self.body}));
+        }
         assert_eq!(self.headers["content-type"], "application/json");
         let body: Value = serde_json::from_str(&self.body).unwrap();
         if self.status == 200 {
@@ -125,6 +129,15 @@ pub(crate) fn base64(bytes: impl AsRef<[u8]>) -> String {
 
 pub(crate) fn bytes(text: &Value) -> Vec<u8> {
     base64_simd::STANDARD.decode_to_vec(text.as_str().unwrap()).unwrap()
+}
+
+/// The reply to a valid signature.
+pub(crate) fn valid(version: impl Into<Value>, algorithm: &str) -> Value {
+    json!({"valid": true, "version": version.into(), "algorithm": algorithm})
+}
+
+pub(crate) fn invalid() -> Value {
+    json!({"valid": false, "version": 0, "algorithm": ""})
 }
 
 /// Returns `base` with the fields of `more` added or replaced.
@@ -175,6 +188,7 @@ impl Server {
             Rpc::ListKeys => ("GET", "/v1/keys".into()),
             Rpc::GetKey => ("GET", format!("/v1{key}")),
             Rpc::GetPublicKey => ("GET", format!("/v1{key}/public-key")),
+            Rpc::GetBundle => ("GET", format!("/v1{key}/bundle.pem")),
             Rpc::RotateKey => ("POST", format!("/v1{key}/rotate")),
             Rpc::UpdateKey => ("POST", format!("/v1{key}/update")),
             Rpc::DisableKey => ("POST", format!("/v1{key}/disable")),
@@ -224,6 +238,7 @@ impl Server {
             Rpc::ListKeys => call!(keys.list_keys),
             Rpc::GetKey => call!(keys.get_key),
             Rpc::GetPublicKey => call!(keys.get_public_key),
+            Rpc::GetBundle => call!(keys.get_bundle),
             Rpc::RotateKey => call!(keys.rotate_key),
             Rpc::UpdateKey => call!(keys.update_key),
             Rpc::DisableKey => call!(keys.disable_key),

@@ -25,7 +25,7 @@ enum Needs {
 }
 
 /// The calls are ordered so that each succeeds after those before it.
-const TABLE: [(Rpc, &str, Needs); 28] = [
+const TABLE: [(Rpc, &str, Needs); 29] = [
     (CreateKey, "POST /v1/keys", Needs::Grant("manage")),
     (Sign, "POST /v1/keys/{key}/sign", Needs::Grant("sign")),
     (Verify, "POST /v1/keys/{key}/verify", Needs::Grant("verify")),
@@ -44,6 +44,7 @@ const TABLE: [(Rpc, &str, Needs); 28] = [
     (ListKeys, "GET /v1/keys", Needs::AnyToken),
     (GetKey, "GET /v1/keys/{key}", Needs::AnyGrantOnTheKey),
     (GetPublicKey, "GET /v1/keys/{key}/public-key", Needs::AnyGrantOnTheKey),
+    (GetBundle, "GET /v1/keys/{key}/bundle.pem", Needs::AnyGrantOnTheKey),
     (ExportKey, "POST /v1/keys/{key}/export", Needs::Grant("export")),
     (RotateKey, "POST /v1/keys/{key}/rotate", Needs::Grant("manage")),
     (UpdateKey, "POST /v1/keys/{key}/update", Needs::Grant("manage")),

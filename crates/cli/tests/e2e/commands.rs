@@ -48,9 +48,9 @@ fn keys_are_shown_to_people_and_as_json() {
     assert_eq!(json("key list --json")["keys"][0], created);
     assert_eq!(json("key public a --json")["pem"], run("key public a --version 1"));
     assert_mentions(&run("key show"), "algorithm        ML-DSA-65\n");
-    let table = "NAME     ALGORITHM  VERSION  PUBLISHED  STATE\n\
-                 a        ML-DSA-65  1        yes        enabled\n\
-                 default  ML-DSA-65  1        no         enabled\n";
+    let table = "NAME     ALGORITHM  VERSION  PUBLISHED  STATE    CLASSICAL VERSIONS\n\
+                 a        ML-DSA-65  1        yes        enabled  none\n\
+                 default  ML-DSA-65  1        no         enabled  none\n";
     assert_eq!(run("key list"), table);
 }
 

@@ -33,6 +33,8 @@ fn every_signing_algorithm_makes_an_ordinary_signature_of_a_file() {
         let warning = server.stderr_of(&format!("key create {algorithm} --algorithm {algorithm}"));
         assert_eq!(warning.is_empty(), algorithm.warning().is_none(), "{warning}");
         assert_mentions(&warning, algorithm.warning().unwrap_or_default());
+        // An empty file may be replaced. A raw key of Ed25519 or RSA may not.
+        server.home.write("raw", "");
         server.run(0, &format!("key public {algorithm} --format raw --out raw"));
 
         let mut input = Input::Message { message: &message, context: b"v1" };

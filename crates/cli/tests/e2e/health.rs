@@ -50,6 +50,6 @@ async fn limits_and_expected_attempts_are_exported() {
     let page = server.http("GET", "/metrics", "").await.body;
     assert_eq!(
         page.lines().filter(|line| line.starts_with(expected)).count(),
-        Algorithm::all().filter_map(Algorithm::expected_attempts).count()
+        Algorithm::all().filter(|algorithm| !algorithm.rejection_reasons().is_empty()).count()
     );
 }

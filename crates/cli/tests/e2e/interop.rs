@@ -7,7 +7,7 @@ const SETS: [&str; 3] = ["ML-DSA-44", "ML-DSA-65", "ML-DSA-87"];
 impl Server {
     /// Runs `openssl`, which must succeed, and returns its standard output and standard error.
     #[track_caller]
-    fn openssl(&self, arguments: &str) -> String {
+    pub(crate) fn openssl(&self, arguments: &str) -> String {
         let output =
             self.home.command("openssl").args(arguments.split_whitespace()).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -222,9 +222,13 @@ fn openssl_and_we_agree_on_shared_secrets() {
 fn openssls_other_keys_are_called_by_their_names() {
     let server = Server::start("");
     for (algorithm, name) in [
-        ("RSA -pkeyopt rsa_keygen_bits:1024", "RSA"),
-        ("EC -pkeyopt ec_paramgen_curve:P-256", "(EC)"),
-        ("Ed25519", "Ed25519"),
+        ("RSA -pkeyopt rsa_keygen_bits:1024", "RSA key of 1024 bits, which is too weak"),
+        ("RSA -pkeyopt rsa_keygen_bits:2560", "2560 bits, which is not supported"),
+        ("RSA-PSS", "restricted to one padding"),
+        ("EC -pkeyopt ec_paramgen_curve:P-224", "P-224, which is too weak"),
+        ("EC -pkeyopt ec_paramgen_curve:secp256k1", "secp256k1"),
+        ("EC -pkeyopt ec_paramgen_curve:P-256 -pkeyopt ec_param_enc:explicit", "name its curve"),
+        ("Ed448", "Ed448"),
         ("SLH-DSA-SHA2-128f", "SLH-DSA"),
     ] {
         server.openssl(&format!("genpkey -algorithm {algorithm} -out key"));

@@ -138,8 +138,8 @@ fn public_keys_are_found_in_replies_and_among_other_algorithms() {
     verify(0, json!({"keys": [slh_dsa, kem, ed25519, ours]}).to_string(), "");
     let damaged = json!({"kty": "AKP", "alg": "ML-DSA-44", "pub": "AA"});
     for (keys, cause) in [
-        (json!([slh_dsa, ed25519]), "no key of type \"AKP\" whose `alg` is ML-DSA"),
-        (json!([]), "no key of type \"AKP\""),
+        (json!([slh_dsa, ed25519]), "no signing key of a supported type"),
+        (json!([]), "no signing key"),
         (json!([ours, damaged]), "must be 1312 bytes"),
     ] {
         assert_mentions(&verify(2, format!("{:#}", json!({"keys": keys})), ""), cause);

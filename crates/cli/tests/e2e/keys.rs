@@ -65,7 +65,11 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
         "algorithm": "ML-DSA-65",
         "current_version": 1,
         "versions": [
-            {"version": 1, "created_at": now, "activates_at": now, "state": "enabled", "destroy_at": 0},
+            {
+                "version": 1, "created_at": now, "activates_at": now, "state": "enabled", "destroy_at": 0,
+                "algorithm": "ML-DSA-65", "verify_only": false, "compromised": false,
+                "jwt_algorithm": "", "last_used_at": 0,
+            },
         ],
         "exportable": false,
         "state": "enabled",
@@ -77,6 +81,9 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
         "purpose": "sign",
         "warning": "",
         "min_signing_version": 0,
+        "protected": false,
+        "rotation_notice_seconds": 0,
+        "deletion_allowed": false,
     });
     assert_eq!(created, expected);
     let sign = |key| json!({"key": key, "message": "", "deterministic": true});

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::api::{BOTH, Rpc::*, Via::*, base64, with};
+use crate::api::{BOTH, Rpc::*, Via::*, base64, valid, with};
 use crate::harness::{Home, Server, assert_mentions, expect, until};
 
 const REFUSED: &str = "FAILED_PRECONDITION";
@@ -26,7 +26,7 @@ async fn old_signatures_verify_until_their_version_is_disabled(home: Home) {
         assert_eq!(rotated.await["current_version"], 2);
         let (new, version) = server.sign(name).await;
         assert_eq!(version, 2);
-        assert_eq!(server.ok(via, Verify, old.clone()).await, json!({"valid": true, "version": 1}));
+        assert_eq!(server.ok(via, Verify, old.clone()).await, valid(1, "ML-DSA-65"));
 
         let items = [with(&sign, first.clone()), key.clone(), sign.clone()];
         let results = &server.ok(via, SignBatch, json!({"requests": items})).await["results"];

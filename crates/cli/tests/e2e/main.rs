@@ -20,6 +20,7 @@ macro_rules! on_both_databases {
 }
 
 mod access;
+mod algorithm_change;
 mod algorithms;
 mod api;
 mod audit;
@@ -27,10 +28,12 @@ mod bench;
 mod callers;
 #[path = "../../src/tls/certificates.rs"]
 mod certificates;
+mod classical;
 mod client_library;
 mod command_line;
 mod commands;
 mod compatibility;
+mod controls;
 mod crashes;
 mod database;
 mod database_url;
@@ -40,8 +43,10 @@ mod errors;
 mod examples;
 mod external_programs;
 mod file_commands;
+mod first_release;
 mod harness;
 mod health;
+mod history;
 mod interop;
 mod jwt;
 mod kem;
@@ -61,6 +66,7 @@ mod secrets;
 mod serving;
 mod signing;
 mod spellings;
+mod stored_formats;
 mod tls;
 mod tokens;
 mod traces;

@@ -1,12 +1,11 @@
-//! Backups, the master key, the admin token, altered rows, and the files of earlier releases.
+//! Backups, the master key, the admin token, and altered rows.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::api::{Rpc::*, Via::*, base64};
+use crate::api::{Rpc::*, Via::*};
 use crate::database::Cluster;
 use crate::harness::{Home, Server, assert_mentions, expect, until};
 
@@ -16,7 +15,6 @@ on_both_databases!(
     a_server_that_lacks_the_new_master_key_does_not_serve_for_ever,
     the_master_key_gives_a_way_back_in,
     an_altered_or_replayed_row_is_refused_and_counted,
-    the_backup_of_format_1_restores,
 );
 
 /// Returns everything that callers can see of a store.
@@ -50,7 +48,7 @@ async fn a_backup_taken_while_serving_comes_back_on_another_machine(home: Home) 
     other.install(&server.home.data("master.key"), "master.key");
     other.install(&server.home.data("admin.token"), "admin.token");
     assert_mentions(&restore(2, &saved[..saved.len() - 1], ""), "damaged");
-    assert_mentions(&restore(2, b"lattisign backup 2\n", ""), "newer lattisign");
+    assert_mentions(&restore(2, b"lattisign backup 3\n", ""), "newer lattisign");
     assert_mentions(&restore(2, b"", ""), "not a lattisign backup");
     assert_mentions(&restore(0, &saved, "--dry-run"), "Would restore");
     assert!(!other.data("lattisign.db").exists());
@@ -215,52 +213,4 @@ async fn an_altered_or_replayed_row_is_refused_and_counted(home: Home) {
     until("the row to be counted", async || refused(&server).await == 3.0).await;
     server.refused(Http, ListTokens, json!({})).await.assert("UNAUTHENTICATED", "not valid");
     assert_mentions(&server.stop().refusal(""), "the token \"weak\" is damaged or was altered");
-}
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(name)
-}
-
-fn with_fixtures(home: Home, names: &[&str]) -> Home {
-    names.iter().for_each(|name| home.install(&fixture(name), name));
-    home
-}
-
-/// Checks for the keys and tokens that tests/fixtures/make.sh created.
-async fn assert_holds_the_fixture(mut server: Server) {
-    let run = |arguments: &str| expect(0, &mut server.client(arguments));
-    server.home.write("message", "signed when the fixture was made\n");
-    for key in ["default", "rotated", "whole"] {
-        fs::copy(fixture(&format!("{key}.sig")), server.home.path("message.sig")).unwrap();
-        run(&format!("verify message --key {key}"));
-    }
-    let exported = server.ok(Http, ExportKey, json!({"key": "seeded"})).await;
-    assert_eq!(exported["seed"], base64("the fixture's thirty-two bytes.."));
-    let states = |list: &Value| -> Vec<Value> {
-        list.as_array().unwrap().iter().map(|each| each["state"].clone()).collect()
-    };
-    let keys = &server.ok(Http, ListKeys, json!({})).await["keys"];
-    let expected = ["enabled", "pending_destruction", "destroyed", "enabled", "enabled", "enabled"];
-    assert_eq!(states(keys), expected);
-    assert_eq!(states(&keys[3]["versions"]), ["disabled", "enabled", "enabled"]);
-    assert_eq!((&keys[3]["current_version"], &keys[3]["published"]), (&json!(2), &json!(true)));
-    let tokens = &server.ok(Http, ListTokens, json!({})).await["tokens"];
-    assert_eq!(states(tokens), ["active", "active", "revoked", "active"]);
-    assert_eq!(tokens[3]["san"], "uri:spiffe://example.org/build");
-    let log = fixture("audit.jsonl");
-    assert_mentions(&expect(0, server.client("audit verify").arg(log)), "closed cleanly");
-    server.token = Some(fs::read_to_string(fixture("ci.token")).unwrap().trim().into());
-    assert!(server.can_sign("rotated").await && !server.can_sign("default").await);
-}
-
-#[tokio::test]
-async fn the_store_of_format_1_opens() {
-    let home = with_fixtures(Home::new(), &["master.key", "admin.token", "lattisign.db"]);
-    assert_holds_the_fixture(home.serve("")).await;
-}
-
-async fn the_backup_of_format_1_restores(home: Home) {
-    let home = with_fixtures(home, &["master.key", "admin.token"]);
-    expect(0, home.lattisign("restore").arg(fixture("backup")));
-    assert_holds_the_fixture(home.serve("")).await;
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::{sync::watch, time::sleep};
 
-use crate::api::{Rpc::*, Via::*, with};
+use crate::api::{Rpc::*, Via::*, valid, with};
 use crate::certificates::Authority;
 use crate::database::{Cluster, url_at};
 use crate::harness::{Server, assert_mentions, expect, until};
@@ -64,7 +64,7 @@ async fn what_one_replica_makes_works_at_once_on_the_other_and_ends_within_two_s
         a.ok(Grpc, RotateKey, json!({"key": name, "activate_after_seconds": 0})).await;
         let (check, _) = a.sign(&name).await;
         let check = with(&check, json!({"version": round % 2 * 2}));
-        assert_eq!(b.ok(Grpc, Verify, check).await, json!({"valid": true, "version": 2}));
+        assert_eq!(b.ok(Grpc, Verify, check).await, valid(2, "ML-DSA-65"));
     }
     let admin = b.token.replace(a.new_token("outsider", json!({"grants": ["read:x"]})).await);
     for name in ["p0", "p1", "p2"] {
@@ -282,7 +282,7 @@ async fn serve_makes_up_no_secret_for_postgres() {
     assert_mentions(&expect(2, home.lattisign("init --out").arg(home.data(""))), "not overwritten");
     home.write("other.key", "x".repeat(40));
     assert_mentions(&home.refusal("--master-key-file other.key"), "another master key");
-    home.sql("UPDATE lattisign_store SET format = 2").await;
+    home.sql("UPDATE lattisign_store SET format = 3").await;
     assert_mentions(&home.refusal(""), "newer lattisign");
 }
 

@@ -1,8 +1,8 @@
 //! A database that goes back in time under running servers.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{Rpc::*, Via::*};
+use crate::api::{Rpc::*, Via::*, valid};
 use crate::database::{Cluster, url_at};
 use crate::harness::{Home, Server, assert_mentions, expect, until};
 
@@ -53,7 +53,7 @@ impl Server {
         assert!(!self.honours("ci.token"));
         assert!(!self.can_sign("leaked").await && self.can_sign("later").await);
         let verdict = self.ok(Http, Verify, signed.clone()).await;
-        assert_eq!(verdict, json!({"valid": true, "version": 2}));
+        assert_eq!(verdict, valid(2, "ML-DSA-65"));
     }
 }
 

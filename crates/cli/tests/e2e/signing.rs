@@ -5,7 +5,7 @@ use lattisign_core::{Algorithm, Backend, Input, MuHasher, PrivateKey, Randomness
 use lattisign_proto::v1;
 use serde_json::{Value, json};
 
-use crate::api::{BOTH, Rpc::*, Via::*, base64, bytes, with};
+use crate::api::{BOTH, Rpc::*, Via::*, base64, bytes, invalid, valid, with};
 use crate::harness::Server;
 
 #[tokio::test]
@@ -50,7 +50,7 @@ async fn an_imported_seed_signs_as_the_library_does() {
                 (json!({"public_key_pem": public.to_pem()}), 0),
             ] {
                 let verdict = server.ok(via, Verify, with(&signed, key)).await;
-                assert_eq!(verdict, json!({"valid": true, "version": version}));
+                assert_eq!(verdict, valid(version, algorithm.name()));
             }
         }
         for via in BOTH {
@@ -75,10 +75,7 @@ async fn a_wrong_signature_is_invalid_and_not_an_error() {
         let again = server.ok(via, Sign, request.clone()).await;
         assert_ne!(again["signature"], signature, "signing is hedged");
         let (good, raw) = (with(&request, json!({"signature": signature})), bytes(&signature));
-        assert_eq!(
-            server.ok(via, Verify, good.clone()).await,
-            json!({"valid": true, "version": 1})
-        );
+        assert_eq!(server.ok(via, Verify, good.clone()).await, valid(1, "ML-DSA-65"));
         for change in [
             json!({"message": "aG8="}),
             json!({"context": "Yg=="}),
@@ -89,7 +86,7 @@ async fn a_wrong_signature_is_invalid_and_not_an_error() {
             json!({"signature": base64([&[!raw[0]], &raw[1..]].concat())}),
         ] {
             let verdict = server.ok(via, Verify, with(&good, change)).await;
-            assert_eq!(verdict, json!({"valid": false, "version": 0}));
+            assert_eq!(verdict, invalid());
         }
     }
 }
@@ -111,9 +108,10 @@ async fn a_full_batch_keeps_its_order_around_a_bad_item() {
             request["signature"] = result["signature"].clone();
         }
         requests[200]["message"] = "".into();
-        let mut expected = vec![json!({"valid": true, "version": 1}); 512];
+        let mut expected =
+            Vec::from_iter((0..512).map(|index| valid(1, ["ML-DSA-65", "ML-DSA-44"][index % 2])));
         expected[100] = json!({"error": missing});
-        expected[200] = json!({"valid": false, "version": 0});
+        expected[200] = invalid();
         let verified = server.ok(via, VerifyBatch, json!({"requests": requests})).await;
         assert_eq!(verified["results"], Value::from(expected));
         assert_eq!(server.ok(via, SignBatch, json!({})).await, json!({"results": []}));

@@ -1,7 +1,7 @@
 //! A key's certificates and its requests for them.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lattisign_core::{Algorithm, Backend, Input, PublicKey};
+use lattisign_core::{Algorithm, Backend, ClassicalOptions, Input, Padding, PublicKey};
 use serde_json::{Value, json};
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::pkix::{BasicConstraints, KeyUsage, SubjectAltName};
@@ -34,7 +34,14 @@ async fn every_signing_algorithm_with_an_identifier_has_both() {
         let public = server.ok(via, GetPublicKey, json!({"key": name})).await;
         let key = PublicKey::from_pem(public["pem"].as_str().unwrap()).unwrap();
         let is_signed = |content: Vec<u8>, signature: &[u8]| {
-            key.verify(Input::message(&content), signature, Backend::detect()).is_ok()
+            let mut options = ClassicalOptions::default();
+            options.padding = Some(Padding::Pkcs1v15);
+            let input = if name.starts_with("RSA") {
+                Input::Classical { data: &content, options }
+            } else {
+                Input::message(&content)
+            };
+            key.verify(input, signature, Backend::detect()).is_ok()
         };
 
         let request =
@@ -47,7 +54,14 @@ async fn every_signing_algorithm_with_an_identifier_has_both() {
         let certificate = Certificate::from_der(&der(&reply)).unwrap();
         let content = certificate.tbs_certificate();
         assert!(is_signed(content.to_der().unwrap(), certificate.signature().raw_bytes()));
-        assert_eq!(Some(&*content.signature().oid.to_string()), algorithm.oid());
+        let signature_oid = match name {
+            "ECDSA-P256" => "1.2.840.10045.4.3.2",
+            "ECDSA-P384" => "1.2.840.10045.4.3.3",
+            "ECDSA-P521" => "1.2.840.10045.4.3.4",
+            _ if name.starts_with("RSA") => "1.2.840.113549.1.1.11",
+            _ => algorithm.oid().unwrap(),
+        };
+        assert_eq!(content.signature().oid.to_string(), signature_oid);
         assert_eq!(content.get_extension::<SubjectAltName>().unwrap().unwrap().1.0.len(), 5);
         assert_eq!(PublicKey::from_pem(reply["pem"].as_str().unwrap()).unwrap(), key);
     }

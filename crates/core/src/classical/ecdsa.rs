@@ -17,7 +17,7 @@ use crate::family::{CURVES, Curve, Family, UNCOMPRESSED_POINT};
 use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPublic, Scheme, Sizes};
 use crate::scheme_error::SchemeError;
 use crate::secret::Secret;
-use crate::{Backend, Input, Randomness, SignatureEncoding, StandIn};
+use crate::{Backend, EcdsaEncoding, Input, Randomness, StandIn};
 
 const HEAP_BYTES: usize = 1024;
 /// The index of each form is [`format_index`].
@@ -56,8 +56,8 @@ impl Scheme for Ecdsa {
         self.request(input).err()
     }
 
-    fn refuses_signing(&self, input: Input, _: Randomness) -> Option<&'static str> {
-        self.request(input).ok()?.refuses_signing()
+    fn refuses_signing(&self, input: Input, randomness: Randomness) -> Option<&'static str> {
+        self.refuses_randomness(randomness).or(self.request(input).ok()?.refuses_signing())
     }
 
     fn stand_in(&self) -> Option<StandIn> {
@@ -164,7 +164,7 @@ impl Ecdsa {
 }
 
 fn format_index(request: Request) -> usize {
-    usize::from(request.options.encoding == Some(SignatureEncoding::Raw))
+    usize::from(request.options.encoding == Some(EcdsaEncoding::Raw))
 }
 
 struct Pair {

@@ -58,10 +58,10 @@ impl Scheme for Rsa {
 
     fn refuses_signing(&self, input: Input, randomness: Randomness) -> Option<&'static str> {
         let request = self.request(input).ok()?;
-        if is_pss(request) && matches!(randomness, Randomness::Deterministic) {
-            return Some("sign deterministically with PSS: choose the padding pkcs1v15");
+        match randomness {
+            Randomness::Deterministic if !is_pss(request) => request.refuses_signing(),
+            _ => self.refuses_randomness(randomness).or(request.refuses_signing()),
         }
-        request.refuses_signing()
     }
 
     fn stand_in(&self) -> Option<StandIn> {
@@ -69,7 +69,13 @@ impl Scheme for Rsa {
     }
 
     fn refuses_randomness(&self, randomness: Randomness) -> Option<&'static str> {
-        matches!(randomness, Randomness::Provided(_)).then_some(NO_PROVIDED_RANDOMNESS)
+        match randomness {
+            Randomness::Hedged => None,
+            Randomness::Deterministic => {
+                Some("sign deterministically with PSS: choose the padding pkcs1v15")
+            }
+            Randomness::Provided(_) => Some(NO_PROVIDED_RANDOMNESS),
+        }
     }
 
     fn check_public(&self, key: &[u8]) -> Result<(), SchemeError> {

@@ -5,6 +5,7 @@ use std::fmt;
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::public::{PrecomputedPublicKey, PublicKey};
+use crate::family::Family;
 use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPrivate};
 use crate::scheme_error::SchemeError;
 use crate::secret::{Secret, wiping_stack};
@@ -58,6 +59,9 @@ impl PrivateKey {
     /// If the length is wrong, or the key's parts do not belong together.
     pub fn from_bytes(algorithm: Algorithm, bytes: &[u8], backend: Backend) -> Result<Self, Error> {
         Error::check_length("the private key", algorithm.private_key_len(), bytes)?;
+        if algorithm.family() == Some(Family::Ed25519) {
+            return Self::from_seed(algorithm, bytes);
+        }
         wiping_stack(|| algorithm.scheme().check_private(backend, bytes))?;
         Ok(Self { algorithm, form: Form::Expanded(Secret::copy_of(bytes)) })
     }
@@ -67,7 +71,8 @@ impl PrivateKey {
         self.algorithm
     }
 
-    /// The seed, unless the key came from [`Self::from_bytes`] or its algorithm has none.
+    /// The seed, unless the key came from [`Self::from_bytes`] or its algorithm has none. Ed25519's
+    /// raw key is its seed.
     pub fn seed(&self) -> Option<&[u8]> {
         match &self.form {
             Form::Seed(seed) => Some(seed),

@@ -4,12 +4,15 @@
 //! digits, which gives the same result for every digit.
 
 use base64ct::{Base64Unpadded, Encoding};
+use spki::der::{Decode, asn1::AnyRef};
 use zeroize::Zeroizing;
 
 use crate::secret::Secret;
 
 /// The line lengths of PEM and of the `base64` command.
 const LINE_LENGTHS: [usize; 2] = [64, 76];
+/// The shortest key in DER is a public one of Ed25519.
+const MIN_KEY_DIGITS: usize = 59;
 
 /// Replaces the escape sequences of JSON, of shells and of PowerShell, however often they were
 /// applied. Also drops invisible characters, and turns a no-break space into a plain one.
@@ -48,15 +51,21 @@ pub(super) fn base64_values(text: &str) -> impl Iterator<Item = Secret<u8>> {
     let is_separator = |char: char| char <= ' ' || ['"', '\'', '=', ':', ','].contains(&char);
     let mut words = text.split(is_separator).filter(|word| !word.is_empty());
     let values = std::iter::from_fn(move || {
-        let mut lines = vec![words.find(|word| word.len() >= LINE_LENGTHS[0])?];
+        let mut lines = vec![words.find(|word| word.len() >= MIN_KEY_DIGITS)?];
         while LINE_LENGTHS.contains(&lines[lines.len() - 1].len())
             && let Some(line) = words.next()
         {
             lines.push(line);
         }
-        Some(Zeroizing::new(lines.concat()))
+        Some(lines)
     });
-    values.filter_map(|digits| decode::<Base64Unpadded>(&digits))
+    values.filter_map(|lines| {
+        let join = |lines: &[&str]| decode::<Base64Unpadded>(&Zeroizing::new(lines.concat()));
+        let is_der = |value: &Secret<u8>| AnyRef::from_der(value).is_ok();
+        // If a value fills its last line, as Ed25519's private key does, the word after it is not
+        // a part of it.
+        join(&lines[..lines.len() - 1]).filter(is_der).or_else(|| join(&lines))
+    })
 }
 
 /// Decodes base64 in constant time.

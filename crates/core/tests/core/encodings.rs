@@ -40,14 +40,14 @@ fn pem_reads_as_people_save_it() {
         assert_eq!(PublicKey::from_pem(&saved).as_ref(), Ok(&key));
     }
 
-    let ed25519 = format!("MCowBQYDK2VwAyEA{}=", "A".repeat(43));
+    let x25519 = format!("MCowBQYDK2VuAyEA{}=", "A".repeat(43));
     for (text, cause) in [
         (String::new(), "no whole \"BEGIN PUBLIC KEY\" block"),
         (pem[..200].to_owned(), "no whole \"BEGIN PUBLIC KEY\" block"),
         (pem.replace("PUBLIC", "PRIVATE"), "it is a private key, not a public key"),
         (pem.replacen("MII", "M!I", 1), "not base64"),
         (pem.replacen("MII", "AII", 1), "not a SubjectPublicKeyInfo"),
-        (format!("-----BEGIN PUBLIC KEY-----\n{ed25519}\n-----END PUBLIC KEY-----"), "1.3.101.112"),
+        (format!("-----BEGIN PUBLIC KEY-----\n{x25519}\n-----END PUBLIC KEY-----"), "1.3.101.110"),
     ] {
         let message = PublicKey::from_pem(&text).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");

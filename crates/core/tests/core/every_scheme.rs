@@ -6,6 +6,7 @@ use lattisign_core::{
     PrivateKey, PublicKey, SignRequest, StandIn, Tier, VerifyRequest, sign_batch, verify_batch,
 };
 use rand_core::Rng;
+use sha2::{Digest, Sha256, Sha384};
 
 use crate::{backends, random_bytes, random_key, seeded};
 
@@ -33,10 +34,11 @@ fn rows_are_complete() {
     for algorithm in Algorithm::all() {
         assert_eq!(algorithm.name().to_lowercase().parse(), Ok(algorithm));
         assert_eq!(algorithm.warning().is_none(), algorithm.tier() == Tier::Standard);
-        assert_eq!(algorithm.oid().is_some(), algorithm.tier() == Tier::Standard);
+        let is_classical = algorithm.tier() == Tier::Classical;
+        assert_eq!(algorithm.oid().is_some(), algorithm.tier() == Tier::Standard || is_classical);
         assert_eq!(algorithm.is_kem(), algorithm.max_signature_len().is_none());
         assert_eq!(algorithm.is_kem(), algorithm.expected_attempts().is_none());
-        assert_eq!(algorithm.is_kem(), algorithm.rejection_reasons().is_empty());
+        assert_eq!(algorithm.is_kem() || is_classical, algorithm.rejection_reasons().is_empty());
     }
 }
 
@@ -59,6 +61,14 @@ fn a_stand_in_gets_the_signature_of_its_message() {
                 key.sign(Input::Mu(&hasher.finish()), Hedged)
             }
             StandIn::Digest(PreHash::Sha512) => key.sign(digest, Hedged),
+            StandIn::Digest(hash @ PreHash::Sha256) => key.sign(
+                Input::Digest { hash, digest: &Sha256::digest(message), context: &[] },
+                Hedged,
+            ),
+            StandIn::Digest(hash @ PreHash::Sha384) => key.sign(
+                Input::Digest { hash, digest: &Sha384::digest(message), context: &[] },
+                Hedged,
+            ),
             other => panic!("{other:?} has no test"),
         };
         let verdict = key.public().verify(Input::message(message), &signed.unwrap().signature);
@@ -94,7 +104,11 @@ fn every_form_of_a_key_works_alike_on_every_back_end() {
             }
             let signed = [held.sign(input, Hedged), expanded.sign(input, Hedged, backend)];
             let signatures = signed.map(|signed| signed.unwrap().signature);
-            assert_ne!(signatures[0], signatures[1], "{algorithm} is not hedged");
+            assert_eq!(
+                signatures[0] == signatures[1],
+                algorithm.name() == "Ed25519",
+                "{algorithm}"
+            );
             for signature in signatures {
                 assert!(signature.len() <= algorithm.max_signature_len().unwrap());
                 assert_eq!(reference.public().verify(input, &signature), Ok(()), "{algorithm}");
@@ -171,8 +185,10 @@ fn arbitrary_bytes_are_refused_without_a_panic() {
             let noise = random_bytes(rng, private.len());
             let noise = [noise, vec![0xff; private.len()]];
             let imported = PrivateKey::from_bytes(algorithm, &noise[round % 2], backend);
-            // Any 64 bytes are a key of a hybrid with Ed25519.
-            assert!(imported.is_err() || algorithm.seed_len().is_none(), "{algorithm}");
+            // Any bytes are a key of Ed25519, and nearly any are one of ECDSA.
+            let takes_noise =
+                ["Ed25519", "ECDSA"].iter().any(|name| algorithm.name().contains(name));
+            assert!(imported.is_err() || takes_noise, "{algorithm}");
 
             let mut damaged = public.as_bytes().to_vec();
             let at = rng.next_u32() as usize % damaged.len();

@@ -1,7 +1,7 @@
 //! Private keys as PKCS#8, certificates, bundles and JWKs.
 
 use base64ct::{Base64, Base64UrlUnpadded, Encoding};
-use lattisign_core::{Algorithm, Backend, Error, Input, PrivateKey, PublicKey, Randomness};
+use lattisign_core::{Algorithm, Backend, Error, Input, PrivateKey, PublicKey, Randomness, Tier};
 use rand_core::Rng;
 use serde_json::{Value, json};
 use spki::der::asn1::AnyRef;
@@ -90,14 +90,17 @@ fn every_algorithm_with_an_identifier_survives_der_and_pem() {
             }
         }
         assert_eq!(PublicKey::from_pem(&public(&key).to_pem().unwrap()), Ok(public(&key)));
-        assert_eq!(public(&key).to_jwk().is_some(), algorithm.is_ml_dsa());
+        assert_eq!(
+            public(&key).to_jwk().is_some(),
+            algorithm.is_ml_dsa() || algorithm.tier() == Tier::Classical
+        );
     }
 }
 
 #[test]
 fn parts_of_two_keys_are_refused() {
     for algorithm in Algorithm::all()
-        .filter(|algorithm| algorithm.oid().is_some() && algorithm.seed_len().is_some())
+        .filter(|algorithm| algorithm.tier() == Tier::Standard && algorithm.seed_len().is_some())
     {
         let [key, other] = [1, 2].map(|seed| random_key(&mut seeded(seed), algorithm));
         let (oid, seed) = (algorithm.oid().unwrap(), key.seed().unwrap());
@@ -148,24 +151,32 @@ fn something_else_is_called_by_its_name() {
     let request = signed(&[&[2, 1, 0], &[0x30, 0], &info, &[0xa0, 0]]);
     let encrypted = tlv(0x30, &[&identifier("1.2.840.113549.1.5.13"), &tlv(4, &[&[0; 16]])]);
     for (label, der, name) in [
-        ("PUBLIC KEY", foreign("1.2.840.113549.1.1.1"), "an RSA key"),
-        ("PUBLIC KEY", foreign("1.3.101.112"), "an Ed25519 key"),
+        ("PUBLIC KEY", foreign("1.2.840.113549.1.1.10"), "an RSA key that is restricted"),
+        ("PUBLIC KEY", foreign("1.3.101.113"), "an Ed448 key"),
         ("PUBLIC KEY", foreign("1.3.6.1.4.1.2.267.7.6.5"), "pre-standard Dilithium"),
-        ("CERTIFICATE", certificate("a", "a", &foreign("1.2.840.10045.2.1")), "(EC) key"),
+        (
+            "CERTIFICATE",
+            certificate("a", "a", &foreign("1.2.840.10045.2.1")),
+            "does not name its curve",
+        ),
         ("PRIVATE KEY", key.to_der().unwrap().to_vec(), "a private key, not a public key"),
         ("CERTIFICATE REQUEST", request, "a certificate request"),
-        ("RSA PUBLIC KEY", tlv(0x30, &[&[2, 1, 5], &[2, 1, 3]]), "an RSA public key"),
+        ("RSA PUBLIC KEY", tlv(0x30, &[&[2, 1, 5], &[2, 1, 3]]), "an RSA key of 3 bits"),
         ("ENCRYPTED PRIVATE KEY", encrypted.clone(), "an encrypted private key"),
     ] {
         assert_refused(PublicKey::from_der(&der), name);
         assert_refused(PublicKey::from_pem(&pem(label, &der)), name);
     }
     for (label, der, name) in [
-        ("PRIVATE KEY", pkcs8("1.3.101.112", &[0; 34], None), "an Ed25519 key"),
+        ("PRIVATE KEY", pkcs8("1.3.101.110", &[0; 34], None), "an X25519 key"),
         ("PUBLIC KEY", info.clone(), "a public key, not a private key"),
         ("CERTIFICATE", certificate("a", "a", &info), "a certificate, not a private key"),
-        ("EC PRIVATE KEY", tlv(0x30, &[&[2, 1, 1], &tlv(4, &[&[1; 32]])]), "(EC) private key"),
-        ("RSA PRIVATE KEY", tlv(0x30, &[&[2, 1, 0][..]; 9]), "an RSA private key"),
+        (
+            "EC PRIVATE KEY",
+            tlv(0x30, &[&[2, 1, 1], &tlv(4, &[&[1; 32]])]),
+            "does not name its curve",
+        ),
+        ("RSA PRIVATE KEY", tlv(0x30, &[&[2, 1, 0][..]; 9]), "an RSA key of 0 bits"),
         ("ENCRYPTED PRIVATE KEY", encrypted, "encrypted with a password"),
     ] {
         assert_refused(from_der(&der), name);
@@ -246,7 +257,7 @@ fn a_jwk_is_checked_and_never_quoted() {
         (with("alg", json!("MLDSA65-Ed25519-SHA512")), "not ML-DSA-44"),
         (with("alg", Value::Null), "no `alg`"),
         (text.replace("\"kid\"", "\"pub\""), "once each"),
-        (json!({"kty": "OKP", "crv": "Ed25519"}).to_string(), r#"type "OKP" on "Ed25519""#),
+        (json!({"kty": "OKP", "crv": "Ed448"}).to_string(), r#"type "OKP" on "Ed448""#),
         (text[..50].to_owned(), "not JSON"),
     ] {
         assert_refused(PublicKey::from_jwk(&text), cause);

@@ -2,7 +2,7 @@
 //! environment files, shells and cloud services.
 
 use base64ct::{Base64, Encoding};
-use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey};
+use lattisign_core::{Algorithm, Backend, PrivateKey, PublicKey, Tier};
 use serde_json::json;
 
 use crate::key_formats::{
@@ -52,7 +52,8 @@ fn wrappings(pem: &str, der: &[u8]) -> Vec<String> {
 }
 
 fn standard_sets() -> impl Iterator<Item = Algorithm> {
-    Algorithm::all().filter(|algorithm| algorithm.oid().is_some() && algorithm.seed_len().is_some())
+    Algorithm::all()
+        .filter(|algorithm| algorithm.tier() == Tier::Standard && algorithm.seed_len().is_some())
 }
 
 #[test]
@@ -99,7 +100,8 @@ fn attributes_and_trust_settings_are_ignored() {
 
 #[test]
 fn every_wrapping_gives_the_same_key() {
-    for algorithm in standard_sets() {
+    let classical = Algorithm::all().filter(|algorithm| algorithm.tier() == Tier::Classical);
+    for algorithm in standard_sets().chain(classical) {
         let (key, backend) = (random_key(&mut seeded(4), algorithm), Backend::detect());
         let expanded = PrivateKey::from_bytes(algorithm, &key.to_bytes(backend), backend).unwrap();
         let expected = public(&key);
@@ -172,11 +174,11 @@ fn a_bundle_skips_other_algorithms_but_not_damaged_keys() {
     let ours = key.to_pem().unwrap();
     let read = |parts: &[&str]| PublicKey::all_from_pem(&parts.concat());
     assert_eq!(read(&[&ed25519, &ours, &unknown]), Ok(vec![key.clone()]));
-    assert_refused(read(&[&ed25519, &unknown]), "an Ed25519 key");
+    assert_refused(read(&[&ed25519, &unknown]), "a weak Ed25519 key");
     assert_refused(read(&[&ours, &damaged]), "must be 1312 bytes");
 
     // An authority's key must not take the place of a leaf that was skipped.
     let leaf = pem("CERTIFICATE", &certificate("root", "us", &info("1.3.101.112")));
     let root = pem("CERTIFICATE", &certificate("root", "root", &key.to_der().unwrap()));
-    assert_refused(read(&[&leaf, &root]), "an Ed25519 key");
+    assert_refused(read(&[&leaf, &root]), "a weak Ed25519 key");
 }

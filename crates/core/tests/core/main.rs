@@ -2,6 +2,8 @@
 
 mod aws_lc;
 mod batches;
+#[cfg(feature = "classical")]
+mod classical;
 #[cfg(feature = "hybrid")]
 mod composites;
 mod dilithium_rounds;

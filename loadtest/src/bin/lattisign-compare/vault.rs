@@ -1,4 +1,5 @@
-//! Our ML-DSA-65 against Vault Transit's Ed25519, over HTTP.
+//! Against Vault Transit over HTTP: the same classical keys on both, and our ML-DSA-65 against its
+//! Ed25519.
 
 use std::{env, net::TcpListener, path::Path, process::Command, sync::Arc};
 
@@ -6,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use base64_simd::{STANDARD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use lattisign_core::{Backend, Input, PublicKey};
 use lattisign_loadtest::{
     Calls, Client, Mix, Operation, ParsedReply, Protocol, ReplyChecker, Request, SampleReport,
     SampledResult, Shape, Target, Workload, is_forged, random_messages,
@@ -18,8 +20,14 @@ use crate::process::{self, Process};
 use crate::scorecard::{Scorecard, per_second};
 
 const CONNECTIONS: usize = 64;
-const SIGN: &str = "/v1/transit/sign/load";
-const VERIFY: &str = "/v1/transit/verify/load";
+const TYPES: [&str; 2] = ["ed25519", "ecdsa-p256"];
+/// Our Transit key, or `None` for ML-DSA-65 on our own API; then Vault's key, and the targets for
+/// signing and for verifying.
+const ROWS: [(Option<&str>, &str, [f64; 2]); 3] = [
+    (None, TYPES[0], [3.0, 5.0]),
+    (Some(TYPES[0]), TYPES[0], [4.0, 4.0]),
+    (Some(TYPES[1]), TYPES[1], [4.0, 4.0]),
+];
 
 pub(crate) async fn compare(bench: &Bench, vault: &Path) -> Result<Scorecard> {
     let (home, data_dir) = (tempfile::tempdir()?, tempfile::tempdir()?);
@@ -27,7 +35,6 @@ pub(crate) async fn compare(bench: &Bench, vault: &Path) -> Result<Scorecard> {
     let (_lattisign, ours) = process::lattisign(&bench.lattisign, data_dir.path(), &[])?;
     let mut client = Client::connect(&theirs, Protocol::Http).await?;
     client.send("/v1/sys/mounts/transit", r#"{"type":"transit"}"#.into()).await?;
-    client.send("/v1/transit/keys/load", r#"{"type":"ed25519"}"#.into()).await?;
     let health: serde_json::Value =
         serde_json::from_slice(&client.send("/v1/sys/health", Bytes::new()).await?)?;
 
@@ -38,27 +45,36 @@ pub(crate) async fn compare(bench: &Bench, vault: &Path) -> Result<Scorecard> {
         bench.turns,
         health["version"].as_str().context("Vault did not tell its version")?
     );
-    card.table(&method, &["", "lattisign, ML-DSA-65", "Vault, Ed25519", "Ratio", "Target"]);
-    for (name, sign_percent, min_ratio) in [("Sign", 100, 3.0), ("Verify", 0, 5.0)] {
-        let our_work = prepare(
-            &ours,
-            Shape { mix: Mix::SignPercent(sign_percent), ..signing(Protocol::Http) },
-        )
-        .await?;
-        let their_work = Arc::new(workload(&mut client, sign_percent).await?);
-        let mut load = bench.closed_loop(CONNECTIONS);
-        load.warmup = bench.turn / 2;
-        let mut turns = Vec::new();
-        for _ in 0..bench.turns {
-            let our_turn = measure(&ours, &our_work, &load).await?;
-            turns.push([our_turn, measure(&theirs, &their_work, &load).await?]);
+    card.table(
+        &method,
+        &["", "lattisign's key", "Vault's", "lattisign", "Vault", "Ratio", "Target"],
+    );
+    for (our_type, their_type, targets) in ROWS {
+        for ((name, sign_percent), min_ratio) in
+            [("Sign", 100), ("Verify", 0)].into_iter().zip(targets)
+        {
+            let native = Shape { mix: Mix::SignPercent(sign_percent), ..signing(Protocol::Http) };
+            let our_work = match our_type {
+                Some(kind) => Arc::new(workload(&ours, kind, sign_percent).await?),
+                None => prepare(&ours, native).await?,
+            };
+            let their_work = Arc::new(workload(&theirs, their_type, sign_percent).await?);
+            let mut load = bench.closed_loop(CONNECTIONS);
+            load.warmup = bench.turn / 2;
+            let mut turns = Vec::new();
+            for _ in 0..bench.turns {
+                let our_turn = measure(&ours, &our_work, &load).await?;
+                turns.push([our_turn, measure(&theirs, &their_work, &load).await?]);
+            }
+            let rates =
+                [0, 1].map(|side| median(turns.iter().map(|turn| turn[side].good.per_second)));
+            let ([we, they], ratio) = (rates.map(per_second), rates[0] / rates[1]);
+            let (our_type, target) = (our_type.unwrap_or("ML-DSA-65"), format!("≥ {min_ratio}"));
+            card.check_row(
+                &[name, our_type, their_type, &we, &they, &format!("{ratio:.2}"), &target],
+                ratio >= min_ratio,
+            );
         }
-        let rates = [0, 1].map(|side| median(turns.iter().map(|turn| turn[side].good.per_second)));
-        let ([we, they], ratio) = (rates.map(per_second), rates[0] / rates[1]);
-        card.check_row(
-            &[name, &we, &they, &format!("{ratio:.2}"), &format!("≥ {min_ratio}")],
-            ratio >= min_ratio,
-        );
     }
     Ok(card)
 }
@@ -86,29 +102,43 @@ fn start(vault: &Path, home: &Path) -> Result<(Process, Target)> {
     Ok((process, Target::new(&format!("http://{address}"))?.with_token(&token)?))
 }
 
-/// Builds the same calls as for lattisign, including the forged signatures.
-async fn workload(client: &mut Client, sign_percent: u8) -> Result<Workload> {
-    let inputs: Vec<_> =
-        random_messages(32)?.iter().map(|bytes| STANDARD.encode_to_string(bytes)).collect();
-    let request = |operation, path, item, body: serde_json::Value| Request {
+/// Makes a key named after its type, and builds the same calls as for ML-DSA, including the forged
+/// signatures.
+async fn workload(target: &Target, kind: &str, sign_percent: u8) -> Result<Workload> {
+    let mut client = Client::connect(target, Protocol::Http).await?;
+    let [key_path, sign_path, verify_path] =
+        ["keys", "sign", "verify"].map(|verb| format!("/v1/transit/{verb}/{kind}"));
+    let created = client.send(&key_path, json!({"type": kind}).to_string().into()).await?;
+    let created: serde_json::Value = serde_json::from_slice(&created)?;
+    let text =
+        created["data"]["keys"]["1"]["public_key"].as_str().context("there is no public key")?;
+    let public_key = match STANDARD.decode_to_vec(text) {
+        Ok(raw) => PublicKey::from_bytes(kind.parse()?, &raw)?,
+        Err(_) => PublicKey::from_pem(text)?,
+    };
+    let messages = random_messages(32)?;
+    let inputs: Vec<_> = messages.iter().map(|bytes| STANDARD.encode_to_string(bytes)).collect();
+    let request = |operation, path: &str, item, body: serde_json::Value| Request {
         operation,
-        path: http::uri::PathAndQuery::from_static(path),
+        path: path.parse().expect("the path is valid"),
         body: body.to_string().into(),
         items: item..item + 1,
     };
     let (mut signs, mut verifies, mut signatures) = (Vec::new(), Vec::new(), Vec::new());
     for (item, input) in inputs.iter().enumerate() {
-        let sign = request(Operation::Sign, SIGN, item, json!({"input": input}));
-        let reply: Reply = serde_json::from_slice(&client.send(SIGN, sign.body.clone()).await?)?;
-        signatures.push(reply.data.signature.context("Vault's reply has no signature")?);
+        let sign = request(Operation::Sign, &sign_path, item, json!({"input": input}));
+        let reply: Reply =
+            serde_json::from_slice(&client.send(&sign_path, sign.body.clone()).await?)?;
+        signatures.push(reply.data.signature.context("the reply has no signature")?);
         signs.push(sign);
     }
     for (item, input) in inputs.iter().enumerate() {
         let signature = &signatures[(item + usize::from(is_forged(item))) % inputs.len()];
         let body = json!({"input": input, "signature": signature});
-        verifies.push(request(Operation::Verify, VERIFY, item, body));
+        verifies.push(request(Operation::Verify, &verify_path, item, body));
     }
-    let (description, checker) = ("Vault Transit".into(), Box::new(TransitChecker { signatures }));
+    let (description, checker) =
+        ("Vault Transit".into(), Box::new(TransitChecker { messages, public_key }));
     let calls = Calls { private: signs, public: verifies, checker };
     Ok(Workload { description, protocol: Protocol::Http, private_percent: sign_percent, calls })
 }
@@ -124,9 +154,9 @@ struct Data {
     valid: Option<bool>,
 }
 
-/// Ed25519 is deterministic, so a signature must equal the first one made of its message.
 struct TransitChecker {
-    signatures: Vec<String>,
+    messages: Vec<Bytes>,
+    public_key: PublicKey,
 }
 
 impl ReplyChecker for TransitChecker {
@@ -137,7 +167,7 @@ impl ReplyChecker for TransitChecker {
         let Data { signature, valid } = serde_json::from_slice::<Reply>(&reply)?.data;
         let verdict =
             (request.operation == Operation::Verify).then_some(!is_forged(request.items.start));
-        ensure!(valid == verdict, "Vault's verdict is wrong");
+        ensure!(valid == verdict, "the verdict is wrong");
         Ok(ParsedReply { kept: Some(signature.unwrap_or_default().into()), errors: Vec::new() })
     }
 
@@ -147,7 +177,13 @@ impl ReplyChecker for TransitChecker {
         sample: &'a [SampledResult],
     ) -> BoxFuture<'a, SampleReport> {
         SampleReport::verify_locally(sample, |item, signature| {
-            self.signatures[item].as_bytes() == signature
+            let decoded =
+                signature.strip_prefix(b"vault:v1:").map(|text| STANDARD.decode_to_vec(text));
+            let (input, signature) =
+                (Input::message(&self.messages[item]), decoded.and_then(Result::ok));
+            signature.is_some_and(|bytes| {
+                self.public_key.verify(input, &bytes, Backend::detect()).is_ok()
+            })
         })
     }
 }

@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::snapshot;
-use crate::harness::Server;
+use crate::harness::{Server, expect};
 
 /// Commands and their arguments, ordered so that each succeeds after those before it.
 const WHILE_SERVING: &[(&str, &str)] = &[
@@ -47,6 +47,7 @@ const ONCE_STOPPED: &[(&str, &str)] = &[
     ("restore", "all.backup --overwrite"),
     ("store repair", ""),
     ("store accept", ""),
+    ("store upgrade", ""),
     ("recover-admin", "--out new.token"),
     ("master-key rotate", "next.key"),
 ];
@@ -68,10 +69,16 @@ fn commands_keep_their_json_fields() {
     for (command, arguments) in WHILE_SERVING {
         record(command, server.run(0, &format!("{command} {arguments} --json")));
     }
+    // Another server stands in for Vault, since it describes its keys in the same way.
+    let source = Server::start("");
+    source.run(0, "key create theirs --algorithm Ed25519");
+    let mut migrate = server.client("migrate vault theirs --json");
+    migrate.env("VAULT_ADDR", format!("http://{}", source.address));
+    record("migrate vault", expect(0, migrate.env("VAULT_TOKEN", source.token.as_ref().unwrap())));
     let home = server.stop();
     for (command, arguments) in ONCE_STOPPED {
         let mut local = home.lattisign(&format!("{command} {arguments} --json"));
-        record(command, crate::harness::expect(0, &mut local));
+        record(command, expect(0, &mut local));
     }
 
     let commands = fs::read_to_string(snapshot::path("commands.txt")).unwrap();

@@ -93,6 +93,7 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
         report(&mut loadtest(&server.home, &url, &arguments))
     };
     client(0, "key create small --algorithm ML-DSA-44");
+    client(0, "key create old --algorithm Ed25519");
     let prometheus = Prometheus::scraping(&server);
     prometheus.next_scrape();
 
@@ -132,7 +133,8 @@ async fn every_panel_has_data_and_agrees_with_the_load() {
     assert_eq!(count("Errors", &[("code", "NOT_FOUND")]), 1);
     assert_eq!(shown("Ready instances", 0, &[("instance", ops_address(&server))])[0].1, 1.0);
     assert_eq!(shown("Ready instances", 0, &[("instance", "another")])[0].1, 0.0);
-    assert_eq!(shown("Keys", 0, &[])[0].1, 2.0);
+    assert_eq!(shown("Keys", 0, &[])[0].1, 3.0);
+    assert_eq!(shown("Keys that a quantum computer could forge", 0, &[])[0].1, 1.0);
     assert!((shown("Invalid verifications", 0, &[])[0].1 - 1.0 / 16.0).abs() < 1e-9);
 
     assert_eq!(shown("Attempts per signature", 1, &[]).len(), 2, "only algorithms in use");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use lattisign_core::{Algorithm, Backend, PrivateKey};
 use serde_json::{Value, json};
 
 use super::{hello, hello_signed};
@@ -14,10 +15,13 @@ const OPEN_ROUTES: [&str; 4] =
 
 /// Each row has a call on the key `NAME`, the grant that it needs besides `admin`, its operation
 /// and its body. The rows are ordered so that each call succeeds.
-fn table(signature: &Value) -> [(&'static str, &'static str, &'static str, Value); 15] {
+fn table(signature: &Value) -> [(&'static str, &'static str, &'static str, Value); 18] {
     let bounds = json!({
         "min_decryption_version": 2, "min_encryption_version": 2, "deletion_allowed": true,
     });
+    let public_key =
+        PrivateKey::generate(Algorithm::ML_DSA_44).unwrap().public_key(Backend::detect());
+    let import = json!({"type": "mldsa-44", "public_key": public_key.to_pem()});
     let (signed, none) = (hello_signed(signature), Value::Null);
     [
         ("GET auth/token/lookup-self", "any token", "look_up_token", none.clone()),
@@ -32,6 +36,9 @@ fn table(signature: &Value) -> [(&'static str, &'static str, &'static str, Value
         ("POST transit/verify/NAME", "verify", "verify", signed.clone()),
         ("POST transit/verify/NAME", "verify", "verify_batch", json!({"batch_input": [signed]})),
         ("POST transit/keys/NAME/rotate", "manage", "rotate_key", none.clone()),
+        ("GET transit/wrapping_key", "manage any", "get_wrapping_key", none.clone()),
+        ("POST transit/keys/NEW/import", "admin", "create_key", import.clone()),
+        ("POST transit/keys/NAME/import_version", "admin", "rotate_key", import),
         ("POST transit/keys/NAME/config", "manage", "update_key", bounds),
         (
             "POST transit/keys/NAME/trim",
@@ -50,12 +57,13 @@ fn expected(caller: &str, needs: &str, call: &str) -> u16 {
         ("elsewhere", "list") => return 404,
         ("admin", _) | (_, "any token" | "list") => true,
         (_, "read") => caller != "elsewhere",
+        (_, "manage any") => matches!(caller, "manage" | "elsewhere"),
         _ => caller == needs,
     };
     if !allowed {
         return 403;
     }
-    if call.starts_with("DELETE") { 204 } else { 200 }
+    if call.starts_with("DELETE") || call.contains("/import") { 204 } else { 200 }
 }
 
 on_both_databases!(every_route_answers_every_kind_of_caller_as_the_table_says);
@@ -86,6 +94,7 @@ async fn every_route_answers_every_kind_of_caller_as_the_table_says(home: Home) 
             until("the token to expire", async || !server.can_sign(&name).await).await;
         }
         for (call, needs, _, body) in table(&signatures[0]) {
+            let call = &call.replace("NEW", "NAME-new");
             let reply = server.vault(&call.replace("NAME", &name), body.clone()).await;
             assert_eq!(reply.status, expected(caller, needs, call), "{caller}, {call}");
             if reply.status == 403 {
@@ -108,11 +117,12 @@ fn the_table_has_every_route_of_the_manual() {
     let section = page.split("\n## ").find(|text| text.starts_with("Routes")).unwrap();
     let documented =
         section.lines().filter_map(|row| row.strip_prefix("| `")?.split(['`', '[']).next());
-    let tested = table(&Value::Null)
-        .map(|(call, ..)| call.trim_end_matches("/1").trim_end_matches("/sha2-256"));
+    let tested = table(&Value::Null).map(|(call, ..)| {
+        call.trim_end_matches("/1").trim_end_matches("/sha2-256").replace("NEW", "NAME")
+    });
     assert_eq!(
-        documented.collect::<BTreeSet<_>>(),
-        tested.into_iter().chain(OPEN_ROUTES).collect()
+        documented.map(String::from).collect::<BTreeSet<_>>(),
+        tested.into_iter().chain(OPEN_ROUTES.map(String::from)).collect()
     );
 }
 
@@ -134,17 +144,23 @@ async fn each_call_is_counted_and_audited_as_its_operation() {
             let count =
                 async || server.metric("lattisign_request_duration_seconds_count", &labels).await;
             let before = (count().await, server.home.read("audit").len());
-            let name = if operation == "create_key" { "new" } else { "k" };
-            server.vault(&call.replace("NAME", name), body).await;
+            let name = match operation {
+                "create_key" if call.contains("NEW") => "imported",
+                "create_key" => "new",
+                "get_wrapping_key" if code == "OK" => ".wrapping",
+                "get_wrapping_key" => "",
+                _ => "k",
+            };
+            server.vault(&call.replace("NEW", name).replace("NAME", name), body).await;
             assert_eq!(count().await, before.0 + 1.0, "{call} by {who}");
             let added = server.home.read("audit").split_off(before.1);
-            if code == "OK" && !matches!(needs, "sign" | "manage") {
+            if code == "OK" && !matches!(needs, "sign" | "manage" | "manage any" | "admin") {
                 assert_eq!(added, "", "{call}");
                 continue;
             }
             let line: Value = serde_json::from_str(&added).unwrap();
-            let fields =
-                ["who", "action", "key", "outcome"].map(|field| line[field].as_str().unwrap());
+            let fields = ["who", "action", "key", "outcome"]
+                .map(|field| line[field].as_str().unwrap_or_default());
             assert_eq!(fields, [&format!("token:{who}"), operation, name, code]);
         }
     }

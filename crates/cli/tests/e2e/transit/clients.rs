@@ -4,13 +4,32 @@ use std::process::{Command, Stdio};
 use std::{env, time::Duration};
 
 use crate::database::free_port;
-use crate::harness::{Process, Server, assert_mentions, expect, manual, until};
+use crate::harness::{BINARY, Process, Server, assert_mentions, expect, manual, until};
 
 fn client(server: &Server, program: &str) -> Command {
     let mut command = server.home.command(program);
-    command.env("VAULT_ADDR", format!("http://{}", server.address));
-    command.env("VAULT_TOKEN", server.token.as_ref().unwrap()).env("CHECKPOINT_DISABLE", "1");
+    server.as_vault_of(&mut command);
     command
+}
+
+/// Runs a page's `sh` blocks as one script. Each `# prints: TEXT` must follow in the output.
+pub(super) fn follow_manual(page: &str, bash: &mut Command) {
+    let page = manual(page);
+    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let script = String::from_iter(blocks);
+    assert!(
+        !script.contains("VAULT_ADDR=") && !script.contains("127.0.0.1"),
+        "it must stay with our servers"
+    );
+    let setup = format!(
+        "lattisign() {{ '{BINARY}' \"$@\"; }}; trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n"
+    );
+    let output = expect(0, bash.args(["-euo", "pipefail", "-c", &(setup + &script)]));
+    let mut unread = output.split_whitespace().collect::<Vec<_>>().join(" ");
+    for promise in script.split("# prints: ").skip(1).filter_map(|rest| rest.lines().next()) {
+        assert_mentions(&unread, promise);
+        unread = unread.split_once(promise).unwrap().1.into();
+    }
 }
 
 #[test]
@@ -22,19 +41,10 @@ fn hvac_creates_signs_verifies_and_rotates() {
 }
 
 #[test]
-#[ignore = "needs bash and vault"]
-fn the_vault_command_works_as_the_manual_shows() {
+#[ignore = "needs bash, vault, cosign and OpenSSL"]
+fn vault_and_cosign_work_as_the_manual_shows() {
     let server = Server::start("");
-    let page = manual("vault.md");
-    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let script = String::from_iter(blocks);
-    assert!(!script.contains("VAULT_ADDR"), "the script must stay with this server");
-    let output = expect(0, client(&server, "bash").args(["-euo", "pipefail", "-c", &script]));
-    let mut unread = output.split_whitespace().collect::<Vec<_>>().join(" ");
-    for promise in script.split("# prints: ").skip(1).filter_map(|rest| rest.lines().next()) {
-        assert_mentions(&unread, promise);
-        unread = unread.split_once(promise).unwrap().1.into();
-    }
+    follow_manual("vault.md", &mut client(&server, "bash"));
 
     let vault = |status, arguments: &str| {
         expect(status, client(&server, "vault").args(arguments.split(' ')))

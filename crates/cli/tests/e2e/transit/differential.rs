@@ -1,15 +1,13 @@
 //! The same requests to a real Vault and to us, spelt as the clients of each language spell them.
 //!
-//! Vault's free edition has no ML-DSA. Its keys are Ed25519 here, which also signs the message
-//! itself.
+//! Vault's free edition has no ML-DSA. Its Ed25519 stands in for that, since it also signs the
+//! message itself.
 
-use std::process::Stdio;
+use serde_json::Value;
 
-use serde_json::{Value, json};
-
+use super::real_vault::Vault;
 use crate::api::Reply;
-use crate::database::free_port;
-use crate::harness::{Process, Server, assert_mentions, manual, until};
+use crate::harness::{Server, assert_mentions, manual};
 
 /// A call, its body, and the words by which the manual lists a difference, if there is one.
 /// `TYPE` stands for the key's type, and `SIGNATURE` for the last signature that was made.
@@ -84,27 +82,20 @@ const NOT_HERE: &[&str] = &["mount_type"];
 #[tokio::test]
 #[ignore = "needs vault"]
 async fn we_answer_as_vault_does_except_where_the_manual_says() {
+    compare_types(r#""type":"ed25519""#, r#""type":"ml-dsa","parameter_set":"65""#).await;
+    for classical in ["ed25519", "ecdsa-p384", "rsa-2048"].map(|kind| format!(r#""type":"{kind}""#))
+    {
+        compare_types(&classical, &classical).await;
+    }
+}
+
+async fn compare_types(their_type: &str, our_type: &str) {
     let ours = Server::start("");
-    // This server is only the test's way of making calls, which it sends to Vault.
-    let mut vault = Server::start("");
-    (vault.address, vault.token) = (format!("127.0.0.1:{}", free_port()), Some("made-up".into()));
-    // Vault's cluster port is the next one.
-    free_port();
-    let mut command = vault.home.command("vault");
-    command.args(["server", "-dev", "-dev-no-store-token", "-dev-root-token-id=made-up"]);
-    command.arg(format!("-dev-listen-address={}", vault.address));
-    command.envs([("CHECKPOINT_DISABLE", "1"), ("OPTOUT_LICENSE_REPORTING", "true")]);
-    let _vault = Process(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    let mount = async || {
-        std::net::TcpStream::connect(&vault.address).is_ok()
-            && vault.vault("POST sys/mounts/transit", json!({"type": "transit"})).await.status
-                == 204
-    };
-    until("Vault to start", mount).await;
+    let vault = Vault::start().await;
     ours.run(0, "key destroy default");
 
-    let theirs = run(&vault, r#""type":"ed25519""#).await;
-    let ours = run(&ours, r#""type":"ml-dsa","parameter_set":"65""#).await;
+    let theirs = run(&vault, their_type).await;
+    let ours = run(&ours, our_type).await;
     let (manual, mut surprises) = (manual("vault.md"), Vec::new());
     for ((&(call, body, listed_as), theirs), ours) in CALLS.iter().zip(theirs).zip(ours) {
         let found = differences(&theirs, &ours);

@@ -63,9 +63,7 @@ denied = refusal(Forbidden, unauthorized.secrets.transit.sign_data, "k", hello)
 assert denied == ["permission denied"]
 missing = refusal(InvalidRequest, transit.sign_data, "none", hello)
 assert missing == ["signing key not found"]
-assert (
-    "ed25519" in refusal(InvalidRequest, transit.create_key, "e", key_type="ed25519")[0]
-)
+assert "AES" in refusal(InvalidRequest, transit.create_key, "e")[0]
 
 transit.update_key_configuration("k", min_encryption_version=2)
 transit.update_key_configuration("k", min_decryption_version=2, deletion_allowed=True)

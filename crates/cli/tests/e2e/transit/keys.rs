@@ -43,7 +43,7 @@ async fn what_is_not_supported_makes_no_key() {
     let base = json!({"type": "mldsa-65"});
     for (fields, cause) in [
         (json!({"type": null}), "AES"),
-        (json!({"type": "ed25519"}), "unsupported key type `ed25519`"),
+        (json!({"type": "hmac"}), "unsupported key type `hmac`"),
         (json!({"type": "ml-kem-768"}), "unsupported key type"),
         (json!({"type": "ml-dsa"}), "`parameter_set` is missing"),
         (json!({"parameter_set": "44"}), "does not agree"),

@@ -3,7 +3,11 @@
 mod callers;
 mod clients;
 mod differential;
+mod import;
 mod keys;
+mod migrate;
+mod options;
+mod real_vault;
 mod signing;
 mod system;
 

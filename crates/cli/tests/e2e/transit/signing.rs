@@ -83,7 +83,7 @@ async fn signatures_are_the_standards_own_behind_a_prefix() {
         assert!(signature.as_str().unwrap().starts_with(&format!("vault:v{version}:")));
         let request = json!({"key": "k", "message": message, "signature": unprefixed(&signature)});
         let verdict = server.ok(Grpc, Verify, with(&request, native.clone())).await;
-        assert_eq!(verdict, json!({"valid": true, "version": version}), "{fields}");
+        assert_eq!(verdict, crate::api::valid(version, "ML-DSA-44"), "{fields}");
         assert!(valid(with(&fields, json!({"signature": signature}))).await);
         assert_eq!(valid(hello_signed(&signature)).await, native == json!({}));
     }
@@ -104,7 +104,7 @@ async fn requests_that_cannot_be_honoured_are_refused_in_vaults_words() {
         (json!({"context": "YQ=="}), "`signature_context`"),
         (json!({"signature_context": base64([0; 256])}), "255"),
         (json!({"signature_contxt": "YQ=="}), "unknown field `signature_contxt`"),
-        (json!({"prehashed": true}), "`prehashed` is supported only"),
+        (json!({"prehashed": true}), "ML-DSA-44, which cannot take `prehashed`"),
         (json!({"hash_algorithm": "mldsa-mu"}), "needs `prehashed`"),
         (json!({"hash_algorithm": "mldsa-mu", "prehashed": true}), "64"),
         (json!({"hash_algorithm": "md5"}), "invalid hash algorithm"),

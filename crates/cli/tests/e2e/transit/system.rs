@@ -51,7 +51,7 @@ async fn what_is_not_served_is_refused_in_vaults_format() {
     let server = Server::start("");
     for (call, status, cause) in [
         ("POST transit/encrypt/default", 404, "unsupported path"),
-        ("POST transit/keys/default/import", 404, "unsupported path"),
+        ("POST transit/keys/default/csr", 404, "unsupported path"),
         ("POST transit/sign/default/sha2-256/more", 404, "unsupported path"),
         ("GET transit/export/public-key/default/1/more", 404, "unsupported path"),
         ("POST auth/approle/login", 404, "unsupported path"),

@@ -108,7 +108,9 @@ impl Fields {
                 "SHA384" => &rsa::OAEP_SHA384_MGF1SHA384,
                 "SHA512" => &rsa::OAEP_SHA512_MGF1SHA512,
                 _ => {
-                    return Err(Error::invalid("`hash_function` is SHA1, SHA256, SHA384 or SHA512"));
+                    return Err(Error::invalid(
+                        "`hash_function` is SHA1, SHA256, SHA384 or SHA512",
+                    ));
                 }
             };
         service.unwrap_key(call, needed, WrappedKey { ciphertext, oaep }).await

@@ -1,7 +1,7 @@
 //! Building a token's signing input, and checking a token's header and claims.
 
 use base64_simd::URL_SAFE_NO_PAD;
-use lattisign_core::{ClassicalOptions, Padding, SaltLength, SignatureEncoding};
+use lattisign_core::{ClassicalOptions, EcdsaEncoding, Padding, SaltLength};
 
 use super::error::JwtError;
 use super::members::Members;
@@ -55,7 +55,7 @@ pub(crate) fn signing_input(alg: &str, kid: &str, typ: &str, payload: &str) -> R
 pub(crate) fn options_of(alg: &str) -> Option<ClassicalOptions> {
     let mut options = ClassicalOptions::default();
     match alg {
-        "ES256" | "ES384" | "ES512" => options.encoding = Some(SignatureEncoding::Raw),
+        "ES256" | "ES384" | "ES512" => options.encoding = Some(EcdsaEncoding::Raw),
         "RS256" => options.padding = Some(Padding::Pkcs1v15),
         "PS256" => options.salt_length = Some(SaltLength::Hash),
         _ => return None,

@@ -1,9 +1,7 @@
 //! The fields that say what is signed, which signing and verifying share.
 
 use bytes::Bytes;
-use lattisign_core::{
-    Algorithm, ClassicalHash, ClassicalOptions, Padding, SignatureEncoding, StandIn,
-};
+use lattisign_core::{Algorithm, ClassicalHash, ClassicalOptions, EcdsaEncoding, Padding, StandIn};
 
 use crate::error::{Error, Result};
 use crate::pool::OwnedInput;
@@ -68,7 +66,7 @@ impl InputFields<'_> {
         };
         let paddings = [("pss", Padding::Pss), ("pkcs1v15", Padding::Pkcs1v15)];
         options.padding = choose("padding", self.padding, paddings)?;
-        let encodings = [("der", SignatureEncoding::Der), ("raw", SignatureEncoding::Raw)];
+        let encodings = [("der", EcdsaEncoding::Der), ("raw", EcdsaEncoding::Raw)];
         options.encoding = choose("encoding", self.encoding, encodings)?;
         Ok(options)
     }

@@ -7,8 +7,7 @@ use bytes::Bytes;
 use der::asn1::{AnyRef, IntRef};
 use der::{Decode, Reader};
 use lattisign_core::{
-    Algorithm, ClassicalHash, ClassicalOptions, Family, Padding, PreHash, SaltLength,
-    SignatureEncoding,
+    Algorithm, ClassicalHash, ClassicalOptions, EcdsaEncoding, Family, Padding, PreHash, SaltLength,
 };
 use lattisign_proto::v1;
 
@@ -59,7 +58,7 @@ impl TransitInput {
         let Some(hash) = vault.hash else {
             if !context.is_empty() {
                 return Err(Error::invalid(
-                    "`signature_context` cannot go with mu, which already covers it",
+                    "`signature_context` cannot go with `mu`, which already covers it",
                 ));
             }
             return Ok(OwnedInput::Mu(data));
@@ -73,7 +72,7 @@ impl TransitInput {
             Some(Family::Ecdsa(_)) => {
                 // Vault does not check the length of ECDSA's digest.
                 options.hash = Some(if vault.prehashed { ClassicalHash::Unnamed } else { hash });
-                options.encoding = vault.is_jws.then_some(SignatureEncoding::Raw);
+                options.encoding = vault.is_jws.then_some(EcdsaEncoding::Raw);
             }
             Some(Family::Rsa(_)) => {
                 options.padding = Some(vault.padding.clone()?);

@@ -26,6 +26,8 @@ signatures! {
     Content::reader: fn(File) -> Content;
     Content::context: fn(Content, &[u8]) -> Content;
     Content::pre_hash: fn(Content, PreHash) -> Content;
+    Content::padding: fn(Content, lattisign_client::Padding) -> Content;
+    Content::encoding: fn(Content, lattisign_client::EcdsaEncoding) -> Content;
     Content::on_progress: fn(Content, fn(u64)) -> Content;
     Signer::public_key: fn(&Signer) -> &lattisign_core::PublicKey;
     Signer::deterministic: fn(Signer, bool) -> Signer;

@@ -192,3 +192,26 @@ const _: fn() = || {
     _ = StandIn::Mu;
     let _: &dyn ExactSizeIterator<Item = Algorithm> = &Algorithm::all();
 };
+
+traits! {
+    lattisign_core::ClassicalOptions => [Copy + Debug + Default + Eq];
+    lattisign_core::ClassicalHash, lattisign_core::Padding, lattisign_core::SaltLength,
+    lattisign_core::EcdsaEncoding => [Copy + Debug + Eq];
+}
+
+const _: fn(&[u8]) -> Input<'_> = |data| {
+    use lattisign_core::{ClassicalHash, ClassicalOptions, EcdsaEncoding, Padding, SaltLength};
+
+    let mut options = ClassicalOptions::default();
+    let _: Tier = Tier::Classical;
+    options.prehashed = true;
+    options.hash =
+        [ClassicalHash::Function(PreHash::Sha256), ClassicalHash::Sha1, ClassicalHash::Unnamed]
+            .first()
+            .copied();
+    options.padding = [Padding::Pss, Padding::Pkcs1v15].first().copied();
+    options.salt_length =
+        [SaltLength::Hash, SaltLength::Longest, SaltLength::Bytes(0u16)].first().copied();
+    options.encoding = [EcdsaEncoding::Der, EcdsaEncoding::Raw].first().copied();
+    Input::Classical { data, options }
+};

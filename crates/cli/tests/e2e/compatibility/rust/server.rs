@@ -86,3 +86,13 @@ const _: fn(Server, &Config, &Path, &[PathBuf]) = |server, config, file, logs| {
     gives::<Result<Inventory, Error>>(local::restore(config, file, Restore::DryRun));
     gives::<Result<AuditReport, Error>>(local::verify_audit(config, logs));
 };
+
+fields! {
+    Config { transit_mounts: Vec<String> }
+    local::Upgrade { previous_format: usize, format: usize }
+}
+
+const _: fn(&Config) = |config| {
+    fn gives<T>(_: impl Future<Output = Result<T, Error>> + Send) {}
+    gives::<local::Upgrade>(local::upgrade_store(config));
+};
