@@ -78,6 +78,9 @@ async fn opentofu_manages_the_key_of_the_manual() {
     tofu("apply -auto-approve");
     assert_mentions(&server.run(0, "key show releases"), "ML-DSA-87");
     tofu("plan -detailed-exitcode");
+    // The guide to moving in warns of this.
+    server.run(0, "key rotate releases --algorithm MLDSA65-Ed25519-SHA512");
+    assert_mentions(&tofu("plan"), "must be replaced");
     tofu("destroy -auto-approve");
     assert!(!server.can_sign("releases").await);
 }

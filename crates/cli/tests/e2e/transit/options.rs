@@ -50,6 +50,9 @@ fn combinations(is_rsa: bool) -> Vec<Value> {
     let odd = [
         json!({"prehashed": true}),
         json!({"prehashed": true, "input": base64([7; 64])}),
+        json!({"algorithm": "sha2-384"}),
+        json!({"algorithm": "sha2-384", "hash_algorithm": ""}),
+        json!({"urlalgorithm": "sha2-384"}),
         json!({"signature_algorithm": "other"}),
         json!({"salt_length": "other"}),
         json!({"salt_length": 500}),
@@ -94,6 +97,10 @@ async fn agree(types: &[&str]) {
             ];
             let hashes_here = is_rsa || (kind != "ed25519" && call["prehashed"] == false);
             let is_sha1 = call["hash_algorithm"] == "sha1" && hashes_here;
+            if kind == "ed25519" && call["hash_algorithm"] == "sha2-512" {
+                assert!(theirs.is_null() && own.is_string() == (call["prehashed"] == false));
+                continue;
+            }
             assert_eq!(own.is_string(), theirs.is_string() && !is_sha1, "{kind} {call}: {theirs}");
             for (signer, signature) in
                 [theirs, own].into_iter().enumerate().filter(|(_, made)| made.is_string())
@@ -140,6 +147,7 @@ async fn agree(types: &[&str]) {
         }
     }
     assert_mentions(&manual("vault.md"), "SHA-1 only verifies");
+    assert_mentions(&manual("vault.md"), "`sha2-512` with Ed25519");
 }
 
 #[tokio::test]

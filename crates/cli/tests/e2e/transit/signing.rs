@@ -24,7 +24,8 @@ async fn every_signing_algorithm_is_a_type() {
         let name = algorithm.name();
         let created =
             server.vault(&format!("PUT transit/keys/{name}"), json!({"type": name})).await;
-        assert_eq!(created.json(200)["warnings"].is_null(), algorithm.tier() == Tier::Standard);
+        let is_vaults = matches!(algorithm.tier(), Tier::Standard | Tier::Classical);
+        assert_eq!(created.json(200)["warnings"].is_null(), is_vaults);
         let signature =
             &server.data(&format!("PUT transit/sign/{name}"), hello()).await["signature"];
         let verdict =

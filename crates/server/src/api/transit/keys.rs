@@ -65,7 +65,9 @@ pub(super) async fn create(
         rotation_period_seconds,
         ..Default::default()
     };
-    let mut warnings = Vec::from_iter(algorithm.warning().map(String::from));
+    // Vault gives no warning for its own types, and scripts may treat one as a failure.
+    let warning = algorithm.warning().filter(|_| algorithm.family().is_none());
+    let mut warnings = Vec::from_iter(warning.map(String::from));
     match service.create_key(call, request).await {
         Ok(_) => {}
         Err(exists @ Error::KeyExists { .. }) => {

@@ -63,9 +63,14 @@ impl<B> Fields<B> {
         let hashes = [&self.urlalgorithm, &self.hash_algorithm, &self.algorithm];
         let in_body =
             hashes.into_iter().flatten().map(|hash| &**hash).find(|hash| !hash.is_empty());
+        let as_vault_reads_it = match self.hash_algorithm.as_deref() {
+            Some("") => self.algorithm.as_deref(),
+            named => named,
+        };
         let prehashed = self.prehashed.is_some_and(|Flag(set)| set);
         let signing = TransitOptions {
             hash: hash(in_path.or(in_body).unwrap_or_default(), prehashed)?,
+            classical_hash: hash(in_path.or(as_vault_reads_it).unwrap_or_default(), prehashed),
             prehashed,
             padding: padding(self.signature_algorithm.as_ref().map_or("", |Text(name)| name)),
             salt_length: salt_length(self.salt_length.as_ref().map_or("", |Text(length)| length)),

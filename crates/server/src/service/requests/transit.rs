@@ -26,6 +26,9 @@ use crate::service::state::Service;
 pub(crate) struct TransitOptions {
     /// `None` means that the input is ML-DSA's mu.
     pub(crate) hash: Option<ClassicalHash>,
+    /// Vault's default overrides the fields `algorithm` and `urlalgorithm`. So callers that send only
+    /// those have classical signatures with SHA2-256, which must keep verifying.
+    pub(crate) classical_hash: Result<Option<ClassicalHash>>,
     pub(crate) prehashed: bool,
     pub(crate) padding: Result<Padding>,
     /// `None` is `auto`: the longest salt for signing, and any for verifying.
@@ -55,7 +58,7 @@ impl TransitInput {
         auto_salt: Option<SaltLength>,
     ) -> Result<OwnedInput> {
         let (data, context, vault) = (self.data.clone(), self.context.clone(), &*self.options);
-        let Some(hash) = vault.hash else {
+        let Some(mut hash) = vault.hash else {
             if !context.is_empty() {
                 return Err(Error::invalid(
                     "`signature_context` cannot go with `mu`, which already covers it",
@@ -63,11 +66,12 @@ impl TransitInput {
             }
             return Ok(OwnedInput::Mu(data));
         };
+        if algorithm.family().is_some() {
+            hash = vault.classical_hash.clone()?.unwrap_or(hash);
+            vault.check_as_vault_does(hash)?;
+        }
         let mut options = ClassicalOptions::default();
         (options.hash, options.prehashed) = (Some(hash), vault.prehashed);
-        if algorithm.family().is_some() {
-            vault.check_as_vault_does()?;
-        }
         match algorithm.family() {
             Some(Family::Ecdsa(_)) => {
                 // Vault does not check the length of ECDSA's digest.
@@ -94,9 +98,9 @@ impl TransitInput {
 
 impl TransitOptions {
     /// Vault makes these checks for every classical key type.
-    fn check_as_vault_does(&self) -> Result<()> {
+    fn check_as_vault_does(&self, hash: ClassicalHash) -> Result<()> {
         let is_pkcs1 = matches!(self.padding, Ok(Padding::Pkcs1v15));
-        if self.hash == Some(ClassicalHash::Unnamed) && !(self.prehashed && is_pkcs1) {
+        if hash == ClassicalHash::Unnamed && !(self.prehashed && is_pkcs1) {
             return Err(Error::invalid(
                 "the `hash_algorithm` `none` needs `prehashed`, and the `signature_algorithm` `pkcs1v15`",
             ));
