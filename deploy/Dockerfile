@@ -15,6 +15,7 @@ RUN --mount=type=cache,id=lattisign-registry,target=/usr/local/cargo/registry \
     --mount=type=cache,id=lattisign-target,target=/src/target,sharing=locked \
     find crates loadtest proto -type f -exec touch {} + \
     && cargo install --locked --no-track --profile "$PROFILE" --path crates/cli --root /out \
+        --features aws-kms \
     && mkdir -p /out/state \
     && mkdir -m 700 /out/state/lattisign
 

@@ -39,7 +39,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             config.message_attribute(&path, "#[derive(serde::Serialize)]");
         }
         // The server refuses what it does not know; clients outlive fields added to replies.
-        let strict = if message.name().ends_with("Request") { ", deny_unknown_fields" } else { "" };
+        // A binding is in both, and a condition that it ignored would let too many callers in.
+        let is_strict = message.name().ends_with("Request") || message.name() == "OidcBinding";
+        let strict = if is_strict { ", deny_unknown_fields" } else { "" };
         config.message_attribute(&path, format!("#[serde(default{strict})]"));
         for field in &message.field {
             let path = format!("{path}.{}", field.name());

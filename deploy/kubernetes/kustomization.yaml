@@ -6,6 +6,8 @@ resources:
   - namespace.yaml
   - base
   - postgres
+# To let pods sign with their service account's token, add workload-identity here.
+components: []
 images:
   - name: lattisign
     newName: lattisign

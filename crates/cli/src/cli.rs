@@ -25,7 +25,7 @@ Examples:
 The first start makes a key named `default` and an admin token, so on the same machine no other
 command needs settings. `lattisign COMMAND --help` has more examples.
 
-Exit status: 0 success, 1 invalid, not ready or not all copied, 2 anything else."
+Exit status: 0 success, 1 invalid, not ready, not found or not all copied, 2 anything else."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -42,6 +42,8 @@ enum Command {
     Key(key::Args),
     /// Create, list and revoke tokens
     Token(token::Args),
+    /// Show the token that the server takes this caller for
+    Whoami(token::WhoAmI),
     /// Sign files of any size
     Sign(sign::Args),
     /// Check files' signatures, with a stored key or with a public key and no server
@@ -71,6 +73,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Key(args) => block_on(key::run(args))?,
         Command::Sign(args) => block_on(sign::run(args))?,
         Command::Token(args) => block_on(token::run(args))?,
+        Command::Whoami(args) => block_on(token::who_am_i(args))?,
         Command::Verify(args) => return block_on(verify::run(args)).map(exit_code),
         Command::Jwt(args) => return block_on(jwt::run(args)).map(exit_code),
         Command::Encapsulate(args) => block_on(encapsulate::run(args))?,

@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, Args, Command};
+use serde_json::json;
 use toml::{Table, Value};
 
 use crate::{files, serve};
@@ -64,12 +65,22 @@ fn values(name: &str, argument: &Arg, value: Value) -> Result<Vec<String>> {
             Value::String(text) => text,
             Value::Integer(number) => number.to_string(),
             Value::Boolean(flag) => flag.to_string(),
+            Value::Table(table) if argument.get_id() == "oidc_issuer" => inline(table)?,
             _ => bail!("`{name}` must be a string, a whole number, true or false"),
         };
         check(argument, &value).with_context(|| format!("bad value for `{name}`"))?;
         Ok(value)
     };
     values.into_iter().map(as_text).collect()
+}
+
+/// Writes a table of strings as its flag takes it. JSON's escapes are also TOML's.
+fn inline(table: Table) -> Result<String> {
+    let members = table.iter().map(|(name, value)| {
+        let text = value.as_str().with_context(|| format!("`{name}` must be a string"))?;
+        Ok(format!("{} = {}", json!(name.replace('-', "_")), json!(text)))
+    });
+    Ok(format!("{{{}}}", members.collect::<Result<Vec<_>>>()?.join(", ")))
 }
 
 /// Parses the value now, so that a mistake is blamed on the file and not on a flag.

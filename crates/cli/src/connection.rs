@@ -17,9 +17,9 @@ pub(crate) struct Connection {
     #[arg(long, global = true, value_name = "URL", env = "LATTISIGN_SERVER")]
     #[arg(default_value = "http://127.0.0.1:7420")]
     server: String,
-    /// A file with the token [default: the token in LATTISIGN_TOKEN; then, for a server on
+    /// A file with the token, or with a workload's JWT. It is read again when it is renewed [default: the token in LATTISIGN_TOKEN; then, for a server on
     /// loopback, admin.token in the data directory]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", env = "LATTISIGN_TOKEN_FILE")]
     token_file: Option<PathBuf>,
     /// The local server's data directory, if it is not the usual one
     #[arg(long, global = true, value_name = "DIR", env = "LATTISIGN_DATA_DIR")]
@@ -55,5 +55,12 @@ fn credentials(source: &TokenSource) -> Result<Credentials> {
             "{place} must hold the token alone, without quotes, JSON or a variable's name"
         ));
     }
-    Credentials::token(&token).with_context(|| format!("cannot use {place}"))
+    let credentials = Credentials::token(&token).with_context(|| format!("cannot use {place}"))?;
+    match source {
+        // A workload's token may be renewed while a long command runs.
+        TokenSource::File(path) if !files::is_standard(path) && path.is_file() => {
+            Ok(Credentials::token_file(path)?)
+        }
+        _ => Ok(credentials),
+    }
 }

@@ -8,18 +8,20 @@ use clap::{Arg, ArgMatches, Command};
 
 /// Falling back to the default of one of these could reach another server or store, or turn a
 /// protection off. Any other variable that is empty counts as unset.
-const NO_SAFE_DEFAULT: [&str; 11] = [
+const NO_SAFE_DEFAULT: [&str; 13] = [
     "LATTISIGN_AUDIT_LOG",
     "LATTISIGN_CA_CERT",
     "LATTISIGN_CLIENT_CERT",
     "LATTISIGN_CLIENT_KEY",
     "LATTISIGN_DATABASE_URL",
     "LATTISIGN_DATA_DIR",
+    "LATTISIGN_MASTER_KEY_COMMAND",
     "LATTISIGN_MASTER_KEY_FILE",
     "LATTISIGN_SERVER",
     "LATTISIGN_TLS_CERT",
     "LATTISIGN_TLS_CLIENT_CA",
     "LATTISIGN_TLS_KEY",
+    "LATTISIGN_TOKEN_FILE",
 ];
 
 /// Hides empty variables from the parser, in this command and in all its subcommands.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use lattisign_server::Config;
+use lattisign_server::{Config, Custody};
 
 #[derive(clap::Args)]
 pub(crate) struct Location {
@@ -21,13 +21,49 @@ pub(crate) struct Location {
     /// one [default: master.key in the data directory]
     #[arg(long, value_name = "FILE", env = "LATTISIGN_MASTER_KEY_FILE", value_delimiter = ',')]
     master_key_file: Vec<PathBuf>,
+    /// A line for the shell that prints the master key. It is tried after any --master-key-file
+    #[arg(
+        long,
+        value_name = "COMMAND",
+        env = "LATTISIGN_MASTER_KEY_COMMAND",
+        hide_env_values = true
+    )]
+    master_key_command: Option<String>,
+    #[command(flatten)]
+    keeper: Keeper,
+}
+
+// How to reach the HSM or Vault that wraps a master key. A doc comment would become a command's help.
+#[derive(clap::Args)]
+pub(crate) struct Keeper {
+    /// The PKCS#11 module of the HSM that wraps the master key
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_PKCS11_MODULE")]
+    pkcs11_module: Option<PathBuf>,
+    /// A file with that HSM's PIN
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_PKCS11_PIN_FILE")]
+    pkcs11_pin_file: Option<PathBuf>,
+    /// A file with the token for the Vault that wraps the master key [default: VAULT_TOKEN]
+    #[arg(long, value_name = "FILE", env = "LATTISIGN_VAULT_TOKEN_FILE")]
+    vault_token_file: Option<PathBuf>,
+}
+
+impl From<Keeper> for Custody {
+    fn from(keeper: Keeper) -> Self {
+        let mut custody = Self::default();
+        custody.pkcs11_module = keeper.pkcs11_module;
+        custody.pkcs11_pin_file = keeper.pkcs11_pin_file;
+        custody.vault_token_file = keeper.vault_token_file;
+        custody
+    }
 }
 
 impl Location {
     pub(crate) fn into_config(self) -> Result<Config> {
         let mut config = Config::new(data_dir(self.data_dir)?);
         config.database_url = self.database_url.map(Into::into);
-        if !self.master_key_file.is_empty() {
+        config.custody = self.keeper.into();
+        config.custody.command = self.master_key_command;
+        if !self.master_key_file.is_empty() || config.custody.command.is_some() {
             config.master_key_files = self.master_key_file;
         }
         Ok(config)

@@ -21,7 +21,8 @@ Examples:
   lattisign sign app.deb app.rpm --key release --context 'release 1.4'
   tar c src | lattisign sign - --base64 --out src.tar.sig
 
-For ML-DSA, the hybrids, ECDSA and RSA at most 64 bytes go to the server, whatever the size of the file.")]
+For ML-DSA, the hybrids, ECDSA and RSA at most 64 bytes of a file go to the server, whatever its size.
+Its name and SHA-256 go too, for the audit log.")]
 pub(crate) struct Args {
     /// The files to sign; `-` is standard input. Directories, and the signatures of the other files,
     /// are skipped
@@ -65,7 +66,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     destinations.iter().try_for_each(|out| kind.check(out))?;
 
     for (file, out) in inputs.into_iter().zip(destinations) {
-        let signed = signer.sign(content::open(file, context, args.options)).await;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let signed = signer.sign(content::open(file, context, args.options).audit_as(&name)).await;
         let SignResponse { signature, version, .. } =
             signed.map_err(|error| content::explain(error, file, algorithm))?;
         let in_base64 = base64_simd::STANDARD.encode_to_string(&signature);

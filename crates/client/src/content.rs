@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::{fmt, mem, path::PathBuf};
 
+use aws_lc_rs::digest;
 use bytes::Bytes;
 use lattisign_core::{Algorithm, ClassicalOptions, EcdsaEncoding, Input, Padding, PreHash};
 
@@ -12,6 +13,8 @@ use crate::error::Error;
 const READ_BUFFER_BYTES: usize = 128 << 10;
 /// A stream up to this long is kept in memory if it may be needed again.
 const MAX_BUFFERED_BYTES: u64 = 4 << 20;
+/// With the hash, this makes a note of 256 bytes.
+const MAX_NAME_BYTES: usize = 184;
 
 /// What a signature is over: some bytes, and a context.
 ///
@@ -26,6 +29,8 @@ pub struct Content {
     /// Only the padding and the encoding are set.
     pub(crate) options: ClassicalOptions,
     progress: Option<Box<dyn FnMut(u64) + Send>>,
+    /// The name for the audit log, and the SHA-256 of what has been read.
+    audit: Option<(String, digest::Context)>,
 }
 
 enum Source {
@@ -83,9 +88,25 @@ impl Content {
         self
     }
 
+    /// Sends this name and the content's SHA-256 with a request to sign, as the note of its audit
+    /// line. A long name loses its start.
+    pub fn audit_as(mut self, name: &str) -> Self {
+        let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..];
+        self.audit = Some((name.into(), digest::Context::new(&digest::SHA256)));
+        self
+    }
+
+    /// Call this once the content has been read.
+    pub(crate) fn into_note(self) -> String {
+        let note = |(name, hash): (_, digest::Context)| {
+            format!("{name} sha256:{}", hex::encode(hash.finish()))
+        };
+        self.audit.map(note).unwrap_or_default()
+    }
+
     fn new(source: Source) -> Self {
         let options = ClassicalOptions::default();
-        Self { source, context: Bytes::new(), pre_hash: None, options, progress: None }
+        Self { source, context: Bytes::new(), pre_hash: None, options, progress: None, audit: None }
     }
 
     /// Refuses a KEM, or an option that the algorithm cannot take, before any hashing.
@@ -138,6 +159,9 @@ impl Content {
             position += length as u64;
             if let Some(report) = &mut self.progress {
                 report(position);
+            }
+            if let Some((_, hash)) = &mut self.audit {
+                hash.update(piece);
             }
             consume(piece, position.max(size.unwrap_or(0)))?;
             reader.consume(length);

@@ -52,6 +52,7 @@ rpcs! {
         CreateToken(CreateTokenRequest) -> CreateTokenResponse, Change;
         ListTokens(ListTokensRequest) -> ListTokensResponse, Repeatable;
         RevokeToken(RevokeTokenRequest) -> Token, Change;
+        WhoAmI(WhoAmIRequest) -> Token, Repeatable;
     }
     KemService {
         Encapsulate(EncapsulateRequest) -> EncapsulateResponse, Repeatable;

@@ -68,9 +68,10 @@ impl Signer {
             algorithm.check_randomness(Randomness::Deterministic)?;
         }
         let keys = [self.public_key.clone()];
-        let input = run_blocking(move || hashing::hash(&mut content, &keys)).await?.remove(0);
+        let hash = move || Ok((hashing::hash(&mut content, &keys)?.remove(0), content.into_note()));
+        let (input, note) = run_blocking(hash).await?;
         let key = self.key.clone();
-        let request = v1::SignRequest { key, version, deterministic, ..input.into_request() };
+        let request = v1::SignRequest { key, version, deterministic, note, ..input.into_request() };
         self.client.call(request).await
     }
 }

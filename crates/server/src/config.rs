@@ -42,6 +42,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// Master keys, one of which seals the store. A new store takes the first.
     pub master_key_files: Vec<PathBuf>,
+    /// How to reach a master key that is not in a plain file.
+    pub custody: Custody,
     /// The first admin token. It is read, or made, only when the store is new.
     pub admin_token_file: PathBuf,
     /// The threads that sign and verify.
@@ -64,6 +66,8 @@ pub struct Config {
     pub jwks_cache_time: Duration,
     /// The paths under `/v1/` at which Transit is served. They all have the same keys.
     pub transit_mounts: Vec<String>,
+    /// The OpenID Connect issuers whose JWTs may stand for tokens.
+    pub oidc_issuers: Vec<OidcIssuer>,
     /// Verifies each signature before it leaves, against faults.
     pub verify_after_sign: bool,
     /// How long to go on serving at shutdown while not ready, so that load balancers notice.
@@ -89,6 +93,7 @@ impl Config {
             destruction_delay: DEFAULT_DESTRUCTION_DELAY,
             audit_log: None,
             master_key_files: vec![data_dir.join("master.key")],
+            custody: Custody::default(),
             admin_token_file: data_dir.join("admin.token"),
             data_dir,
             workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
@@ -101,6 +106,7 @@ impl Config {
             allow_research_algorithms: false,
             jwks_cache_time: Duration::from_secs(300),
             transit_mounts: vec!["transit".into()],
+            oidc_issuers: Vec::new(),
             verify_after_sign: false,
             drain_delay: Duration::ZERO,
             drain_timeout: Duration::from_secs(5),
@@ -125,6 +131,40 @@ impl Config {
 
     pub(crate) fn enabled_algorithms(&self) -> EnabledAlgorithms {
         EnabledAlgorithms { research: self.allow_research_algorithms }
+    }
+}
+
+/// How to reach a master key that is not in a plain file. Vault and AWS also take the environment
+/// variables of their own clients.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Custody {
+    /// A line for the shell that prints a master key. It is tried after `master_key_files`.
+    pub command: Option<String>,
+    /// The PKCS#11 module of the HSM that wraps a master key.
+    pub pkcs11_module: Option<PathBuf>,
+    /// A file with that HSM's PIN.
+    pub pkcs11_pin_file: Option<PathBuf>,
+    /// A file with the token for the Vault that wraps a master key, in place of `VAULT_TOKEN`.
+    pub vault_token_file: Option<PathBuf>,
+}
+
+/// An OpenID Connect issuer that a server trusts. Start from [`OidcIssuer::new`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OidcIssuer {
+    /// Exactly the `iss` of its JWTs. It is `https`, unless it is on loopback.
+    pub url: String,
+    /// The CAs to trust when its keys are fetched, in place of the system's.
+    pub ca_cert: Option<PathBuf>,
+    /// A bearer token to send when its keys are fetched, as Kubernetes asks.
+    pub token_file: Option<PathBuf>,
+}
+
+impl OidcIssuer {
+    /// An issuer whose keys anyone may fetch.
+    pub fn new(url: String) -> Self {
+        Self { url, ca_cert: None, token_file: None }
     }
 }
 

@@ -37,6 +37,8 @@ pub(crate) enum Error {
     Unauthenticated(AuthFailure),
     #[error("the token's grants do not allow this: the token `{token}` lacks the grant `{grant}`")]
     PermissionDenied { token: String, grant: String },
+    #[error("a team's token must lie within its maker's limits, and `{maker}` {what}")]
+    BeyondMaker { maker: String, what: String },
     #[error("too many requests for the token's rate; try again shortly")]
     TokenRateExceeded,
     #[error("too many requests without a token (--anonymous-rate); try again shortly")]
@@ -121,6 +123,8 @@ pub(crate) enum Error {
     /// The request left out `field`, which is allowed only while the key has one version.
     #[error("the store cannot be reached to tell whether the key was rotated; give `{field}`")]
     RotationUnknown { field: &'static str },
+    #[error("the keys of the JWT's issuer cannot be fetched; the server's log has the cause")]
+    IssuerUnreachable,
     #[error("the key's algorithm changed during the call; try again")]
     AlgorithmChanged,
     #[error("the audit log cannot be written; the server's log has the cause")]
@@ -153,6 +157,8 @@ pub(crate) enum AuthFailure {
     CertificateExpired,
     #[error("a request from a page of another origin cannot act under a client certificate")]
     CrossOrigin,
+    #[error("the JWT is not accepted: {0}")]
+    Jwt(&'static str),
 }
 
 impl Error {
@@ -189,7 +195,7 @@ impl Error {
             TooLarge(_) => Code::OutOfRange,
             Unimplemented(_) => Code::Unimplemented,
             Unauthenticated(_) => Code::Unauthenticated,
-            PermissionDenied { .. } => Code::PermissionDenied,
+            PermissionDenied { .. } | BeyondMaker { .. } => Code::PermissionDenied,
             TokenRateExceeded | AnonymousRateExceeded => Code::ResourceExhausted,
             RouteNotFound { .. } | KeyNotFound { .. } | VersionNotFound { .. } | TokenNotFound => {
                 Code::NotFound
@@ -214,6 +220,7 @@ impl Error {
             | StoreUnwritable
             | Unconfirmed(_)
             | RotationUnknown { .. }
+            | IssuerUnreachable
             | AlgorithmChanged
             | AuditFailing
             | ShuttingDown

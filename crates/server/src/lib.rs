@@ -19,8 +19,10 @@
 mod api;
 mod audit;
 mod auth;
+mod background;
 mod clock;
 mod config;
+mod custody;
 mod error;
 mod formats;
 #[cfg(feature = "unstable-fuzzing")]
@@ -30,15 +32,18 @@ mod keyring;
 pub mod local;
 mod model;
 mod net;
+mod oidc;
 mod operation;
+mod outbound;
 mod pool;
 mod replica;
+mod secret_file;
 mod server;
 mod service;
 mod store;
 mod telemetry;
 
 pub use audit::{AuditChain, AuditReport};
-pub use config::{Config, DatabaseUrl};
+pub use config::{Config, Custody, DatabaseUrl, OidcIssuer};
 pub use error::SetupError as Error;
 pub use server::Server;

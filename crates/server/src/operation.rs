@@ -104,8 +104,13 @@ macro_rules! operation_table {
                 grpc: ACCESS, http: &[get("/v1/tokens")], errors: &[Code::PermissionDenied],
             }
             RevokeToken "revoke_token" (RevokeTokenRequest.name => revoke_token) {
-                grpc: ACCESS, http: &[post("/v1/tokens/{name}/revoke")],
+                grpc: ACCESS, http: &[post("/v1/tokens/{name}/revoke")], transit: true,
             }
+            WhoAmI "whoami" (WhoAmIRequest => who_am_i) {
+                grpc: ACCESS, http: &[get("/v1/whoami")], errors: &[],
+            }
+            JwtLogin "jwt_login" { transit: true, logs_in: true, }
+            KubernetesLogin "kubernetes_login" { transit: true, logs_in: true, }
             LookUpToken "look_up_token" { transit: true, }
             GetWrappingKey "get_wrapping_key" { transit: true, }
             GetOpenApi "get_openapi" {
@@ -136,6 +141,8 @@ pub(crate) struct Rules {
     transit: bool,
     /// Whether a caller without a token is admitted. The key must still be published.
     pub(crate) anonymous: bool,
+    /// Whether the caller's credentials are in the body, so that those of the headers do not count.
+    pub(crate) logs_in: bool,
     body: BodyLimit,
     /// Whether each message is counted as a call, in place of the stream itself.
     pub(crate) stream: bool,
@@ -152,6 +159,7 @@ const DEFAULT_RULES: Rules = Rules {
     http: &[],
     transit: false,
     anonymous: false,
+    logs_in: false,
     body: BodyLimit::Small,
     stream: false,
     errors: LOOKUP_ERRORS,

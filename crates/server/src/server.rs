@@ -8,10 +8,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{ApiState, Mounts, Router};
+use crate::background::Background;
 use crate::config::Config;
 use crate::error::SetupError;
 use crate::net::{Listener, Tls, TlsFiles};
-use crate::replica::{Follower, Replica};
+use crate::oidc::Issuers;
+use crate::replica::Replica;
 use crate::service::Service;
 use crate::telemetry::Metrics;
 
@@ -23,7 +25,8 @@ pub struct Server {
     first_start: bool,
     drain_delay: Duration,
     drain_timeout: Duration,
-    follower: Follower,
+    /// These follow the store and the issuers' keys.
+    threads: Vec<Background>,
     /// These tasks follow the schedule and the TLS files, until they are dropped.
     background: JoinSet<()>,
 }
@@ -32,6 +35,7 @@ impl Server {
     /// Binds the ports, opens the store (or makes it, on the first start) and starts the workers.
     pub async fn start(config: Config) -> Result<Self, SetupError> {
         let (tls, mounts) = (load_tls(&config)?, Mounts::new(&config.transit_mounts)?);
+        let issuers = Issuers::new(&config.oidc_issuers)?;
         let metrics = Arc::new(Metrics::new(&config));
         let api = Listener::api(&config, tls.clone(), metrics.clone()).await?;
         let ops = match config.ops_listen {
@@ -40,18 +44,20 @@ impl Server {
         };
         let replica = load_replica(&config, metrics.clone()).await?;
         let first_start = replica.store.is_new;
-        let service = Service::start(&config, replica.clone(), metrics).await?;
+        let service = Service::start(&config, replica.clone(), issuers, metrics).await?;
+        service.report_local_changes().await;
         let state = ApiState::new(service, tls.clone(), mounts);
 
-        let follower = Follower::start(replica)
-            .map_err(|error| SetupError(format!("cannot start the store's thread: {error}")))?;
+        let threads = [Some(replica.start_following()), state.service.start_following_issuers()];
+        let threads = (threads.into_iter().flatten().collect::<Result<_, _>>())
+            .map_err(|error| SetupError(format!("cannot start a thread: {error}")))?;
         let mut background = JoinSet::new();
         background.spawn(state.service.clone().run_schedule());
         if let Some(tls) = tls {
             background.spawn(tls.follow_files());
         }
         let Config { drain_delay, drain_timeout, .. } = config;
-        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, follower, background })
+        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, threads, background })
     }
 
     /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
@@ -80,7 +86,7 @@ impl Server {
     /// Serves until `shutdown` completes and the drain delay has passed, then lets calls in
     /// progress finish, within the drain timeout.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { state, api, ops, drain_delay, drain_timeout, follower, mut background, .. } =
+        let Self { state, api, ops, drain_delay, drain_timeout, threads, mut background, .. } =
             self;
         let router = Router::api(&state, ops.is_none()).await;
         let api = spawn_listener(api, router, &state, state.draining.clone());
@@ -100,7 +106,9 @@ impl Server {
             tracing::warn!("closing the connections that outlasted the drain timeout");
         }
         background.shutdown().await;
-        follower.stop().await;
+        for thread in threads {
+            thread.stop().await;
+        }
         state.service.stop().await;
         tracing::info!("stopped");
     }

@@ -33,6 +33,15 @@ impl SettingNames {
         client_cert: "--client-cert",
         client_key: "--client-key",
     };
+
+    /// The variables of Vault's own clients.
+    pub const VAULT: Self = Self {
+        server: "VAULT_ADDR",
+        if_unreachable: "check VAULT_ADDR",
+        ca_cert: "VAULT_CACERT",
+        client_cert: "VAULT_CLIENT_CERT",
+        client_key: "VAULT_CLIENT_KEY",
+    };
 }
 
 // The files for an `https://` server. This is no doc comment, because clap would show that as the

@@ -26,6 +26,10 @@ pub(super) struct NewKey {
     /// Let callers without a token read the key and verify with it
     #[arg(long)]
     published: bool,
+    /// Whether a published jwt key joins /.well-known/jwks.json [default: true if `admin` publishes
+    /// it, and false for a team's admin]
+    #[arg(long, value_name = "BOOL")]
+    shared_jwks: Option<bool>,
     /// Allow `key export`. This cannot be changed later
     #[arg(long)]
     exportable: bool,
@@ -57,6 +61,7 @@ impl From<NewKey> for v1::CreateKeyRequest {
             purpose: key.purpose.unwrap_or_default().to_lowercase(),
             precompute: Some(!key.no_precompute),
             published: key.published,
+            shared_jwks: key.shared_jwks,
             exportable: key.exportable,
             rotation_period_seconds: key.rotation_period.unwrap_or(0),
             rotation_notice_seconds: key.rotation_notice.unwrap_or(0),

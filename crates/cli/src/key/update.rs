@@ -19,6 +19,9 @@ pub(super) struct Args {
     /// Whether callers without a token may read it and verify with it
     #[arg(long, value_name = "BOOL", group = "settings")]
     published: Option<bool>,
+    /// Whether a published jwt key joins /.well-known/jwks.json. Only `admin` turns this on
+    #[arg(long, value_name = "BOOL", group = "settings")]
+    shared_jwks: Option<bool>,
     /// Whether to keep it in the precompute cache
     #[arg(long, value_name = "BOOL", group = "settings")]
     precompute: Option<bool>,
@@ -44,6 +47,7 @@ pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<
         key: args.name,
         precompute: args.precompute,
         published: args.published,
+        shared_jwks: args.shared_jwks,
         rotation_period_seconds: args.rotation_period,
         min_signing_version: args.min_signing_version,
         min_verifying_version: args.min_verifying_version,

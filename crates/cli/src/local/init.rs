@@ -7,6 +7,7 @@ use lattisign_server::local;
 use serde_json::json;
 
 use crate::files;
+use crate::location::Keeper;
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -14,12 +15,20 @@ pub(crate) struct Args {
     /// The directory for master.key and admin.token
     #[arg(long, value_name = "DIR", value_parser = files::named())]
     out: PathBuf,
+    /// Wrap the master key as `master-key wrap` does, so that it is never on disk in the clear
+    #[arg(long, value_name = "URI")]
+    with: Option<String>,
+    #[command(flatten)]
+    keeper: Keeper,
     #[command(flatten)]
     output: Output,
 }
 
-pub(super) fn run(Args { out, output }: Args) -> Result<()> {
-    local::init(&out)?;
+pub(super) async fn run(Args { out, with, keeper, output }: Args) -> Result<()> {
+    match with {
+        Some(uri) => local::init_wrapped(&out, &uri, &keeper.into()).await?,
+        None => local::init(&out)?,
+    }
     let [key, token] =
         ["master.key", "admin.token"].map(|name| out.join(name).display().to_string());
     let text = format!(

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::common::Common;
 use crate::files;
+use crate::location::Keeper;
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
@@ -17,6 +18,27 @@ pub(crate) enum Command {
         /// The file to make
         #[arg(value_parser = files::named())]
         file: PathBuf,
+        /// Wrap it as `master-key wrap` does, so that it is never on disk in the clear
+        #[arg(long, value_name = "URI")]
+        with: Option<String>,
+        #[command(flatten)]
+        keeper: Keeper,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Write a copy of a master key that only an HSM, Vault or AWS KMS can open
+    Wrap {
+        /// The master key, plain or wrapped
+        #[arg(value_parser = files::named())]
+        file: PathBuf,
+        /// The key to wrap it with: pkcs11:token=TOKEN;object=KEY, hashivault://KEY or awskms:///KEY
+        #[arg(long, value_name = "URI")]
+        with: String,
+        /// The file to make. Any --master-key-file takes it
+        #[arg(long, value_name = "FILE", value_parser = files::named())]
+        out: PathBuf,
+        #[command(flatten)]
+        keeper: Keeper,
         #[command(flatten)]
         output: Output,
     },
@@ -32,8 +54,19 @@ pub(crate) enum Command {
 
 pub(super) async fn run(command: Command) -> Result<()> {
     match command {
-        Command::Generate { file, output } => {
-            local::generate_master_key(&file)?;
+        Command::Wrap { file, with, out, keeper, output } => {
+            local::wrap_master_key(Some(&file), &with, &keeper.into(), &out).await?;
+            let (file, out) = (file.to_string_lossy(), out.to_string_lossy());
+            let text = format!(
+                "Wrote {out}. Once the servers start with it, move {file} off this machine."
+            );
+            output.print(&json!({"master_key_file": out}), &text)
+        }
+        Command::Generate { file, with, keeper, output } => {
+            match with {
+                Some(uri) => local::wrap_master_key(None, &uri, &keeper.into(), &file).await?,
+                None => local::generate_master_key(&file)?,
+            }
             let file = file.to_string_lossy();
             output.print(&json!({"master_key_file": file}), &format!("Wrote {file}"))
         }

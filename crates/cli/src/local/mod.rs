@@ -1,6 +1,7 @@
 //! The commands that work on the store and its files directly, without a server.
 
 mod audit;
+mod audit_search;
 mod backup;
 mod common;
 mod init;
@@ -19,7 +20,7 @@ pub(crate) enum Command {
     Backup(backup::Args),
     /// Make a store from a backup, in either database
     Restore(restore::Args),
-    /// Make a master key, or seal the store under another
+    /// Make or wrap a master key, or seal the store under another
     #[command(subcommand)]
     MasterKey(master_key::Command),
     /// Replace the token `admin` with a new one, if it is lost or leaked
@@ -27,15 +28,15 @@ pub(crate) enum Command {
     /// Deal with a database that has gone back in time under running servers
     #[command(subcommand)]
     Store(store::Command),
-    /// Check audit logs
+    /// Check and search audit logs
     #[command(subcommand)]
     Audit(audit::Command),
 }
 
-/// Returns `false` if an audit log is not intact.
+/// Returns `false` if an audit log is not intact, or a search finds nothing.
 pub(crate) async fn run(command: Command) -> Result<bool> {
     match command {
-        Command::Init(args) => init::run(args)?,
+        Command::Init(args) => init::run(args).await?,
         Command::Backup(args) => backup::run(args).await?,
         Command::Restore(args) => restore::run(args).await?,
         Command::MasterKey(command) => master_key::run(command).await?,

@@ -18,13 +18,7 @@ use zeroize::Zeroizing;
 
 use crate::output;
 
-const SETTING_NAMES: SettingNames = SettingNames {
-    server: "VAULT_ADDR",
-    if_unreachable: "check VAULT_ADDR",
-    ca_cert: "VAULT_CACERT",
-    client_cert: "VAULT_CLIENT_CERT",
-    client_key: "VAULT_CLIENT_KEY",
-};
+const SETTING_NAMES: SettingNames = SettingNames::VAULT;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// The public keys of 10,000 versions of ML-DSA-87 fit.
 const MAX_REPLY_BYTES: usize = 64 << 20;

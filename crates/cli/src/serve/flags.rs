@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use lattisign_core::Backend;
-use lattisign_server::Config;
+use lattisign_server::{Config, OidcIssuer};
 use tracing::Level;
 
 use crate::location::Location;
@@ -35,6 +35,10 @@ pub(crate) struct Args {
     /// The CAs whose client certificates may stand for tokens (see `token create --san`)
     #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_CLIENT_CA")]
     tls_client_ca: Option<PathBuf>,
+    /// Trust the JWTs of this OpenID Connect issuer (see `token create --issuer`). It may be repeated.
+    /// For a private issuer, write '{url = "URL", ca_cert = "FILE", token_file = "FILE"}'
+    #[arg(long, value_name = "URL", env = "LATTISIGN_OIDC_ISSUER", value_parser = issuer)]
+    oidc_issuer: Vec<OidcIssuer>,
     /// When clients are asked to connect anew, which spreads them over new replicas; 0 is never
     /// [default: 10m on PostgreSQL, otherwise 0]
     #[arg(long, value_name = "TIME", env = "LATTISIGN_MAX_CONNECTION_AGE")]
@@ -122,6 +126,26 @@ fn address(text: &str) -> Result<SocketAddr> {
     found?.next().context("the host has no address")
 }
 
+fn issuer(text: &str) -> Result<OidcIssuer> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Table {
+        url: String,
+        ca_cert: Option<PathBuf>,
+        token_file: Option<PathBuf>,
+    }
+    let text = text.trim();
+    if !text.starts_with('{') {
+        return Ok(OidcIssuer::new(text.into()));
+    }
+    let table = text.parse::<toml::Value>().and_then(toml::Value::try_into);
+    let Table { url, ca_cert, token_file } =
+        table.map_err(|error| anyhow!("{}", error.message()))?;
+    let mut issuer = OidcIssuer::new(url);
+    (issuer.ca_cert, issuer.token_file) = (ca_cert, token_file);
+    Ok(issuer)
+}
+
 fn size(text: &str) -> Result<usize> {
     Ok(text.parse::<ByteSize>().map_err(anyhow::Error::msg)?.as_u64().try_into()?)
 }
@@ -147,6 +171,7 @@ impl Args {
         config.tls_cert = self.tls_cert;
         config.tls_key = self.tls_key;
         config.tls_client_ca = self.tls_client_ca;
+        config.oidc_issuers = self.oidc_issuer;
         config.max_connection_age = self.max_connection_age;
         config.max_connections = self.max_connections.unwrap_or(config.max_connections);
         config.max_staleness = self.max_staleness.unwrap_or(config.max_staleness);

@@ -56,6 +56,7 @@ pub(crate) enum Rpc {
     CreateToken,
     ListTokens,
     RevokeToken,
+    WhoAmI,
 }
 
 /// Each error code, with its HTTP status and its gRPC code.
@@ -131,6 +132,13 @@ pub(crate) fn bytes(text: &Value) -> Vec<u8> {
     base64_simd::STANDARD.decode_to_vec(text.as_str().unwrap()).unwrap()
 }
 
+/// The records of an audit log, without its checkpoints, which may come at any moment.
+pub(crate) fn audit_events(text: &str) -> Vec<Value> {
+    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    let events = whole.filter(|line| !line.contains(r#""proof":"#) || line.contains("audit.stop"));
+    events.map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 /// The reply to a valid signature.
 pub(crate) fn valid(version: impl Into<Value>, algorithm: &str) -> Value {
     json!({"valid": true, "version": version.into(), "algorithm": algorithm})
@@ -198,6 +206,7 @@ impl Server {
             Rpc::ExportKey => ("POST", format!("/v1{key}/export")),
             Rpc::CreateToken => ("POST", "/v1/tokens".into()),
             Rpc::ListTokens => ("GET", "/v1/tokens".into()),
+            Rpc::WhoAmI => ("GET", "/v1/whoami".into()),
             Rpc::RevokeToken => {
                 let name = fields.remove("name").unwrap();
                 ("POST", format!("/v1/tokens/{}/revoke", name.as_str().unwrap()))
@@ -249,6 +258,7 @@ impl Server {
             Rpc::CreateToken => call!(access.create_token),
             Rpc::ListTokens => call!(access.list_tokens),
             Rpc::RevokeToken => call!(access.revoke_token),
+            Rpc::WhoAmI => call!(access.who_am_i),
         };
         Ok(serde_json::from_slice(&reply).unwrap())
     }
@@ -272,7 +282,7 @@ impl Server {
 
     /// Returns the last audit line of a server that runs with `--audit-log audit`.
     pub(crate) fn last_audited(&self) -> Value {
-        serde_json::from_str(self.home.read("audit").lines().last().unwrap()).unwrap()
+        audit_events(&self.home.read("audit")).pop().unwrap()
     }
 
     pub(crate) async fn is_ready(&self) -> bool {

@@ -6,7 +6,7 @@ use std::io::Read;
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
-use crate::api::{Rpc::*, Via::*, base64};
+use crate::api::{Rpc::*, Via::*, audit_events, base64};
 use crate::harness::{Home, Server, assert_mentions, expect, until};
 
 fn records(text: &str) -> Vec<Value> {
@@ -18,7 +18,7 @@ on_both_databases!(uses_changes_and_denials_are_recorded_before_their_replies);
 async fn uses_changes_and_denials_are_recorded_before_their_replies(home: Home) {
     let mut server = home.serve("--audit-log audit");
     let last = |server: &Server| {
-        let line = records(&server.home.read("audit")).pop().unwrap();
+        let line = server.last_audited();
         let fields =
             ["who", "action", "key", "version", "outcome"].map(|name| line[name].to_string());
         (fields.join(" ").replace('"', ""), line)
@@ -56,7 +56,7 @@ async fn uses_changes_and_denials_are_recorded_before_their_replies(home: Home) 
     let junk = json!({"key": "\u{1}".repeat(1000), "message": ""});
     server.ok(Grpc, SignBatch, json!({"requests": vec![junk; 512]})).await;
     assert_eq!(last(&server).1["count"], 504);
-    assert!(server.home.read("audit").len() - before < 16 << 10);
+    assert!(server.home.read("audit").len() - before < 32 << 10);
 
     server.token = None;
     for _ in 0..50 {
@@ -77,15 +77,19 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
     fs::rename(server.home.path("audit"), server.home.path("audit.1")).unwrap();
     server.sign("default").await;
     let home = server.stop();
-    assert_eq!(records(&home.read("audit"))[0]["seq"], 6);
+    // How many checkpoints lie among the records depends on the time that the calls took.
+    let [moved, all] = [home.read("audit.1").lines().count(), home.read("audit").lines().count()];
+    let (next, all) = (moved + 1, moved + all);
+    assert!(moved >= 5 && records(&home.read("audit"))[0]["seq"] == next);
     let verify = |code| expect(code, &mut home.lattisign("audit verify audit audit.1"));
-    assert_mentions(&verify(0), "sequence numbers 1 to 7");
+    assert_mentions(&verify(0), &format!("sequence numbers 1 to {all}"));
     assert_mentions(&verify(0), "A cut tail cannot be seen");
 
     assert_mentions(&expect(1, &mut home.lattisign("audit verify audit")), "--partial");
-    assert_mentions(&expect(0, &mut home.lattisign("audit verify --partial audit")), "6 to 7");
+    let partial = expect(0, &mut home.lattisign("audit verify --partial audit"));
+    assert_mentions(&partial, &format!("{next} to {all}"));
     let id = &records(&home.read("audit"))[0]["chain"];
-    for (file, first, last, closed) in [("audit", 6, 7, true), ("audit.1", 1, 5, false)] {
+    for (file, first, last, closed) in [("audit", next, all, true), ("audit.1", 1, moved, false)] {
         let printed = expect(0, home.lattisign("audit verify --partial --json").arg(file));
         let chain = json!({"id": id, "first": first, "last": last, "closed": closed});
         assert_eq!(records(&printed)[0]["chains"], json!([chain]));
@@ -93,9 +97,12 @@ async fn a_moved_log_is_reopened_and_verify_finds_what_was_done_to_it() {
 
     let text = home.read("audit.1");
     let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let reordered = |order: &[usize]| order.iter().map(|index| lines[*index]).collect::<String>();
+    let reordered = |order: &[usize]| {
+        order.iter().map(|index| lines[*index]).chain(lines[5..].to_vec()).collect::<String>()
+    };
     for (changed, finding) in [
-        (text.replacen("token:admin", "token:other", 1), "audit.1:2: the line was edited"),
+        (text.replacen("server", "others", 1), "audit.1:1: the line was edited"),
+        (text.replacen("token:admin", "token:other", 1), "the line was edited"),
         (reordered(&[2, 3, 4]), "records 1 to 2 were removed"),
         (reordered(&[0, 1, 3, 4]), "record 3 was removed"),
         (reordered(&[0, 1, 2, 3]), "record 5 was removed"),
@@ -160,6 +167,6 @@ async fn standard_output_holds_the_log_and_nothing_else() {
     let server = Server::start("--audit-log -");
     server.sign("default").await;
     let home = server.stop();
-    assert_eq!(records(&home.read("stdout"))[1]["action"], "sign");
+    assert_eq!(audit_events(&home.read("stdout"))[1]["action"], "sign");
     expect(0, &mut home.lattisign("audit verify stdout"));
 }

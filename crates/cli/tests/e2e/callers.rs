@@ -21,11 +21,12 @@ enum Needs {
     AnyToken,
     AnyGrantOnTheKey,
     Grant(&'static str),
+    /// The grant `admin`, or that of a team's admin.
     Admin,
 }
 
 /// The calls are ordered so that each succeeds after those before it.
-const TABLE: [(Rpc, &str, Needs); 29] = [
+const TABLE: [(Rpc, &str, Needs); 30] = [
     (CreateKey, "POST /v1/keys", Needs::Grant("manage")),
     (Sign, "POST /v1/keys/{key}/sign", Needs::Grant("sign")),
     (Verify, "POST /v1/keys/{key}/verify", Needs::Grant("verify")),
@@ -55,6 +56,7 @@ const TABLE: [(Rpc, &str, Needs); 29] = [
     (CreateToken, "POST /v1/tokens", Needs::Admin),
     (ListTokens, "GET /v1/tokens", Needs::Admin),
     (RevokeToken, "POST /v1/tokens/{name}/revoke", Needs::Admin),
+    (WhoAmI, "GET /v1/whoami", Needs::AnyToken),
 ];
 
 const STREAMS: [(&str, Needs); 2] =
@@ -103,6 +105,7 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
         ("expired", Some(expired.clone())),
         ("elsewhere", Some(server.new_token("elsewhere", json!({"grants": elsewhere})).await)),
         ("admin", admin),
+        ("team", Some(server.new_token("team", json!({"grants": ["admin:key*"]})).await)),
     ];
     for action in ACTIONS {
         let grants = json!({"grants": [format!("{action}:key*")]});
@@ -124,9 +127,9 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
                     Sign | Verify => item,
                     SignBatch | VerifyBatch => json!({"requests": [item]}),
                     CreateKey | RevokeToken => json!({"name": fresh}),
-                    CreateToken => json!({"name": fresh, "grants": ["read:*"]}),
+                    CreateToken => json!({"name": fresh, "grants": ["read:key"]}),
                     GetJwks if needs == Needs::Nothing => json!({}),
-                    ListKeys | ListTokens | ListAlgorithms => json!({}),
+                    ListKeys | ListTokens | ListAlgorithms | WhoAmI => json!({}),
                     SignJwt => json!({"key": "key.jwt", "ttl_seconds": 1}),
                     VerifyJwt | GetJwks => json!({"key": "key.jwt"}),
                     Encapsulate => json!({"key": "key.kem"}),
@@ -158,7 +161,7 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
 fn expected(caller: &str, needs: Needs) -> &'static str {
     match (caller, needs) {
         ("unknown" | "expired" | "revoked", _) => "UNAUTHENTICATED",
-        ("admin", _) | (_, Needs::Nothing) => "OK",
+        ("admin" | "team", _) | (_, Needs::Nothing) => "OK",
         ("none", _) => "UNAUTHENTICATED",
         (_, Needs::AnyToken) => "OK",
         (_, Needs::AnyGrantOnTheKey) if caller != "elsewhere" => "OK",

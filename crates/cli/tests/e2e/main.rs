@@ -24,6 +24,8 @@ mod algorithm_change;
 mod algorithms;
 mod api;
 mod audit;
+mod audit_checkpoints;
+mod audit_search;
 mod bench;
 mod callers;
 #[path = "../../src/tls/certificates.rs"]
@@ -35,6 +37,7 @@ mod commands;
 mod compatibility;
 mod controls;
 mod crashes;
+mod custody;
 mod database;
 mod database_url;
 #[cfg(target_os = "linux")]
@@ -67,8 +70,10 @@ mod serving;
 mod signing;
 mod spellings;
 mod stored_formats;
+mod teams;
 mod tls;
 mod tokens;
 mod traces;
 mod transit;
+mod workloads;
 mod x509;

@@ -16,6 +16,7 @@ const TIMING: Timing = Timing {
     sync_timeout: Duration::from_secs(10),
     tick: Duration::from_millis(250),
     denial_interval: Duration::from_secs(10),
+    checkpoint_interval: Duration::from_secs(1),
 };
 
 /// This process's chain of records.

@@ -4,6 +4,7 @@
 //! chains all queued records (`line`) and passes them to the kernel in one write (`sink`). Another
 //! thread syncs the file. So a sink that hangs blocks those threads, and never the runtime.
 
+mod checkpoints;
 #[cfg(feature = "unstable-fuzzing")]
 pub(crate) mod fuzzing;
 mod line;
@@ -21,4 +22,4 @@ pub(crate) use line::ChainKey;
 pub(crate) use log::AuditLog;
 pub(crate) use record::{Digest, Record};
 pub use report::{AuditChain, AuditReport};
-pub(crate) use verify::verify;
+pub(crate) use verify::{Verifier, verify};

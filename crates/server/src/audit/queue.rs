@@ -22,6 +22,7 @@ pub(super) struct Timing {
     /// The pause between syncs, and between attempts to recover.
     pub(super) tick: Duration,
     pub(super) denial_interval: Duration,
+    pub(super) checkpoint_interval: Duration,
 }
 
 pub(super) struct Queue {

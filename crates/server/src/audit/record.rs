@@ -1,16 +1,17 @@
 //! What a line says, and its encoding as JSON.
 
 use std::io::{self, Write};
-use std::time::SystemTime;
+use std::{net::IpAddr, time::SystemTime};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use crate::error::Code;
-use crate::telemetry::Trace;
 
 pub(super) const START: &str = "audit.start";
 pub(super) const RESUME: &str = "audit.resume";
+pub(super) const CHECKPOINT: &str = "audit.checkpoint";
 pub(super) const STOP: &str = "audit.stop";
 
 /// Longer text is truncated, which keeps every line within the verifier's limit.
@@ -23,6 +24,14 @@ pub(super) const MAX_KEPT_BUFFER: usize = 256 << 10;
 pub(crate) struct Record<'a> {
     #[serde(serialize_with = "truncated")]
     pub(crate) who: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub(crate) token_id: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub(crate) team: &'a str,
+    #[serde(serialize_with = "truncated", skip_serializing_if = "str::is_empty")]
+    pub(crate) caller_subject: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<IpAddr>,
     pub(crate) action: &'static str,
     #[serde(serialize_with = "truncated_name", skip_serializing_if = "str::is_empty")]
     pub(crate) key: &'a str,
@@ -33,6 +42,15 @@ pub(crate) struct Record<'a> {
     /// The digest of the certificate or signing request that was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) signature: Option<Digest>,
+    /// The caller's own text, which proves nothing.
+    #[serde(serialize_with = "truncated", skip_serializing_if = "str::is_empty")]
+    pub(crate) note: &'a str,
+    #[serde(serialize_with = "claim", skip_serializing_if = "Option::is_none")]
+    pub(crate) jwt_sub: Option<&'a RawValue>,
+    #[serde(serialize_with = "claim", skip_serializing_if = "Option::is_none")]
+    pub(crate) jwt_id: Option<&'a RawValue>,
     pub(crate) outcome: &'static str,
     /// The number of events, if the line is a summary.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,10 +73,6 @@ pub(crate) struct Record<'a> {
 impl<'a> Record<'a> {
     pub(crate) fn new(who: &'a str, action: &'static str, outcome: Code) -> Self {
         Self { who, action, outcome: outcome.name(), ..Self::default() }
-    }
-
-    pub(crate) fn traced(self, trace: &'a Trace) -> Self {
-        Self { request_id: trace.request_id(), traceparent: trace.traceparent(), ..self }
     }
 
     /// A record about the log itself.
@@ -126,7 +140,7 @@ impl Encoded {
 
 pub(super) fn encode<'a>(records: impl IntoIterator<Item = Record<'a>>) -> Encoded {
     let time = humantime::format_rfc3339_micros(SystemTime::now().max(SystemTime::UNIX_EPOCH));
-    let (mut bytes, mut lengths, mut time_len) = (Vec::with_capacity(384), Vec::new(), 0);
+    let (mut bytes, mut lengths, mut time_len) = (Vec::with_capacity(512), Vec::new(), 0);
     for record in records {
         let start = bytes.len();
         if start == 0 {
@@ -148,6 +162,12 @@ fn truncated<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error
     }
     serializer
         .collect_str(&format_args!("{}...", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]))
+}
+
+/// A claim of any type becomes text, so that it cannot add members to the line.
+fn claim<S: Serializer>(value: &Option<&RawValue>, serializer: S) -> Result<S::Ok, S::Error> {
+    let json = value.map_or("", RawValue::get);
+    truncated(&serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into()), serializer)
 }
 
 /// Leaves out the braces, and escapes all but printable ASCII: JSON itself allows characters that

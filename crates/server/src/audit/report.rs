@@ -17,6 +17,18 @@ pub struct AuditReport {
     pub(super) torn: Findings,
     /// Whether a chain may begin after its first record.
     pub(super) partial: bool,
+    /// Only a check by the public key finds these.
+    pub(super) unsigned: Vec<Unsigned>,
+    pub(super) allows_unsigned: bool,
+}
+
+/// The records of one chain that no checkpoint covers.
+#[derive(Debug)]
+pub(super) struct Unsigned {
+    pub(super) id: String,
+    pub(super) count: u64,
+    pub(super) first: u64,
+    pub(super) last: u64,
 }
 
 impl AuditReport {
@@ -36,12 +48,20 @@ impl AuditReport {
         Self { partial: true, ..self }
     }
 
+    /// The report for files that may have records which no checkpoint covers, such as those of a
+    /// server that runs or was killed. Anyone could have written those records.
+    #[must_use]
+    pub fn allow_unsigned(self) -> Self {
+        Self { allows_unsigned: true, ..self }
+    }
+
     fn chains_missing_start(&self) -> impl Iterator<Item = &AuditChain> {
         self.chains.iter().filter(|chain| chain.first > 1 && !self.partial)
     }
 
     fn problem_count(&self) -> u64 {
-        self.problems.count + self.chains_missing_start().count() as u64
+        let unsigned = if self.allows_unsigned { 0 } else { self.unsigned.len() };
+        self.problems.count + (self.chains_missing_start().count() + unsigned) as u64
     }
 }
 
@@ -90,6 +110,10 @@ pub(super) enum Finding {
     OutOfOrder { seq: u64, after: u64 },
     #[error("the line does not follow from the one before it in its chain")]
     Unlinked,
+    #[error("the checkpoint was edited, or signed for another store")]
+    BadProof,
+    #[error("one of the records {0} to {1}, which this checkpoint covers, was edited")]
+    AlteredBefore(u64, u64),
     #[error("not an audit record")]
     NotARecord,
     #[error("the line is longer than any audit record")]
@@ -133,6 +157,13 @@ impl fmt::Display for AuditReport {
             writeln!(
                 out,
                 "chain {id}: {missing} removed; if an older file has them, pass --partial"
+            )?;
+        }
+        for Unsigned { id, count, first, last } in &self.unsigned {
+            let advice = if self.allows_unsigned { "" } else { "; --allow-unsigned accepts that" };
+            writeln!(
+                out,
+                "chain {id}: no checkpoint covers {count} of records {first} to {last}{advice}"
             )?;
         }
         match (self.verified, self.problem_count()) {

@@ -6,6 +6,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use lattisign_core::PublicKey;
+
+use super::checkpoints::Checkpoints;
 use super::line::{self, ChainKey, LINE_PREFIX, Link, ParsedLine};
 use super::record::STOP;
 use super::report::{AuditChain, AuditReport, Finding, LinePosition};
@@ -13,8 +16,10 @@ use super::report::{AuditChain, AuditReport, Finding, LinePosition};
 pub(super) const MAX_LINE_BYTES: usize = 64 << 10;
 
 /// Fails only if a file cannot be read, with an error that names it.
-pub(crate) fn verify(key: &ChainKey, paths: &[impl AsRef<Path>]) -> io::Result<AuditReport> {
-    let mut verifier = Verifier::new(key);
+pub(crate) fn verify(
+    mut verifier: Verifier,
+    paths: &[impl AsRef<Path>],
+) -> io::Result<AuditReport> {
     for path in paths.iter().map(AsRef::as_ref) {
         File::open(path).and_then(|file| verifier.read(path, BufReader::new(file))).map_err(
             |error| {
@@ -25,8 +30,10 @@ pub(crate) fn verify(key: &ChainKey, paths: &[impl AsRef<Path>]) -> io::Result<A
     Ok(verifier.finish())
 }
 
-pub(super) struct Verifier<'a> {
-    key: &'a ChainKey,
+/// It has the secret key, or else checks the checkpoints.
+pub(crate) struct Verifier<'a> {
+    key: Option<&'a ChainKey>,
+    checkpoints: Option<Checkpoints<'a>>,
     report: AuditReport,
     /// The segments of each of the report's chains. Only a verified line adds a chain.
     segments: Vec<Vec<Segment>>,
@@ -68,9 +75,17 @@ impl SegmentEnd {
 }
 
 impl<'a> Verifier<'a> {
-    pub(super) fn new(key: &'a ChainKey) -> Self {
+    pub(crate) fn new(key: &'a ChainKey) -> Self {
+        Self::with(Some(key), None)
+    }
+
+    pub(crate) fn public(key: &'a PublicKey) -> Self {
+        Self::with(None, Some(Checkpoints::new(key)))
+    }
+
+    fn with(key: Option<&'a ChainKey>, checkpoints: Option<Checkpoints<'a>>) -> Self {
         let (report, segments, by_id) = Default::default();
-        Self { key, report, segments, by_id, files_read: 0 }
+        Self { key, checkpoints, report, segments, by_id, files_read: 0 }
     }
 
     pub(super) fn read(&mut self, name: &Path, mut reader: impl BufRead) -> io::Result<()> {
@@ -94,7 +109,13 @@ impl<'a> Verifier<'a> {
 
     fn check_record(&mut self, position: &LinePosition, text: &[u8]) {
         let problem = match line::parse(self.key, text) {
-            ParsedLine::Verified(link) => return self.add_verified(position, &link),
+            ParsedLine::Verified(link) => {
+                match &mut self.checkpoints {
+                    Some(checkpoints) => checkpoints.add((position, text), &link, &mut self.report),
+                    None => self.report.verified += 1,
+                }
+                return self.add_verified(position, &link);
+            }
             ParsedLine::Torn => return self.report.torn.add(position, Finding::Torn),
             ParsedLine::Altered(link) => {
                 if let Some(segment) = self
@@ -119,7 +140,6 @@ impl<'a> Verifier<'a> {
     }
 
     fn add_verified(&mut self, position: &LinePosition, link: &Link) {
-        self.report.verified += 1;
         let Some(segment) = self.segment(link.chain) else {
             return self.begin_segment(position, link);
         };
@@ -162,11 +182,14 @@ impl<'a> Verifier<'a> {
             }
             (chain.first, chain.last, chain.closed) = (segments[0].first, end.seq, end.closed);
         }
+        if let Some(checkpoints) = self.checkpoints {
+            checkpoints.finish(&mut self.report);
+        }
         self.report
     }
 }
 
-/// Splits a line into records, because a record may add_verified a torn one without a newline.
+/// Splits a line into records, because a record may follow a torn one without a newline.
 fn split_records(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let next =

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::line::{ChainHead, ChainKey};
 use super::queue::{Batch, Queue};
-use super::record::{self, Encoded, MAX_KEPT_BUFFER, RESUME, Record, STOP};
+use super::record::{self, CHECKPOINT, Encoded, MAX_KEPT_BUFFER, RESUME, Record, STOP};
 use super::sink::Sink;
 
 /// A full disk still accepts what fits into a file's last block, so a test for room must be longer.
@@ -15,6 +15,8 @@ const DISK_BLOCK: usize = 4096;
 
 /// The files that were written since their last sync. There are two just after a rotation.
 type Unsynced = Mutex<Vec<Arc<File>>>;
+
+type Append = fn(&mut ChainHead, &ChainKey, &[u8], &mut Vec<u8>);
 
 pub(super) fn spawn(sink: impl Sink, key: ChainKey, queue: &Arc<Queue>) -> io::Result<()> {
     let mut chain = [0; 16];
@@ -62,7 +64,7 @@ impl<S: Sink> Writer<S> {
     fn run(mut self) {
         let timing = self.queue.timing;
         let (mut last_tick, mut last_denials) = (Instant::now(), Instant::now());
-        let mut spare = Encoded::default();
+        let (mut spare, mut last_checkpoint) = (Encoded::default(), Instant::now());
         loop {
             let Batch { records, done, closing } = self.queue.take(spare);
             // An empty write still reopens a file that has moved.
@@ -83,12 +85,23 @@ impl<S: Sink> Writer<S> {
                 self.write_denials();
             }
             if let Some(closed) = closing {
-                if self.write(&record::encode([Record::by_server(STOP)])) == 1 && self.sync() {
+                if self.write_checkpoint(STOP) && self.sync() {
                     let _ = closed.send(());
                 }
                 return;
             }
+            if last_checkpoint.elapsed() >= timing.checkpoint_interval {
+                last_checkpoint = Instant::now();
+                if self.head.needs_checkpoint && !self.queue.is_failing() {
+                    self.write_checkpoint(CHECKPOINT);
+                }
+            }
         }
+    }
+
+    fn write_checkpoint(&mut self, action: &'static str) -> bool {
+        self.write_as(ChainHead::append_checkpoint, &record::encode([Record::by_server(action)]))
+            == 1
     }
 
     /// Tries to write a line that reports the outage. If that succeeds, the outage has ended.
@@ -126,14 +139,18 @@ impl<S: Sink> Writer<S> {
 
     /// Returns how many of the records were written. The chain goes on from the last of those.
     fn write(&mut self, records: &Encoded) -> usize {
+        self.write_as(ChainHead::append, records)
+    }
+
+    fn write_as(&mut self, append: Append, records: &Encoded) -> usize {
         if let Err(error) = self.sink.prepare() {
             self.queue.fail(error.to_string());
             return 0;
         }
         self.lines.clear();
         self.lines.shrink_to(MAX_KEPT_BUFFER);
-        let mut head = self.head;
-        records.records().for_each(|record| head.append(&self.key, record, &mut self.lines));
+        let mut head = self.head.clone();
+        records.records().for_each(|record| append(&mut head, &self.key, record, &mut self.lines));
         let (sent, outcome) = write_counted(&mut self.sink, &self.lines);
         if let Some(file) = self.sink.file().filter(|_| sent > 0) {
             let mut unsynced = self.unsynced.lock();
@@ -148,13 +165,13 @@ impl<S: Sink> Writer<S> {
             }
             Err(error) => {
                 self.queue.fail(error.to_string());
-                self.keep_whole_lines(records, sent)
+                self.keep_whole_lines(append, records, sent)
             }
         }
     }
 
     /// Keeps the whole lines among the first `sent` bytes, and returns their number.
-    fn keep_whole_lines(&mut self, records: &Encoded, sent: usize) -> usize {
+    fn keep_whole_lines(&mut self, append: Append, records: &Encoded, sent: usize) -> usize {
         // A line that lacks only its newline will verify, so the chain must include it.
         let lacks_only_newline = self.lines[sent] == b'\n';
         let kept = &self.lines[..sent + usize::from(lacks_only_newline)];
@@ -163,7 +180,7 @@ impl<S: Sink> Writer<S> {
         self.sink.discard_torn(torn);
         self.lines.clear();
         for record in records.records().take(whole) {
-            self.head.append(&self.key, record, &mut self.lines);
+            append(&mut self.head, &self.key, record, &mut self.lines);
         }
         whole
     }

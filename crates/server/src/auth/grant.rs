@@ -1,4 +1,4 @@
-//! Grants: `admin`, or `ACTION:KEY-PATTERN`.
+//! Grants: `admin`, `admin:PATTERN`, or `ACTION:KEY-PATTERN`.
 
 use std::str::FromStr;
 
@@ -14,14 +14,22 @@ pub(crate) enum Action {
     Decapsulate,
     Manage,
     Export,
-    /// Manage tokens, or publish a key. Only `admin` allows it.
+    /// Manage a token, publish a key or import a version. A team's admin may, within its pattern.
     Administer,
+    /// Change what reaches beyond one team. Only `admin` allows it.
+    AdministerAll,
 }
 
 impl Action {
     /// Whether a published key allows this to everyone.
     pub(crate) const fn is_public(self) -> bool {
         matches!(self, Self::Verify | Self::Read)
+    }
+
+    fn includes(self, wanted: Self) -> bool {
+        self == wanted
+            || wanted == Self::Read
+            || (self == Self::Administer && wanted != Self::AdministerAll)
     }
 }
 
@@ -36,16 +44,24 @@ impl Grant {
     pub(super) fn is_for(&self, wanted: Action) -> bool {
         match self {
             Self::Admin => true,
-            Self::Key(action, _) | Self::Prefix(action, _) => *action == wanted,
+            Self::Key(action, _) | Self::Prefix(action, _) => action.includes(wanted),
         }
     }
 
     pub(super) fn allows(&self, wanted: Action, key: &str) -> bool {
-        let covers = |granted: &Action| wanted == *granted || wanted == Action::Read;
         match self {
             Self::Admin => true,
-            Self::Key(action, name) => covers(action) && key == name,
-            Self::Prefix(action, prefix) => covers(action) && key.starts_with(prefix),
+            Self::Key(action, name) => action.includes(wanted) && key == name,
+            Self::Prefix(action, prefix) => action.includes(wanted) && key.starts_with(prefix),
+        }
+    }
+
+    /// Whether this grant allows everything that `other` does.
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Admin, _) => true,
+            (_, Self::Admin) | (Self::Key(..), Self::Prefix(..)) => false,
+            (_, Self::Key(action, name) | Self::Prefix(action, name)) => self.allows(*action, name),
         }
     }
 }
@@ -67,8 +83,10 @@ impl FromStr for Grant {
             "decapsulate" => Action::Decapsulate,
             "manage" => Action::Manage,
             "export" => Action::Export,
+            "admin" => Action::Administer,
             _ => {
-                return Err(bad("the actions are sign, verify, read, decapsulate, manage, export"));
+                let all = "the actions are sign, verify, read, decapsulate, manage, export, admin";
+                return Err(bad(all));
             }
         };
         match pattern.strip_suffix('*') {
@@ -101,11 +119,16 @@ mod tests {
         let allowed = actions.map(|action| allows("manage:*", action, "app"));
         assert_eq!(allowed, [true, true, false, false, false, false, false]);
         assert_eq!(actions.map(|action| allows("admin", action, "app")), [true; 7]);
+        assert_eq!(actions.map(|action| allows("admin:ap*", action, "app")), [true; 7]);
+        assert_eq!(
+            ["admin", "admin:*"].map(|grant| allows(grant, AdministerAll, "")),
+            [true, false]
+        );
     }
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", "sign", "sign:", "Sign:a", "admin:*", "sign:*a", "sign:a**", "sign:a b"] {
+        for text in ["", "sign", "sign:", "Sign:a", "admin:", "sign:*a", "sign:a**", "sign:a b"] {
             assert!(text.parse::<Grant>().is_err(), "{text}");
         }
     }

@@ -4,9 +4,14 @@ mod bucket;
 mod grant;
 mod principal;
 mod rate;
+mod session;
+mod teams;
 mod tokens;
 
-pub(crate) use grant::{Action, Grant};
-pub(crate) use principal::{Credentials, Principal};
+pub(crate) use grant::Action;
+#[cfg(feature = "unstable-fuzzing")]
+pub(crate) use grant::Grant;
+pub(crate) use principal::{Credentials, Directory, Principal};
 pub(crate) use rate::{RateLimiter, Usage};
+pub(crate) use session::{Identity, Session, Sessions};
 pub(crate) use tokens::{Token, Tokens};

@@ -3,10 +3,13 @@
 use std::{net::IpAddr, sync::Arc};
 
 use super::grant::Action;
+use super::session::{Identity, LOGIN_PREFIX, Session, Sessions};
 use super::tokens::{Token, Tokens};
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Error, Result};
+use crate::model::Credential;
 use crate::net::ClientCertificate;
+use crate::store::Store;
 
 /// What a request presents to identify its sender.
 #[derive(Clone, Copy)]
@@ -22,32 +25,54 @@ pub(crate) struct Credentials<'a> {
 #[derive(Clone)]
 pub(crate) enum Principal {
     Anonymous(IpAddr),
-    Token {
-        token: Arc<Token>,
-        /// A certificate is checked only at the handshake, but a connection can outlast it.
-        certificate_expires_at: Option<i64>,
-    },
+    Token { token: Arc<Token>, proof: Proof },
 }
 
-impl Credentials<'_> {
+/// How a caller showed that it may act as its token.
+#[derive(Clone)]
+pub(crate) enum Proof {
+    Text,
+    /// A certificate is checked only at the handshake, but a connection can outlast it.
+    Certificate {
+        expires_at: i64,
+    },
+    Session(Arc<Session>),
+}
+
+/// Where credentials are looked up.
+#[derive(Clone, Copy)]
+pub(crate) struct Directory<'a> {
+    pub(crate) tokens: &'a Tokens,
+    pub(crate) sessions: &'a Sessions,
+    pub(crate) store: &'a Store,
+}
+
+impl<'a> Credentials<'a> {
     /// An `Authorization` header takes precedence over a certificate. A caller with neither, or
-    /// with a certificate that has no token, gets `None`.
-    pub(crate) fn identify(self, tokens: &Tokens) -> Result<Option<Principal>> {
-        let Some(header) = self.authorization else {
+    /// with a certificate that has no token, gets `None`. A JWT is unknown until it was checked.
+    pub(crate) fn identify(self, directory: Directory<'_>) -> Result<Option<Principal>> {
+        let Directory { tokens, sessions, store } = directory;
+        if self.authorization.is_none() {
             return Ok(self.usable_certificate().and_then(|certificate| {
-                let token = tokens.by_sans(&certificate.sans)?;
-                Some(Principal::Token {
-                    token,
-                    certificate_expires_at: Some(certificate.expires_at),
-                })
+                let proof = Proof::Certificate { expires_at: certificate.expires_at };
+                Some(Principal::Token { token: tokens.by_sans(&certificate.sans)?, proof })
             }));
+        }
+        let text = self.bearer_token().ok_or(AuthFailure::BadHeader)?;
+        let hash = tokens.hasher.hash(text);
+        if let Some(token) = tokens.by_hash(&hash) {
+            return Ok(Some(Principal::Token { token, proof: Proof::Text }));
+        }
+        let identity = match text.strip_prefix(LOGIN_PREFIX.as_bytes()) {
+            Some(digits) => sessions.open_login(digits, tokens, &store.unlocked().data_key)?,
+            None => sessions.by_hash(&hash).ok_or(AuthFailure::UnknownToken)?,
         };
-        let (_, text) = header
-            .split_at_checked("Bearer ".len())
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
-            .ok_or(AuthFailure::BadHeader)?;
-        let token = tokens.by_text(text.trim_ascii()).ok_or(AuthFailure::UnknownToken)?;
-        Ok(Some(Principal::Token { token, certificate_expires_at: None }))
+        Ok(Some(identity.into()))
+    }
+
+    pub(crate) fn bearer_token(self) -> Option<&'a [u8]> {
+        let (scheme, text) = self.authorization?.split_at_checked("Bearer ".len())?;
+        scheme.eq_ignore_ascii_case(b"Bearer ").then(|| text.trim_ascii())
     }
 
     /// Whether a token that another process has just made could change what was `found`.
@@ -73,6 +98,12 @@ impl Credentials<'_> {
     }
 }
 
+impl From<Identity> for Principal {
+    fn from((token, session): Identity) -> Self {
+        Self::Token { token, proof: Proof::Session(session) }
+    }
+}
+
 impl Principal {
     pub(crate) const ANONYMOUS_ID: u64 = 0;
 
@@ -80,6 +111,21 @@ impl Principal {
         match self {
             Self::Anonymous(_) => None,
             Self::Token { token, .. } => Some(token),
+        }
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        match self {
+            Self::Token { proof: Proof::Session(session), .. } => Some(session),
+            _ => None,
+        }
+    }
+
+    /// The `sub` or the certificate's name with which the caller came, or nothing.
+    pub(crate) fn subject(&self) -> &str {
+        match self.token().map(|token| &token.record.credential) {
+            Some(Credential::San(san)) => san,
+            _ => self.session().map_or("", |session| &session.subject),
         }
     }
 
@@ -91,20 +137,25 @@ impl Principal {
     /// The worker pool is shared fairly between these ids. All anonymous callers have one id, so
     /// that many addresses do not get many shares.
     pub(crate) fn id(&self) -> u64 {
-        self.token().map_or(Self::ANONYMOUS_ID, |token| token.id)
+        self.token().map_or(Self::ANONYMOUS_ID, |token| token.number)
     }
 
-    /// Fails if the caller's token or certificate has expired, or the token was revoked.
+    /// Fails if the caller's token, certificate or JWT has expired, or the token was revoked.
     pub(crate) fn require_active(&self) -> Result<()> {
-        let Self::Token { token, certificate_expires_at } = self else { return Ok(()) };
-        if certificate_expires_at.is_some_and(|last_second| last_second < unix_now()) {
-            return Err(AuthFailure::CertificateExpired.into());
+        let Self::Token { token, proof } = self else { return Ok(()) };
+        match proof {
+            Proof::Certificate { expires_at } if *expires_at < unix_now() => {
+                Err(AuthFailure::CertificateExpired.into())
+            }
+            Proof::Session(session) if session.expires_at <= unix_now() => {
+                Err(AuthFailure::Expired.into())
+            }
+            _ => token.require_active(),
         }
-        token.require_active()
     }
 
     pub(crate) fn may(&self, action: Action, key: &str) -> bool {
-        self.token().is_some_and(|token| token.grants.iter().any(|grant| grant.allows(action, key)))
+        self.token().is_some_and(|token| token.may(action, key))
     }
 
     /// Succeeds if there is some name on which the caller may do this.
@@ -120,7 +171,8 @@ impl Principal {
         let token = self.token().ok_or(AuthFailure::TokenNeeded)?;
         if !self.may(action, key) {
             let grant = match action {
-                Action::Administer => "admin".into(),
+                Action::Administer if !token.record.team.is_empty() => format!("admin:{key:.128}"),
+                Action::Administer | Action::AdministerAll => "admin".into(),
                 _ => format!("{}:{key:.128}", format!("{action:?}").to_lowercase()),
             };
             return Err(Error::PermissionDenied { token: token.name.clone(), grant });

@@ -56,6 +56,11 @@ impl RateLimiter {
         }
     }
 
+    /// It is 0 if there is no limit.
+    pub(crate) fn default_token_rate(&self) -> u32 {
+        self.default_token_rate.map_or(0, NonZeroU32::get)
+    }
+
     /// An anonymous rate of 0 closes the anonymous routes.
     pub(crate) fn allows_anonymous(&self) -> bool {
         self.anonymous_rate.is_some()

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::RwLock;
 
 use super::bucket::Bucket;
-use super::grant::Grant;
+use super::grant::{Action, Grant};
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Result};
 use crate::model::{Credential, TokenRecord};
@@ -17,7 +17,9 @@ use crate::store::{DataKey, Row, Stamp, StoreError, TokenHasher};
 
 pub(crate) struct Token {
     /// Unique within the process, and never 0.
-    pub(super) id: u64,
+    pub(super) number: u64,
+    /// The same on every replica. It tells this token from others that have had its name.
+    pub(crate) id: String,
     pub(crate) name: String,
     /// A prefix keeps this apart from the other names in the logs, such as `anonymous`.
     pub(crate) log_name: String,
@@ -33,14 +35,18 @@ pub(crate) struct Token {
 
 impl Token {
     pub(crate) fn open(row: &Row, data_key: &DataKey) -> Result<Self, StoreError> {
-        let record: TokenRecord = row.open(data_key)?;
-        let grants: Result<_> = record.grants.iter().map(|grant| grant.parse()).collect();
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self::new(&row.name, row.open(data_key)?).map_err(|_| row.damaged())
+    }
+
+    /// Fails if a grant is malformed.
+    pub(crate) fn new(name: &str, record: TokenRecord) -> Result<Self> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Relaxed),
-            name: row.name.clone(),
-            log_name: format!("token:{}", row.name),
-            grants: grants.map_err(|_| row.damaged())?,
+            number: NEXT_NUMBER.fetch_add(1, Relaxed),
+            id: record.id(name),
+            name: name.into(),
+            log_name: format!("token:{name}"),
+            grants: record.grants.iter().map(|grant| grant.parse()).collect::<Result<_>>()?,
             bucket: Bucket::default(),
             account: OnceLock::new(),
             is_revoked: record.revoked_at.is_some().into(),
@@ -49,7 +55,11 @@ impl Token {
         })
     }
 
-    pub(super) fn require_active(&self) -> Result<()> {
+    pub(super) fn may(&self, action: Action, name: &str) -> bool {
+        self.grants.iter().any(|grant| grant.allows(action, name))
+    }
+
+    pub(crate) fn require_active(&self) -> Result<()> {
         if self.is_revoked.load(Relaxed) {
             return Err(AuthFailure::Revoked.into());
         }
@@ -67,7 +77,7 @@ impl Token {
 }
 
 pub(crate) struct Tokens {
-    hasher: TokenHasher,
+    pub(super) hasher: TokenHasher,
     index: RwLock<Index>,
 }
 
@@ -79,6 +89,7 @@ struct Index {
     by_hash: HashMap<Vec<u8>, Arc<Token>>,
     /// Expired and revoked tokens stay, so one name may have several.
     by_san: HashMap<String, Vec<Arc<Token>>>,
+    by_issuer: HashMap<String, Vec<Arc<Token>>>,
 }
 
 impl Tokens {
@@ -86,9 +97,8 @@ impl Tokens {
         Self { hasher, index: RwLock::default() }
     }
 
-    pub(super) fn by_text(&self, text: &[u8]) -> Option<Arc<Token>> {
-        let hash = self.hasher.hash(text);
-        self.index.read().by_hash.get(&hash[..]).cloned()
+    pub(super) fn by_hash(&self, hash: &[u8]) -> Option<Arc<Token>> {
+        self.index.read().by_hash.get(hash).cloned()
     }
 
     /// Checks the names in order, and returns the first active token. If there is none, returns an
@@ -96,19 +106,40 @@ impl Tokens {
     pub(crate) fn by_sans(&self, sans: &[String]) -> Option<Arc<Token>> {
         let index = self.index.read();
         let mut found = sans.iter().filter_map(|san| index.by_san.get(san)).flatten();
-        let active = found.clone().find(|token| token.require_active().is_ok());
-        active.or_else(|| found.next()).cloned()
+        let active = found.clone().filter(|token| token.require_active().is_ok());
+        // Teams' tokens come last and by age, so that no team can take over another's certificate.
+        let rank = |token: &&Arc<Token>| {
+            (!token.record.team.is_empty()).then_some(token.record.created_at)
+        };
+        active.min_by_key(rank).or_else(|| found.next()).cloned()
+    }
+
+    /// The tokens that are bound to this issuer, expired and revoked ones too.
+    pub(crate) fn by_issuer(&self, issuer: &str) -> Vec<Arc<Token>> {
+        self.index.read().by_issuer.get(issuer).cloned().unwrap_or_default()
     }
 
     pub(crate) fn by_name(&self, name: &str) -> Option<(Stamp, Arc<Token>)> {
         self.index.read().by_name.get(name).cloned()
     }
 
-    /// The first `count` tokens whose names sort after `after`.
-    pub(crate) fn page(&self, after: &str, count: usize) -> Vec<Arc<Token>> {
+    pub(crate) fn count(&self) -> usize {
+        self.index.read().by_name.len()
+    }
+
+    /// The first `count` wanted tokens whose names sort after `after`.
+    pub(crate) fn page(
+        &self,
+        after: &str,
+        count: usize,
+        wanted: impl Fn(&Token) -> bool,
+    ) -> Vec<Arc<Token>> {
         let index = self.index.read();
         let rest = index.by_name.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
-        rest.take(count).map(|(_, (_, token))| token.clone()).collect()
+        let all: Vec<_> = rest.map(|(_, (_, token))| token.clone()).collect();
+        // A slow filter under the lock would hold up a change, and with it every call.
+        drop(index);
+        all.into_iter().filter(|token| wanted(token)).take(count).collect()
     }
 
     /// Stores or removes the token of this name.
@@ -127,6 +158,10 @@ impl Tokens {
                 Credential::San(san) => {
                     index.by_san.entry(san.clone()).or_default().retain(|token| token.name != name);
                 }
+                Credential::Oidc(binding) => {
+                    let bound = index.by_issuer.entry(binding.issuer.clone()).or_default();
+                    bound.retain(|token| token.name != name);
+                }
             }
         }
         if let Some((stamp, token)) = new {
@@ -134,6 +169,9 @@ impl Tokens {
             match token.record.credential.clone() {
                 Credential::Hash(hash) => _ = index.by_hash.insert(hash, token.clone()),
                 Credential::San(san) => index.by_san.entry(san).or_default().push(token.clone()),
+                Credential::Oidc(binding) => {
+                    index.by_issuer.entry(binding.issuer).or_default().push(token.clone());
+                }
             }
             index.by_name.insert(name.into(), (stamp, token));
         }

@@ -4,13 +4,14 @@ mod cache;
 mod counts;
 mod key;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::{ops::Bound, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::OnceCell;
 
 use crate::formats::jwks::JwkSet;
+use crate::model::State;
 pub(crate) use cache::Cache;
 use counts::KeyCounts;
 pub(crate) use key::{Key, Version};
@@ -29,10 +30,24 @@ struct Indexes {
     /// Versions out of use, whose precomputed forms are still to be erased.
     retired: Vec<Arc<Version>>,
     counts: KeyCounts,
+    /// How many keys count against each token that has `max_keys`, by its id.
+    made_by: HashMap<String, u32>,
     /// The keys of the shared JWK set. Anyone may ask for it, so finding them must need no scan.
     shared_jwks: BTreeMap<String, Arc<Key>>,
     /// A snapshot of those keys. It is dropped when one of them changes.
     shared_jwks_snapshot: Option<Arc<KeySet>>,
+}
+
+impl Indexes {
+    /// `step` is 1 for a key that arrives, and -1 for one that leaves.
+    fn count(&mut self, key: &Key, step: i32) {
+        self.counts.count(key, step.into());
+        for id in key.record.counts_against.iter().filter(|_| key.record.state != State::Destroyed)
+        {
+            let count = self.made_by.entry(id.clone()).or_default();
+            *count = count.saturating_add_signed(step);
+        }
+    }
 }
 
 /// Some keys, and their JWK set once it has been built.
@@ -69,7 +84,7 @@ impl Keyring {
             if indexes.shared_jwks.remove(name).is_some() {
                 indexes.shared_jwks_snapshot = None;
             }
-            indexes.counts.count(&old, -1);
+            indexes.count(&old, -1);
             let kept = |version: &Arc<Version>| {
                 let successor = new.as_ref().and_then(|new| new.usable(version.number));
                 successor.is_some_and(|successor| Arc::ptr_eq(successor, version))
@@ -82,7 +97,7 @@ impl Keyring {
                 indexes.shared_jwks.insert(name.into(), new.clone());
                 indexes.shared_jwks_snapshot = None;
             }
-            indexes.counts.count(&new, 1);
+            indexes.count(&new, 1);
         }
     }
 
@@ -101,6 +116,11 @@ impl Keyring {
 
     pub(crate) fn counts(&self) -> KeyCounts {
         self.indexes.lock().counts
+    }
+
+    /// The keys, not yet destroyed, that count against the `max_keys` of this token.
+    pub(crate) fn made_by(&self, token_id: &str) -> u32 {
+        self.indexes.lock().made_by.get(token_id).copied().unwrap_or(0)
     }
 
     /// The first `count` wanted keys whose names sort after `after`.

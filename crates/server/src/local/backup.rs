@@ -45,7 +45,7 @@ pub async fn backup(config: &Config, out: &Path) -> Result<Inventory, SetupError
         let unlocked = reader.snapshot().await?.unlocked;
         let id = reader.connection().header().await?.master_key_id;
         let backup = Backup {
-            master: files::read_master_key(&config.master_key_files, Some(&id))?,
+            master: store.master_keys.find(Some(&id)).await?,
             data_key: DataKey::new(&unlocked.data_key.material),
             contents: Contents::read(reader.connection(), &unlocked.data_key).await?,
         };

@@ -1,6 +1,6 @@
 //! The backup file: a line of text, the master key's id, and all else sealed under that key.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs::File, io::Read};
 
 use zeroize::Zeroizing;
@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use crate::error::SetupError;
 use crate::store::seal::Field::Text;
 use crate::store::seal::{Cipher, DATA_KEY_LEN, DataKey, MASTER_KEY_ID_LEN, MasterKey};
-use crate::store::{Contents, StoreError, files, schema};
+use crate::store::{Contents, MasterKeys, StoreError, files, schema};
 
 const MAGIC: &str = "lattisign backup ";
 /// A backup is opened in memory. A million keys of one version take under half of this.
@@ -26,7 +26,7 @@ impl Backup {
         seal(&self.master, &self.data_key, self.contents.format, &records)
     }
 
-    pub(super) fn open(file: &[u8], master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
+    pub(super) async fn open(file: &[u8], master_keys: &MasterKeys) -> Result<Self, StoreError> {
         let refuse = |why: &str| StoreError::File(SetupError(why.into()));
         let damaged = || {
             refuse("it is damaged, cut short, or was copied as text; use another copy or backup")
@@ -39,7 +39,7 @@ impl Backup {
         let format = schema::check_format(line[MAGIC.len()..].parse().map_err(|_| damaged())?)?;
         let rest = parts.next().unwrap_or_default();
         let (id, sealed) = rest.split_first_chunk::<MASTER_KEY_ID_LEN>().ok_or_else(damaged)?;
-        let master = files::read_master_key(master_key_files, Some(id))?;
+        let master = master_keys.find(Some(id)).await?;
         let plain = master.backups.open(&[Text(line)], sealed).ok_or_else(damaged)?;
         let (material, records) = plain.split_first_chunk::<DATA_KEY_LEN>().ok_or_else(damaged)?;
         let contents = serde_json::from_slice(records).map_err(|_| damaged())?;

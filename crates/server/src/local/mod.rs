@@ -14,9 +14,11 @@ mod rollback;
 mod tests;
 mod upgrade;
 
-pub use audit::verify_audit;
+pub use audit::{audit_public_key, verify_audit, verify_audit_checkpoints};
 pub use backup::{Inventory, backup};
-pub use credentials::{generate_master_key, init, recover_admin, rotate_master_key};
+pub use credentials::{
+    generate_master_key, init, init_wrapped, recover_admin, rotate_master_key, wrap_master_key,
+};
 pub use restore::{Restore, restore};
 pub use rollback::{accept_store, repair_store};
 pub use upgrade::{Upgrade, upgrade_store};

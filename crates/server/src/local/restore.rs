@@ -7,7 +7,9 @@ use super::backup_file::{self, Backup};
 use crate::clock::unix_now;
 use crate::config::{Config, DEFAULT_DESTRUCTION_DELAY};
 use crate::error::SetupError;
-use crate::store::{Location, Mark, StoreError, draft_sqlite, files, schema};
+use crate::store::{
+    LocalChange, Location, Mark, MasterKeys, StoreError, draft_sqlite, files, schema,
+};
 
 /// How far [`restore`] may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,8 @@ pub enum Restore {
 /// Makes a store from a backup, under the master key that sealed it.
 pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inventory, SetupError> {
     let location = Location::of(config)?;
-    let mut backup = Backup::open(&backup_file::read(from)?, &config.master_key_files)
+    let mut backup = Backup::open(&backup_file::read(from)?, &MasterKeys::of(config))
+        .await
         .map_err(|error| SetupError(format!("cannot restore {}: {error}", from.display())))?;
     // Otherwise a key restored to save it from destruction would be destroyed again at once.
     let (now, delay) = (unix_now(), DEFAULT_DESTRUCTION_DELAY.as_secs().cast_signed());
@@ -51,12 +54,14 @@ pub async fn restore(config: &Config, from: &Path, how: Restore) -> Result<Inven
             contents.install(&mut connection, master, data_key).await?;
             // Running replicas would otherwise keep what the backup lacks.
             Mark::Accept.write(&mut connection, data_key).await?;
+            LocalChange::Restore.write(&mut connection, data_key).await?;
             return connection.commit_and_close().await;
         };
         let _lock = files::lock_directory(&config.data_dir)?;
         check(["", "-wal", "-shm"].iter().any(|suffix| files::with_suffix(path, suffix).exists()))?;
         let replace = async {
-            let draft = draft_sqlite(path, contents, master, data_key).await?;
+            let draft =
+                draft_sqlite(path, contents, master, data_key, Some(LocalChange::Restore)).await?;
             inventory.replaced = set_aside(path).await?;
             Ok(files::publish(&draft, path).map_err(files::io_error("create the store", path))?)
         };

@@ -3,7 +3,7 @@
 use super::command::with_store;
 use crate::config::Config;
 use crate::error::SetupError;
-use crate::store::{Mark, files, wrap_data_key};
+use crate::store::{Mark, wrap_data_key};
 
 /// Asks every running server to write back the changes that the store has lost.
 pub async fn repair_store(config: &Config) -> Result<(), SetupError> {
@@ -19,7 +19,7 @@ async fn write_mark(config: &Config, mark: Mark) -> Result<(), SetupError> {
     with_store(config, async |store| {
         let mut writer = store.writer().await?;
         let master_key_id = writer.connection.header().await?.master_key_id;
-        let master = files::read_master_key(&config.master_key_files, Some(&master_key_id))?;
+        let master = store.master_keys.find(Some(&master_key_id)).await?;
         let data_key = &writer.position.unlocked.data_key;
         mark.write(&mut writer.connection, data_key).await?;
         wrap_data_key(&mut writer.connection, &master, data_key).await?;

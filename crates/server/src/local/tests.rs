@@ -1,7 +1,7 @@
 use super::backup_file;
 use super::restore::set_aside;
 use crate::config::Config;
-use crate::store::{Contents, DataKey, Location, Store, files};
+use crate::store::{Contents, DataKey, Location, MasterKeys, Store};
 
 #[tokio::test]
 #[ignore = "takes 20 seconds without optimization"]
@@ -10,7 +10,7 @@ async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
     let config = Config::new(directory.path().into());
     let [first, second] = ["first", "second"].map(|name| directory.path().join(name));
     super::init(directory.path()).unwrap();
-    let master = files::read_master_key(&config.master_key_files, None).unwrap();
+    let master = MasterKeys::of(&config).find(None).await.unwrap();
     let data_key = DataKey::generate().unwrap();
     let mut contents = Contents::initial("token", &data_key, config.backend).unwrap();
     let model = contents.keys["default"].clone();
@@ -22,7 +22,7 @@ async fn a_hundred_thousand_keys_are_restored_and_backed_up_again() {
     assert_eq!(super::backup(&config, &second).await.unwrap().keys.len(), 100_000);
     let file = backup_file::read(&second).unwrap();
     assert!(file.len() < (1 << 30) / 20, "a million would not fit in half of the limit");
-    let again = backup_file::Backup::open(&file, &config.master_key_files).unwrap();
+    let again = backup_file::Backup::open(&file, &MasterKeys::of(&config)).await.unwrap();
     assert!(again.contents.keys == backup.contents.keys);
 }
 

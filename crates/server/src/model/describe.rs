@@ -28,6 +28,7 @@ impl KeyRecord {
             protected: self.protected,
             rotation_notice_seconds: self.rotation_notice_seconds,
             deletion_allowed: self.policy.deletion_allowed,
+            shared_jwks: self.is_in_shared_jwks(),
         }
     }
 

@@ -6,6 +6,7 @@ use lattisign_core::{Algorithm, Tier};
 use serde::{Deserialize, Serialize};
 
 use super::algorithm_name;
+use super::defaults::is_zero;
 use super::purpose::Purpose;
 use super::version::{State, VersionKind, VersionRecord};
 use crate::error::{Error, Result};
@@ -39,6 +40,12 @@ pub(crate) struct KeyRecord {
     pub(crate) protected: bool,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) rotation_notice_seconds: u32,
+    /// Whether it joins the shared JWK set once it is published. By default it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shared_jwks: Option<bool>,
+    /// The ids of the tokens against whose `max_keys` it counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) counts_against: Vec<String>,
 }
 
 /// Vault's settings for old versions, as far as the versions' states cannot express them.
@@ -72,6 +79,8 @@ impl KeyRecord {
             policy: VersionPolicy::default(),
             protected: false,
             rotation_notice_seconds: 0,
+            shared_jwks: None,
+            counts_against: Vec::new(),
         }
     }
 
@@ -86,6 +95,8 @@ impl KeyRecord {
         let needs_second = self.first_algorithm.tier() == Tier::Classical
             || self.protected
             || self.rotation_notice_seconds != 0
+            || self.shared_jwks.is_some()
+            || !self.counts_against.is_empty()
             || self.versions.iter().any(is_newer);
         if needs_second { 2 } else { 1 }
     }
@@ -109,8 +120,12 @@ impl KeyRecord {
         newest.map_or(VersionKind::of(self.first_algorithm), |version| self.kind_of(version))
     }
 
-    pub(crate) fn is_in_shared_jwks(&self) -> bool {
+    pub(crate) fn has_public_jwks(&self) -> bool {
         self.published && self.purpose == Purpose::Jwt
+    }
+
+    pub(crate) fn is_in_shared_jwks(&self) -> bool {
+        self.has_public_jwks() && self.shared_jwks != Some(false)
     }
 
     pub(crate) fn version(&self, name: &str, version: u32) -> Result<&VersionRecord> {
@@ -179,10 +194,6 @@ impl KeyRecord {
             min_verifying_version: self.min_verifying_version(),
         }
     }
-}
-
-fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 impl VersionPolicy {

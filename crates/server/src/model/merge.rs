@@ -92,11 +92,11 @@ fn stricter(held: State, stored: State, stored_is_newer: bool) -> State {
 
 impl TokenRecord {
     /// Whether ordinary changes could have led from `held` to this record. A certificate's name
-    /// may be given to a new token, but a bearer token's text never is.
+    /// may be given to a new token, but a bearer token's text and a binding's order never are.
     pub(crate) fn can_follow(&self, held: &Self) -> bool {
-        let is_same_text =
-            matches!(self.credential, Credential::Hash(_)) && self.credential == held.credential;
-        !(is_same_text && held.revoked_at.is_some() && self.revoked_at.is_none())
+        let is_same =
+            !matches!(self.credential, Credential::San(_)) && self.credential == held.credential;
+        !(is_same && held.revoked_at.is_some() && self.revoked_at.is_none())
     }
 
     /// Of two different tokens, the later one has replaced the earlier.

@@ -6,6 +6,8 @@
 
 mod algorithm_name;
 mod base64;
+mod binding;
+mod defaults;
 mod describe;
 mod key;
 mod lifecycle;
@@ -16,9 +18,10 @@ mod token;
 mod version;
 mod version_policy;
 
+pub(crate) use binding::Binding;
 pub(crate) use key::KeyRecord;
 pub(crate) use lifecycle::Transition;
 pub(crate) use name::{check_name, is_valid_name};
 pub(crate) use purpose::Purpose;
-pub(crate) use token::{Credential, TokenRecord};
+pub(crate) use token::{Ancestor, Credential, TokenRecord};
 pub(crate) use version::{SealedSecret, SecretForm, State, VersionKind, VersionRecord};

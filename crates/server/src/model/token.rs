@@ -1,9 +1,12 @@
 //! The stored record of a token.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use lattisign_proto::v1;
 use serde::{Deserialize, Serialize};
 
 use super::base64;
+use super::binding::Binding;
+use super::defaults::is_zero;
 
 /// The record does not hold the token's text.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +19,15 @@ pub(crate) struct TokenRecord {
     pub(crate) created_at: i64,
     pub(crate) expires_at: Option<i64>,
     pub(crate) revoked_at: Option<i64>,
+    /// Its maker comes last. The whole line is kept, because a maker's name may be given to another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ancestors: Vec<Ancestor>,
+    /// The name of the first team's admin among its ancestors and itself.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) team: String,
+    /// 0 means that it has no limit of its own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) max_keys: u32,
 }
 
 /// What a caller presents to act as a token.
@@ -26,9 +38,54 @@ pub(crate) enum Credential {
     Hash(#[serde(with = "base64")] Vec<u8>),
     /// A name in a client certificate.
     San(String),
+    /// A JWT of an outside issuer.
+    Oidc(Box<Binding>),
+}
+
+/// A token, as its descendants remember it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ancestor {
+    pub(crate) name: String,
+    pub(crate) id: String,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) max_keys: u32,
 }
 
 impl TokenRecord {
+    /// A token with no maker and no limit.
+    pub(crate) fn new(credential: Credential, grants: Vec<String>, created_at: i64) -> Self {
+        Self {
+            credential,
+            grants,
+            rate: 0,
+            created_at,
+            expires_at: None,
+            revoked_at: None,
+            ancestors: Vec::new(),
+            team: String::new(),
+            max_keys: 0,
+        }
+    }
+
+    /// It is derived, so that a token of format 1 has one too.
+    pub(crate) fn id(&self, name: &str) -> String {
+        let identity = serde_json::to_vec(&(name, self.created_at, &self.credential));
+        hex::encode(&digest(&SHA256, &identity.expect("it has a JSON form")).as_ref()[..8])
+    }
+
+    /// The oldest stored format that can hold the token's rules. Its ancestors need format 2.
+    pub(crate) fn format_of_rules(&self) -> usize {
+        let needs_second = matches!(self.credential, Credential::Oidc(_))
+            || !self.team.is_empty()
+            || self.max_keys != 0;
+        if needs_second { 2 } else { 1 }
+    }
+
+    pub(crate) fn binding(&self) -> Option<&Binding> {
+        if let Credential::Oidc(binding) = &self.credential { Some(binding) } else { None }
+    }
+
     pub(crate) fn is_active(&self, now: i64) -> bool {
         self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end)
     }
@@ -48,8 +105,14 @@ impl TokenRecord {
             rate: self.rate,
             san: match &self.credential {
                 Credential::San(san) => san.clone(),
-                Credential::Hash(_) => String::new(),
+                _ => String::new(),
             },
+            oidc: self.binding().map(Binding::describe),
+            id: self.id(name),
+            made_by: self.ancestors.last().map(|maker| maker.name.clone()).unwrap_or_default(),
+            team: self.team.clone(),
+            max_keys: self.max_keys,
+            ..Default::default()
         }
     }
 }

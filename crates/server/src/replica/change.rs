@@ -4,7 +4,6 @@ use std::mem;
 
 use super::state::Replica;
 use crate::error::{Error, Result};
-use crate::model::TokenRecord;
 use crate::store::{Position, Record, Row, RowId, StoreError, Writer};
 
 /// The record that a change starts from.
@@ -42,15 +41,18 @@ impl Replica {
         self.update().state.followed.revision
     }
 
-    /// Applies what other replicas did to tokens since the last poll. None can do more until the
-    /// change ends, so until then memory has every token.
-    pub(crate) async fn sync_tokens(&self, writer: &mut Writer<'_>) -> Result<(), StoreError> {
+    /// Applies what other replicas did to one kind of record since the last poll. None can do more
+    /// until the change ends, so until then memory has every such record.
+    pub(crate) async fn sync_kind<R: Record>(
+        &self,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), StoreError> {
         let after = self.followed_revision();
         let apply = |row| {
             self.update().apply_if_newer(&row);
             Ok(())
         };
-        writer.changed::<TokenRecord>(after, apply).await
+        writer.changed::<R>(after, apply).await
     }
 
     /// A row older than the one in memory was replayed, and a change must not make it good again.

@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::{Arc, atomic::Ordering::SeqCst};
-use std::{io, thread, time::Duration};
+use std::{io, time::Duration};
 
-use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::state::{PollResult, Replica};
+use crate::background::Background;
 use crate::store::{Reader, Row, StoreError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -18,33 +17,13 @@ const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Reading fails once no row has come for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The thread that polls. Reading a large store there holds up no call, and a flood of calls holds
-/// up no revocation. It stops when this is dropped.
-pub(crate) struct Follower {
-    stop: DropGuard,
-    stopped: oneshot::Receiver<()>,
-}
-
-impl Follower {
-    pub(crate) fn start(replica: Arc<Replica>) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, (tell_stopped, stopped)) = (CancellationToken::new(), oneshot::channel());
-        let follower = Self { stop: stop.clone().drop_guard(), stopped };
-        thread::Builder::new().name("store".into()).spawn(move || {
-            runtime.block_on(stop.run_until_cancelled(replica.follow()));
-            drop((replica, tell_stopped));
-        })?;
-        Ok(follower)
-    }
-
-    /// Returns once the thread has let go of the replica, and so of the data directory's lock.
-    pub(crate) async fn stop(self) {
-        drop(self.stop);
-        let _closed = self.stopped.await;
-    }
-}
-
 impl Replica {
+    /// Starts the thread that polls. Reading a large store there holds up no call, and a flood of
+    /// calls holds up no revocation.
+    pub(crate) fn start_following(self: Arc<Self>) -> io::Result<Background> {
+        Background::start("store", async move || self.follow().await)
+    }
+
     async fn follow(&self) {
         let (mut reader, mut last_cause, mut is_in_doubt) = (None, None, false);
         loop {
@@ -133,6 +112,7 @@ impl Replica {
         let last = reader.connection().last_row_by(followed).await?;
         let is_suspect = !position.follows(&highest)
             || last.as_ref().is_some_and(|(id, stamp)| self.update().has_missed(id, *stamp));
+        self.read_traces(reader, &position.unlocked.data_key).await?;
         let mut rows = Vec::new();
         let collect = |row| {
             rows_read.update(|count| count + 1);

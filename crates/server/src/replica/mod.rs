@@ -8,7 +8,7 @@ mod reread;
 mod state;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 pub(crate) use consistency::{Consistency, Recheck};
-pub(crate) use follow::Follower;
 pub(crate) use state::Replica;

@@ -25,6 +25,7 @@ impl Replica {
         let position = reader.snapshot().await?;
         let data_key = &position.unlocked.data_key;
         let marks = Marks::read(reader.connection(), data_key).await?;
+        self.read_traces(reader, data_key).await?;
         let mut differences = Differences { changed: Vec::new(), missing: self.known_rows() };
         let compare = |row: Row| {
             rows_read.update(|count| count + 1);
@@ -52,7 +53,7 @@ impl Replica {
 
     fn known_rows(&self) -> HashSet<RowId> {
         let keys = self.keys.page("", usize::MAX, |_| true).into_iter();
-        let tokens = self.tokens.page("", usize::MAX).into_iter();
+        let tokens = self.tokens.page("", usize::MAX, |_| true).into_iter();
         let refused: Vec<_> = self.update().state.refused.keys().cloned().collect();
         (keys.map(|key| RowId::of::<KeyRecord>(&key.name)))
             .chain(tokens.map(|token| RowId::of::<TokenRecord>(&token.name)))

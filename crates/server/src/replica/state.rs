@@ -13,7 +13,7 @@ use super::memory::{Memory, Update};
 use crate::clock::{unix_now, unix_seconds};
 use crate::config::Config;
 use crate::error::{Error, Result, SetupError};
-use crate::store::{Marks, Store, StoreError};
+use crate::store::{LocalChange, Mark, Marks, Store, StoreError};
 use crate::telemetry::Metrics;
 
 /// Whole seconds that always cover the two in which a change reaches every replica.
@@ -30,6 +30,7 @@ pub(crate) struct Replica {
     /// The store has moved on to where this process cannot follow it.
     pub(super) cannot_follow: AtomicBool,
     pub(super) marks: Mutex<Marks>,
+    pub(super) traces: Mutex<Traces>,
     /// An operator has asked for the rolled-back rows to be written back.
     pub(crate) repair_wanted: AtomicBool,
     /// How many rolled-back rows an operator has given up, as far as that is not yet in the logs.
@@ -40,6 +41,14 @@ pub(crate) struct Replica {
     pub(super) poll_wanted: Notify,
     pub(super) polls_started: AtomicU64,
     pub(super) last_poll: watch::Sender<PollResult>,
+}
+
+/// The traces of local commands.
+#[derive(Default)]
+pub(super) struct Traces {
+    /// The highest number that this process has seen, or that a server had logged before it started.
+    pub(super) seen: i64,
+    pub(super) unreported: Vec<(i64, LocalChange)>,
 }
 
 /// A poll that has ended.
@@ -71,6 +80,7 @@ impl Replica {
             max_staleness: config.max_staleness,
             cannot_follow: false.into(),
             marks: Mutex::default(),
+            traces: Mutex::default(),
             repair_wanted: false.into(),
             accepted_rows: 0.into(),
             started: Instant::now(),
@@ -88,6 +98,8 @@ impl Replica {
         reader.connection().require_current().await?;
         let position = reader.snapshot().await?;
         let marks = Marks::read(reader.connection(), &position.unlocked.data_key).await?;
+        self.traces.lock().seen = marks.number(Mark::Reported);
+        self.read_traces(&mut reader, &position.unlocked.data_key).await?;
         reader.finish(None, |row| self.update().replace(&row, &position.unlocked)).await?;
         reader.close().await;
         *self.marks.lock() = marks;

@@ -48,7 +48,8 @@ impl Service {
                 if is_denied { denials <= MAX_DENIAL_LINES } else { R::USES_PRIVATE_KEY };
             if gets_line {
                 let version = Some(request.version()).filter(|version| *version != 0);
-                let record = Record { key: request.key(), version, input, ..call.record(code) };
+                let (key, note) = (request.key(), request.note());
+                let record = Record { key, version, input, note, ..call.record(code) };
                 records.push(match outcome {
                     Ok(reply) => request.audit_success(reply, record),
                     Err(_) => record,

@@ -41,8 +41,8 @@ impl Call {
         }
     }
 
-    /// A call for the next messages of this stream, which are timed and charged on their own.
-    pub(crate) fn next_in_stream(&self) -> Self {
+    /// The same call, timed and charged on its own. The next messages of a stream get one.
+    pub(crate) fn duplicate(&self) -> Self {
         Self {
             principal: self.principal.clone(),
             trace: self.trace.clone(),
@@ -62,6 +62,15 @@ impl Call {
 
     /// An audit record with the fields that every line of this call has.
     pub(super) fn record(&self, outcome: Code) -> Record<'_> {
-        Record::new(self.principal.log_name(), self.operation.name(), outcome).traced(&self.trace)
+        let token = self.principal.token();
+        Record {
+            token_id: token.map_or("", |token| &token.id),
+            team: token.map_or("", |token| &token.record.team),
+            caller_subject: self.principal.subject(),
+            address: Some(self.address.ip().to_canonical()),
+            request_id: self.trace.request_id(),
+            traceparent: self.trace.traceparent(),
+            ..Record::new(self.principal.log_name(), self.operation.name(), outcome)
+        }
     }
 }

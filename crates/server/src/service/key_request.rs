@@ -44,6 +44,11 @@ pub(crate) trait KeyRequest: Sized + Send + Sync + 'static {
         None
     }
 
+    /// The caller's text for the audit line.
+    fn note(&self) -> &str {
+        ""
+    }
+
     /// Adds fields to the audit record of a successful request. Only successful requests have
     /// validated fields, so only theirs are logged.
     fn audit_success<'a>(&'a self, _: &Self::Reply, record: Record<'a>) -> Record<'a> {

@@ -13,7 +13,7 @@ use super::transaction::{AuditNote, Change};
 use crate::auth::Action;
 use crate::clock::unix_now;
 use crate::error::{Error, Result};
-use crate::model::{KeyRecord, Purpose, State, Transition, check_name};
+use crate::model::{Ancestor, KeyRecord, Purpose, State, Transition, check_name};
 use crate::store::EditContext;
 
 /// Defines the handlers that only change the state of a key or version.
@@ -48,12 +48,17 @@ impl Service {
     ) -> Result<v1::Key> {
         let v1::CreateKeyRequest { name, algorithm, purpose, published, first_version, .. } =
             request;
-        let needs_admin = published || matches!(import, Import::PublicPem(_));
-        let action = if needs_admin { Action::Administer } else { Action::Manage };
+        let action = match request.shared_jwks {
+            Some(true) => Action::AdministerAll,
+            _ if published || matches!(import, Import::PublicPem(_)) => Action::Administer,
+            _ => Action::Manage,
+        };
         self.authorize(call, action, &name).await?;
         check_name(&name)?;
         // Tools create a key again to be sure that it exists, and an RSA key takes seconds to make.
         require_unused(&name, self.replica.keys.get(&name).map(|key| key.record.state))?;
+        let limits = call.principal.token().map(|token| token.key_limits()).unwrap_or_default();
+        let change = Change { reads_others: !limits.is_empty(), ..Change::new(call, &name) };
         let (imported, stated) = (import.is_some(), stated_algorithm(&algorithm)?);
         let secret =
             self.new_secret(call.principal.id(), import, stated, Algorithm::default()).await?;
@@ -61,17 +66,26 @@ impl Service {
         let mut key = KeyRecord {
             purpose: Purpose::choose(&purpose, algorithm)?,
             precompute: request.precompute.unwrap_or(true),
-            published,
             exportable: request.exportable,
             imported,
             rotation_period_seconds: request.rotation_period_seconds,
             rotation_notice_seconds: request.rotation_notice_seconds,
             protected: request.protected,
+            counts_against: limits.iter().map(|limit| limit.id.clone()).collect(),
             ..KeyRecord::new(algorithm)
         };
         let kind = key.admit(secret.kind(), &request.jwt_algorithm)?;
+        Publication::of(call, Some(published), request.shared_jwks).apply(&mut key)?;
+        let replica = self.replica.clone();
         let create = move |old: Option<KeyRecord>, context: EditContext<'_>| {
             require_unused(context.name, old.map(|old| old.state))?;
+            let is_reached = |limit: &&Ancestor| replica.keys.made_by(&limit.id) >= limit.max_keys;
+            if let Some(Ancestor { name, max_keys, .. }) = limits.iter().find(is_reached) {
+                return Err(Error::Precondition(format!(
+                    "the token `{name}` and its descendants have made {max_keys} keys, which is \
+                     its `max_keys`"
+                )));
+            }
             key.skip_to(first_version, context.now)?;
             let version = secret.add_to(&mut key, kind, context, 0)?;
             let (purpose, settings, verify_only) =
@@ -82,7 +96,7 @@ impl Service {
             );
             Ok((key, AuditNote { version, detail }))
         };
-        let key = self.transact(Change::new(call, &name), Box::new(create)).await?;
+        let key = self.transact(change, Box::new(create)).await?;
         Ok(key.describe(&name, self.replica.activation_time()))
     }
 
@@ -91,8 +105,13 @@ impl Service {
         call: &Call,
         request: v1::UpdateKeyRequest,
     ) -> Result<v1::Key> {
-        let needs_admin = request.published.is_some() || request.protected == Some(false);
-        let action = if needs_admin { Action::Administer } else { Action::Manage };
+        let action = match (request.published, request.shared_jwks) {
+            (_, Some(true)) => Action::AdministerAll,
+            _ if request.protected == Some(false) => Action::AdministerAll,
+            (None, None) => Action::Manage,
+            _ => Action::Administer,
+        };
+        let publication = Publication::of(call, request.published, request.shared_jwks);
         let name = request.key.clone();
         self.authorize(call, action, &name).await?;
         self.edit_and_describe(call, &name, move |key, EditContext { name, now, .. }| {
@@ -105,7 +124,7 @@ impl Service {
             )?;
             request.protected.map(|protected| key.set_protected(protected)).transpose()?;
             set(&mut key.precompute, request.precompute);
-            set(&mut key.published, request.published);
+            publication.apply(key)?;
             set(&mut key.rotation_period_seconds, request.rotation_period_seconds);
             set(&mut key.rotation_notice_seconds, request.rotation_notice_seconds);
             set(&mut key.policy.deletion_allowed, request.deletion_allowed);
@@ -180,6 +199,30 @@ impl Service {
     }
 }
 
+/// What a request asks about who may see a key.
+struct Publication {
+    published: Option<bool>,
+    shared_jwks: Option<bool>,
+    is_by_admin: bool,
+}
+
+impl Publication {
+    fn of(call: &Call, published: Option<bool>, shared_jwks: Option<bool>) -> Self {
+        Self { published, shared_jwks, is_by_admin: call.principal.may(Action::AdministerAll, "") }
+    }
+
+    /// Verifiers trust every key of the shared JWK set, so no team may add one.
+    fn apply(self, key: &mut KeyRecord) -> Result<()> {
+        if self.shared_jwks.is_some() && key.purpose != Purpose::Jwt {
+            return Err(Error::invalid("`shared_jwks` is only for a key whose purpose is `jwt`"));
+        }
+        let is_by_team = self.published == Some(true) && !key.published && !self.is_by_admin;
+        key.shared_jwks = self.shared_jwks.or(key.shared_jwks).or(is_by_team.then_some(false));
+        set(&mut key.published, self.published);
+        Ok(())
+    }
+}
+
 fn require_unused(name: &str, state: Option<State>) -> Result<()> {
     match state {
         Some(State::Destroyed) => Err(Error::KeyDestroyed { key: name.into() }),
@@ -198,7 +241,9 @@ fn settings(key: &KeyRecord) -> String {
     let KeyRecord { precompute, published, exportable, protected, .. } = key;
     format!(
         "precompute={precompute} published={published} exportable={exportable} \
-         rotation_period_seconds={} rotation_notice_seconds={} protected={protected}",
-        key.rotation_period_seconds, key.rotation_notice_seconds
+         rotation_period_seconds={} rotation_notice_seconds={} protected={protected} shared_jwks={}",
+        key.rotation_period_seconds,
+        key.rotation_notice_seconds,
+        key.is_in_shared_jwks()
     )
 }

@@ -17,6 +17,7 @@ mod page;
 mod pipeline;
 mod requests;
 mod resolve;
+mod revocation;
 mod rollback;
 mod rotation;
 mod schedule;
@@ -24,9 +25,11 @@ mod state;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
+mod traces;
 mod transaction;
 mod transit;
 mod wiped;
+mod workloads;
 mod wrapping;
 
 pub(crate) use batch::BatchItem;

@@ -35,6 +35,10 @@ impl Service {
     /// Step 3. It needs only the headers, so a refused caller cannot make the server hold a body.
     pub(crate) async fn admit(&self, call: &mut Call, credentials: Credentials<'_>) -> Result<()> {
         self.replica.require_fresh()?;
+        if call.operation.rules().logs_in {
+            // Clients send their last token here too, and that may have ended.
+            return self.take_request(call);
+        }
         match self.identify(credentials).await {
             Ok(Some(principal)) => call.principal = principal,
             Ok(None) if call.operation.rules().anonymous && self.rates.allows_anonymous() => {}

@@ -6,28 +6,41 @@ use std::{future::ready, sync::Arc};
 use super::call::Call;
 use super::key_request::{error_may_be_stale, missing_key};
 use super::state::Service;
-use crate::auth::{Action, Credentials, Principal};
+use crate::auth::{Action, Credentials, Directory, Principal};
 use crate::error::{Error, Result};
 use crate::keyring::{Key, Version};
 use crate::model::Purpose;
+use crate::oidc::OutsideJwt;
 use crate::replica::{Consistency, Recheck};
 
 impl Service {
     /// Returns `None` for an anonymous caller.
     pub(super) async fn identify(&self, credentials: Credentials<'_>) -> Result<Option<Principal>> {
-        let identify = |_| ready(credentials.identify(&self.replica.tokens));
-        // Another replica or a local command may just have made the token. Anyone can send an
-        // unknown token, so most of them wait for the next regular poll and do not force one.
-        let recheck = |found: &_| {
-            if !credentials.may_match_a_new_token(found) {
-                Recheck::No
-            } else if self.rates.may_force_poll() {
-                Recheck::Now
-            } else {
-                Recheck::AfterNextPoll
-            }
-        };
-        self.replica.retry_after_sync(identify, recheck).await.0
+        let (tokens, store) = (&self.replica.tokens, &self.replica.store);
+        let directory = Directory { tokens, sessions: &self.sessions, store };
+        let found = credentials.identify(directory);
+        if !credentials.may_match_a_new_token(&found) {
+            return found;
+        }
+        // The rare paths are boxed, so that they do not enlarge every call's future.
+        if let Some(jwt) = credentials.bearer_token().filter(|text| OutsideJwt::is_likely(text))
+            && !self.issuers.is_empty()
+        {
+            return Box::pin(self.identify_jwt(jwt)).await.map(Some);
+        }
+        // Another replica or a local command may just have made the token.
+        let identify = |_| ready(credentials.identify(directory));
+        let recheck = |found: &_| self.recheck_if(credentials.may_match_a_new_token(found));
+        Box::pin(self.replica.retry_after_sync(identify, recheck)).await.0
+    }
+
+    /// Anyone can send unknown credentials, so most wait for a regular poll and do not force one.
+    pub(super) fn recheck_if(&self, is_unknown: bool) -> Recheck {
+        match is_unknown {
+            false => Recheck::No,
+            true if self.rates.may_force_poll() => Recheck::Now,
+            true => Recheck::AfterNextPoll,
+        }
     }
 
     /// This is the only way from a name to a key, so no call can forget to authorize.

@@ -58,7 +58,7 @@ impl Service {
             self.find_key(call, Action::Manage, name).await?.record.newest_kind().algorithm;
         let stated = stated_algorithm(&request.algorithm)?;
         if stated.is_some_and(|stated| stated != previous && stated.tier() != Tier::Standard) {
-            self.authorize(call, Action::Administer, name).await?;
+            self.authorize(call, Action::AdministerAll, name).await?;
         }
         // The secret is made before the transaction, which holds up every other change.
         let imported = import.is_some();
@@ -70,7 +70,17 @@ impl Service {
             requested_delay: request.activate_after_seconds,
             ..self.rotation(secret, previous)
         };
-        self.edit_and_describe(call, name, move |key, context| rotation.apply(key, context)).await
+        // Every verifier of the shared JWK set would trust an imported version.
+        let if_shared =
+            if imported { call.principal.authorize(Action::AdministerAll, name) } else { Ok(()) };
+        let rotate = move |key: &mut KeyRecord, context: EditContext<'_>| {
+            if key.is_in_shared_jwks() || key.shared_jwks == Some(true) {
+                if_shared?;
+            }
+            rotation.apply(key, context)
+        };
+        let rotated = self.edit_and_describe(call, name, rotate).await;
+        self.audit_if_denied(call, name, rotated).await
     }
 
     /// A rotation with the default settings.
@@ -104,7 +114,7 @@ pub(super) struct Rotation {
     pub(super) notice: u32,
     /// Every replica must know the version before it signs, or one would reject its signatures.
     replica_lag: u32,
-    /// For a key in the shared JWK set, so must every verifier's cache.
+    /// For a published `jwt` key, so must every verifier's cache.
     jwks_cache_time: u32,
 }
 
@@ -132,7 +142,7 @@ impl Rotation {
     }
 
     fn default_delay(&self, key: &KeyRecord) -> u32 {
-        let until_known = if key.is_in_shared_jwks() && self.jwks_cache_time > 0 {
+        let until_known = if key.has_public_jwks() && self.jwks_cache_time > 0 {
             self.replica_lag.max(SECONDS_TO_PUBLISH).saturating_add(self.jwks_cache_time)
         } else {
             self.replica_lag

@@ -29,6 +29,7 @@ impl Service {
                 self.pool.engine.cache.forget(cache_id);
             }
             self.report_rollback().await;
+            self.report_local_changes().await;
             if !self.replica.reaches_store() {
                 continue;
             }

@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use super::call::Call;
 use crate::audit::{AuditLog, ChainKey};
-use crate::auth::RateLimiter;
+use crate::auth::{RateLimiter, Sessions};
 use crate::clock::unix_now;
 use crate::config::{Config, EnabledAlgorithms};
 use crate::error::{Result, SetupError};
+use crate::oidc::Issuers;
 use crate::pool::{Cost, Engine, Pool};
 use crate::replica::Replica;
 use crate::telemetry::Metrics;
@@ -27,6 +28,8 @@ pub(crate) struct Service {
     pub(super) rates: RateLimiter,
     /// The keys and tokens in memory, and the store that they come from.
     pub(super) replica: Arc<Replica>,
+    pub(super) issuers: Issuers,
+    pub(super) sessions: Sessions,
     pub(super) audit: Option<AuditLog>,
     pub(super) pool: Pool,
     /// Held while the wrapping key is made, so that callers who ask at once make only one.
@@ -37,6 +40,7 @@ impl Service {
     pub(crate) async fn start(
         config: &Config,
         replica: Arc<Replica>,
+        issuers: Issuers,
         metrics: Arc<Metrics>,
     ) -> Result<Arc<Self>, SetupError> {
         let chain_key = ChainKey::new(replica.store.unlocked().data_key.audit_secret());
@@ -54,6 +58,8 @@ impl Service {
             jwks_cache_seconds: config.jwks_cache_time.as_secs().try_into().unwrap_or(u32::MAX),
             rates: RateLimiter::new(config),
             replica,
+            issuers,
+            sessions: Sessions::default(),
             audit,
             pool,
             making_wrapping_key: Default::default(),
@@ -93,6 +99,7 @@ impl Service {
             .zip(counts.by_stage)
             .for_each(|(gauge, keys)| gauge.set(keys));
         migration.keys_with_classical_version.set(counts.with_classical_version);
+        metrics.issuers_failing.set(self.issuers.failing() as i64);
         metrics.queue_depth.set(self.pool.depth() as i64);
         metrics.rotations_overdue.set(self.overdue_rotations(unix_now()) as i64);
         metrics.staleness.set(replica.staleness().as_secs_f64());

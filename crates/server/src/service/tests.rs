@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::error::Code;
 use crate::keyring::Key;
 use crate::model::KeyRecord;
+use crate::oidc::Issuers;
 use crate::operation::{Operation, Transport};
 use crate::replica::Replica;
 use crate::store::EditContext;
@@ -26,7 +27,8 @@ pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
     let config = Config::new(directory.path().into());
     let metrics = Arc::new(Metrics::new(&config));
     let replica = Replica::load(&config, metrics.clone()).await.unwrap();
-    let service = Service::start(&config, replica, metrics).await.unwrap();
+    let service =
+        Service::start(&config, replica, Issuers::new(&[]).unwrap(), metrics).await.unwrap();
     let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
     let credentials = Credentials {
         authorization: Some(header.as_bytes()),

@@ -1,23 +1,22 @@
-//! Creating, listing and revoking tokens.
+//! Creating and describing tokens.
 
-use std::{future::ready, sync::Arc};
+use std::sync::Arc;
 
 use lattisign_proto::v1;
+use zeroize::Zeroizing;
 
 use super::call::Call;
 use super::page::Page;
 use super::state::Service;
 use super::transaction::{AuditNote, Change};
 use super::wiped::Wiped;
-use crate::auth::{Action, Grant};
+use crate::auth::{Action, Token};
 use crate::clock::unix_now;
-use crate::error::{Error, Result};
+use crate::error::{AuthFailure, Error, Result};
 use crate::formats::san::San;
 use crate::model::{Credential, TokenRecord, check_name};
 use crate::pool::Cost;
-use crate::replica::Consistency;
-use crate::store::EditContext;
-use crate::store::generate_token;
+use crate::store::{EditContext, generate_token};
 
 /// Every request goes through its token's grants one by one.
 const MAX_GRANTS: usize = 256;
@@ -28,46 +27,37 @@ impl Service {
         call: &Call,
         request: v1::CreateTokenRequest,
     ) -> Result<Wiped<v1::CreateTokenResponse>> {
-        let v1::CreateTokenRequest { name, grants, ttl_seconds, rate, san } = request;
-        self.authorize(call, Action::Administer, "").await?;
+        let v1::CreateTokenRequest { name, grants, ttl_seconds, rate, san, oidc, max_keys } =
+            request;
+        let maker = self.token_admin(call).await?.clone();
         check_name(&name)?;
         if !(1..=MAX_GRANTS).contains(&grants.len()) {
             let message = format!("`grants` needs 1 to {MAX_GRANTS}, such as `sign:release-*`");
             return Err(Error::invalid(message));
         }
-        grants.iter().try_for_each(|grant| grant.parse::<Grant>().map(drop))?;
-        let (text, credential, san_detail) = match san.as_str() {
-            "" => {
-                let text = generate_token()?;
-                let hash = self.replica.store.unlocked().data_key.tokens.hash(text.as_bytes());
-                (text, Credential::Hash(hash.into()), String::new())
-            }
-            san => {
-                let san = san.parse::<San>()?.to_string();
-                (String::new().into(), Credential::San(san.clone()), format!("san={san} "))
-            }
+        let (text, credential) = self.new_credential(&san, oidc)?;
+        let (detail, now) = (describe_new(&credential, &grants, ttl_seconds), unix_now());
+        let wanted = TokenRecord {
+            rate,
+            max_keys,
+            // The expiry is rounded up, so that the token lasts at least as long as was asked.
+            expires_at: (ttl_seconds > 0).then(|| now + 1 + i64::from(ttl_seconds)),
+            ..TokenRecord::new(credential, grants, now)
         };
-        // The audit log cuts a long detail, so the most important facts come first.
-        let (admin, list) = (grants.iter().any(|grant| grant == "admin"), grants.join(","));
-        let detail = format!("admin={admin} {san_detail}ttl_seconds={ttl_seconds} grants={list}");
+        let made = maker.make(&Token::new(&name, wanted)?, self.rates.default_token_rate());
+        let mut token = self.audit_if_denied(call, "", made).await?;
         let service = self.clone();
         let create = move |old: Option<TokenRecord>,
                            EditContext { name, now, .. }: EditContext<'_>| {
-            if let Credential::San(san) = &credential {
-                service.require_unmapped(san, now)?;
-            }
-            if old.is_some_and(|old| old.is_active(now)) {
+            // Otherwise a token could be made just after its maker's descendants were revoked.
+            maker.require_active()?;
+            service.claim_credential(&mut token.credential, now)?;
+            if old.as_ref().is_some_and(|old| old.is_active(now)) {
                 return Err(Error::TokenExists { name: name.into() });
             }
-            let token = TokenRecord {
-                credential,
-                grants,
-                rate,
-                created_at: now,
-                // The expiry is rounded up, so that the token lasts at least as long as was asked.
-                expires_at: (ttl_seconds > 0).then(|| now + 1 + i64::from(ttl_seconds)),
-                revoked_at: None,
-            };
+            // The time is part of the id, which must differ from that of the name's last token.
+            token.created_at = old.map_or(0, |old| old.created_at + 1).max(token.created_at);
+            let detail = format!("id={} {detail}", token.id(name));
             Ok((token, AuditNote { version: 0, detail }))
         };
         let created = self.transact(Change::new(call, &name), Box::new(create)).await?;
@@ -80,50 +70,96 @@ impl Service {
         call: &Call,
         request: v1::ListTokensRequest,
     ) -> Result<v1::ListTokensResponse> {
-        self.authorize(call, Action::Administer, "").await?;
+        let caller = self.token_admin(call).await?.clone();
         let page = Page::new(request.page_size, &request.page_token)?;
         self.replica.sync_if_shared().await;
-        let (mut tokens, now) = (self.replica.tokens.page(&page.after, page.size + 1), unix_now());
-        let grants: usize = tokens.iter().map(|token| token.record.grants.len()).sum();
-        self.offload(call, Cost::new(grants / 4, 0), move || v1::ListTokensResponse {
-            next_page_token: page.cut(&mut tokens, |token| &token.name),
-            tokens: tokens.iter().map(|token| token.record.describe(&token.name, now)).collect(),
+        let (replica, now) = (self.replica.clone(), unix_now());
+        let count = replica.tokens.count();
+        let micros = count * (1 + caller.record.grants.len()) / 10 + 10 * count.min(page.size);
+        self.offload(call, Cost::new(micros, 0), move || {
+            let mut tokens =
+                replica.tokens.page(&page.after, page.size + 1, |token| caller.manages(token));
+            let describe = |token: &Arc<Token>| token.record.describe(&token.name, now);
+            v1::ListTokensResponse {
+                next_page_token: page.cut(&mut tokens, |token| &token.name),
+                tokens: tokens.iter().map(describe).collect(),
+            }
         })
         .await
     }
 
-    pub(crate) async fn revoke_token(
-        self: &Arc<Self>,
-        call: &Call,
-        v1::RevokeTokenRequest { name }: v1::RevokeTokenRequest,
-    ) -> Result<v1::Token> {
-        self.authorize(call, Action::Administer, "").await?;
-        // A caller may give the token itself in place of its name. So a name that is not known is
-        // never sent to the database.
-        let is_known = |_| ready(self.replica.tokens.by_name(&name).is_some());
-        match self.replica.retry_after_sync(is_known, |is_known| !is_known).await {
-            (true, _) => {}
-            (false, Consistency::Confirmed) => return Err(Error::TokenNotFound),
-            (false, Consistency::Unconfirmed) => return Err(Error::TokenNotFound.unconfirmed()),
-        }
-        let revoke = move |old: Option<TokenRecord>, context: EditContext<'_>| {
-            let mut token = old.ok_or(Error::TokenNotFound)?;
-            token.revoked_at.get_or_insert(context.now);
-            Ok((token, AuditNote::default()))
-        };
-        Ok(self
-            .transact(Change::new(call, &name), Box::new(revoke))
-            .await?
-            .describe(&name, unix_now()))
+    pub(crate) async fn who_am_i(&self, call: &Call, _: v1::WhoAmIRequest) -> Result<v1::Token> {
+        self.describe_caller(call)
     }
 
-    /// Call this inside the transaction. Otherwise two requests could both pass it.
-    fn require_unmapped(&self, san: &str, now: i64) -> Result<()> {
-        match self.replica.tokens.by_sans(&[san.into()]) {
-            Some(token) if token.record.is_active(now) => {
-                Err(Error::SanInUse { token: token.name.clone() })
-            }
-            _ => Ok(()),
-        }
+    /// The expiry is the earlier of the token's and that of the caller's JWT or login.
+    pub(crate) fn describe_caller(&self, call: &Call) -> Result<v1::Token> {
+        let token = call.principal.token().ok_or(AuthFailure::TokenNeeded)?;
+        let ends = [token.record.expires_at, call.principal.session().map(|its| its.expires_at)];
+        Ok(v1::Token {
+            subject: call.principal.subject().into(),
+            expires_at: ends.into_iter().flatten().min().unwrap_or(0),
+            ..token.record.describe(&token.name, unix_now())
+        })
     }
+
+    /// The caller's token, if that may manage any tokens.
+    pub(super) async fn token_admin<'a>(&self, call: &'a Call) -> Result<&'a Arc<Token>> {
+        let allowed = call.principal.authorize_on_any_key(Action::Administer);
+        self.audit_if_denied(call, "", allowed).await?;
+        call.principal.token().ok_or(AuthFailure::TokenNeeded.into())
+    }
+
+    /// Returns the token's text, which is empty unless it is a bearer token.
+    fn new_credential(
+        &self,
+        san: &str,
+        oidc: Option<v1::OidcBinding>,
+    ) -> Result<(Zeroizing<String>, Credential)> {
+        let credential = match (san, oidc) {
+            ("", None) => {
+                let text = generate_token()?;
+                let hash = self.replica.store.unlocked().data_key.tokens.hash(text.as_bytes());
+                return Ok((text, Credential::Hash(hash.into())));
+            }
+            ("", Some(oidc)) => Credential::Oidc(self.new_binding(oidc)?.into()),
+            (san, None) => Credential::San(san.parse::<San>()?.to_string()),
+            _ => return Err(Error::invalid("give `san` or `oidc`, not both")),
+        };
+        Ok((Zeroizing::default(), credential))
+    }
+
+    /// Call this inside the transaction, where memory has every token.
+    fn claim_credential(&self, credential: &mut Credential, now: i64) -> Result<()> {
+        let tokens = &self.replica.tokens;
+        match credential {
+            Credential::Hash(_) => {}
+            Credential::San(san) => {
+                let holder = tokens.by_sans(std::slice::from_ref(san));
+                if let Some(token) = holder.filter(|token| token.record.is_active(now)) {
+                    return Err(Error::SanInUse { token: token.name.clone() });
+                }
+            }
+            Credential::Oidc(binding) => {
+                let others = tokens.by_issuer(&binding.issuer);
+                let orders = others.iter().filter_map(|token| Some(token.record.binding()?.order));
+                binding.order = orders.max().unwrap_or(0) + 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The audit log cuts a long detail, so the most important facts come first.
+fn describe_new(credential: &Credential, grants: &[String], ttl_seconds: u32) -> String {
+    let bound_to = match credential {
+        Credential::Hash(_) => String::new(),
+        Credential::San(san) => format!("san={san} "),
+        Credential::Oidc(binding) => {
+            let v1::OidcBinding { issuer, audience, claims } = binding.describe();
+            format!("issuer={issuer} claims={claims} audience={audience:?} ")
+        }
+    };
+    let (admin, list) = (grants.iter().any(|grant| grant == "admin"), grants.join(","));
+    format!("admin={admin} {bound_to}ttl_seconds={ttl_seconds} grants={list}")
 }

@@ -13,17 +13,25 @@ use crate::clock::unix_now;
 use crate::error::{Code, Error, Result};
 use crate::model::{KeyRecord, TokenRecord, is_valid_name};
 use crate::store::{EditContext, Record, StoreError};
-use crate::telemetry::Trace;
 
 /// With the database down or hanging, a change is refused within five seconds.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Who does what to which key or token.
+#[derive(Clone)]
 pub(super) struct Change {
-    pub(super) who: String,
+    pub(super) by: Author,
     pub(super) action: &'static str,
     pub(super) name: String,
-    pub(super) trace: Trace,
+    /// Whether the edit of a key looks at the other keys. That of a token always does.
+    pub(super) reads_others: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Author {
+    Caller(Arc<Call>),
+    /// A part of the server, for a change that no caller asked for.
+    Server(&'static str),
 }
 
 /// What the audit line says about a change, beyond what [`Change`] has.
@@ -85,18 +93,17 @@ impl Service {
         edit: Edit<R>,
         is_audited: &mut bool,
     ) -> Result<R> {
-        let Change { who, action, name, trace } = change;
+        let Change { action, name, reads_others, .. } = change;
         self.require_audit()?;
         let mut writer = self.replica.writer().await?;
-        // The edit of a token checks it against the other tokens, so memory must have them all.
-        if R::KIND == TokenRecord::KIND && self.replica.is_shared() {
-            self.replica.sync_tokens(&mut writer).await?;
+        if (*reads_others || R::KIND == TokenRecord::KIND) && self.replica.is_shared() {
+            self.replica.sync_kind::<R>(&mut writer).await?;
         }
         let unlocked = writer.position.unlocked.clone();
         let data_key = &unlocked.data_key;
         let current = self.replica.read::<R>(&mut writer, name).await?;
         let stored = current.record.clone().filter(|_| !current.is_rolled_back);
-        let (record, note) =
+        let (mut record, note) =
             match edit(current.record, EditContext { name, data_key, now: unix_now() }) {
                 Ok((record, note)) if stored.as_ref() != Some(&record) => (record, note),
                 unchanged_or_refused => {
@@ -104,6 +111,7 @@ impl Service {
                     return unchanged_or_refused.map(|(record, _)| record);
                 }
             };
+        record.fit(writer.format);
         let row = match writer.write(name, &record).await {
             Err(refusal @ StoreError::NeedsUpgrade { .. }) => {
                 writer.roll_back().await;
@@ -118,7 +126,8 @@ impl Service {
         self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
         // Memory is updated while the writer's lock is still held, so changes reach it in order.
         writer.commit(|| self.replica.apply_committed(&row)).await?;
-        let (request_id, traceparent) = (trace.request_id(), trace.traceparent());
+        let audit::Record { who, request_id, traceparent, .. } =
+            change.record::<R>(Code::Ok, 0, "");
         tracing::info!(action, name, who, request_id, traceparent, "changed a {}", R::KIND);
         Ok(record)
     }
@@ -126,13 +135,13 @@ impl Service {
 
 impl Change {
     pub(super) fn new(call: &Call, name: &str) -> Self {
-        let (who, action) = (call.principal.log_name().into(), call.operation.name());
-        Self { who, action, name: name.into(), trace: call.trace.clone() }
+        let by = Author::Caller(Arc::new(call.duplicate()));
+        Self { by, action: call.operation.name(), name: name.into(), reads_others: false }
     }
 
     /// A change that no caller asked for.
-    pub(super) fn by(who: &str, action: &'static str, name: &str) -> Self {
-        Self { who: who.into(), action, name: name.into(), trace: Trace::default() }
+    pub(super) fn by(who: &'static str, action: &'static str, name: &str) -> Self {
+        Self { by: Author::Server(who), action, name: name.into(), reads_others: false }
     }
 
     /// A line has a field for a key's name, but a token's name goes in its detail.
@@ -153,7 +162,10 @@ impl Change {
             key: if R::KIND == KeyRecord::KIND { &self.name } else { "" },
             version: (version != 0).then_some(version),
             detail,
-            ..audit::Record::new(&self.who, self.action, code).traced(&self.trace)
+            ..match &self.by {
+                Author::Caller(call) => call.record(code),
+                Author::Server(who) => audit::Record::new(who, self.action, code),
+            }
         }
     }
 }

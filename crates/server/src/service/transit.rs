@@ -2,26 +2,18 @@
 
 use std::{future::ready, sync::Arc};
 
-use lattisign_proto::v1;
-
 use super::call::Call;
 use super::key_request::KeyRequest;
 use super::pipeline::{Outcomes, check_batch_len};
 use super::state::Service;
 use super::transaction::{AuditNote, Change};
 use crate::auth::Action;
-use crate::clock::unix_now;
 use crate::error::{AuthFailure, Error, Result};
 use crate::model::KeyRecord;
 use crate::replica::Consistency;
 use crate::store::EditContext;
 
 impl Service {
-    pub(crate) fn describe_own_token(&self, call: &Call) -> Result<v1::Token> {
-        let token = call.principal.token().ok_or(AuthFailure::TokenNeeded)?;
-        Ok(token.record.describe(&token.name, unix_now()))
-    }
-
     /// Runs requests for the key `name`, some of which could not be decoded. Those keep their
     /// errors, in their places.
     pub(crate) async fn run_decoded<R: KeyRequest>(

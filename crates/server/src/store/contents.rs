@@ -30,14 +30,8 @@ pub(crate) struct Contents {
 pub(crate) const ADMIN: &str = "admin";
 
 pub(crate) fn admin_token(text: &str, data_key: &DataKey) -> TokenRecord {
-    TokenRecord {
-        credential: Credential::Hash(data_key.tokens.hash(text.as_bytes()).into()),
-        grants: vec!["admin".into()],
-        rate: 0,
-        created_at: unix_now(),
-        expires_at: None,
-        revoked_at: None,
-    }
+    let credential = Credential::Hash(data_key.tokens.hash(text.as_bytes()).into());
+    TokenRecord::new(credential, vec!["admin".into()], unix_now())
 }
 
 impl Contents {

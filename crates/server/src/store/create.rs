@@ -6,6 +6,8 @@ use super::contents::Contents;
 use super::error::StoreError;
 use super::files::{self, INIT_ADVICE, SecretFile};
 use super::location::Location;
+use super::marks::LocalChange;
+use super::master_keys::MasterKeys;
 use super::seal::{DataKey, MasterKey};
 use crate::config::Config;
 use crate::error::SetupError;
@@ -32,12 +34,16 @@ async fn create_sqlite(path: &Path, config: &Config) -> Result<(), StoreError> {
             log.display()
         ))));
     }
-    let master_file = config.master_key_files.first().ok_or(StoreError::WrongMasterKey)?;
-    let master = MasterKey::new(&SecretFile::master_key(master_file).read_or_generate()?);
+    // With a command, a key that is missing is a mistake, and none is made in its place.
+    let first_file = config.master_key_files.first().filter(|_| config.custody.command.is_none());
+    if let Some(path) = first_file.filter(|path| matches!(path.try_exists(), Ok(false))) {
+        SecretFile::master_key(path).generate()?;
+    }
+    let master = MasterKeys::of(config).find(None).await?;
     let token = SecretFile::admin_token(&config.admin_token_file).read_or_generate()?;
     let data_key = DataKey::generate()?;
     let contents = Contents::initial(&token, &data_key, config.backend)?;
-    let draft = draft_sqlite(path, &contents, &master, &data_key).await?;
+    let draft = draft_sqlite(path, &contents, &master, &data_key, None).await?;
     Ok(files::publish(&draft, path).map_err(files::io_error("create the store", path))?)
 }
 
@@ -48,6 +54,7 @@ pub(crate) async fn draft_sqlite(
     contents: &Contents,
     master: &MasterKey,
     data_key: &DataKey,
+    trace: Option<LocalChange>,
 ) -> Result<PathBuf, StoreError> {
     // SQLite gives its other files the permissions of this one.
     let draft = files::draft_of(path);
@@ -55,6 +62,9 @@ pub(crate) async fn draft_sqlite(
     let mut connection = Location::Sqlite(draft.clone()).connect().await?;
     connection.begin_setup().await?;
     contents.install(&mut connection, master, data_key).await?;
+    if let Some(trace) = trace {
+        trace.write(&mut connection, data_key).await?;
+    }
     connection.commit_and_close().await?;
     Ok(draft)
 }
@@ -67,7 +77,7 @@ async fn create_postgres_if_missing(
     connection.begin_setup().await?;
     let is_new = !connection.has_tables().await?;
     if is_new {
-        let master = files::read_master_key(&config.master_key_files, None)?;
+        let master = MasterKeys::of(config).find(None).await?;
         let path = &config.admin_token_file;
         let token = SecretFile::admin_token(path).read()?.ok_or_else(|| {
             SetupError(format!(

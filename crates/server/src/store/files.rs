@@ -8,13 +8,13 @@ use base64ct::{Base64UrlUnpadded, Encoding};
 use zeroize::Zeroizing;
 
 use super::error::StoreError;
-use super::seal::{MasterKey, random};
+use super::seal::random;
 use crate::error::SetupError;
 
 pub(super) const INIT_ADVICE: &str =
     "with PostgreSQL, `lattisign init --out DIR` writes it beforehand";
 const TOKEN_PREFIX: &str = "lst_";
-const MAX_SECRET_FILE_LEN: usize = 4096;
+pub(super) const MAX_SECRET_FILE_LEN: usize = 4096;
 
 /// A secret kept as one line of text.
 pub(crate) struct SecretFile<'a> {
@@ -37,24 +37,54 @@ impl<'a> SecretFile<'a> {
 
     /// Returns `None` if there is no such file.
     pub(crate) fn read(&self) -> Result<Option<Zeroizing<String>>, SetupError> {
-        let mut text = Zeroizing::new(String::with_capacity(2 * MAX_SECRET_FILE_LEN));
-        let limit = MAX_SECRET_FILE_LEN as u64 + 1;
-        match File::open(self.path).and_then(|file| file.take(limit).read_to_string(&mut text)) {
+        self.read_whole()?.map(|text| self.parse(&text, &self.place())).transpose()
+    }
+
+    /// The text of the file, which may be longer than a secret may.
+    pub(super) fn read_whole(&self) -> Result<Option<Zeroizing<String>>, SetupError> {
+        // A wrapped key takes more room than its text.
+        const LIMIT: usize = 4 * MAX_SECRET_FILE_LEN;
+        let mut text = Zeroizing::new(String::with_capacity(2 * LIMIT));
+        match File::open(self.path)
+            .and_then(|file| file.take(LIMIT as u64).read_to_string(&mut text))
+        {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             outcome => outcome.map_err(io_error(&format!("read the {}", self.role), self.path))?,
         };
+        Ok(Some(text))
+    }
+
+    pub(super) fn place(&self) -> String {
+        format!("in {}", self.path.display())
+    }
+
+    /// `place` says where the text came from, as in "from the command".
+    pub(super) fn parse(&self, text: &str, place: &str) -> Result<Zeroizing<String>, SetupError> {
         let line = text.trim_start_matches('\u{feff}').trim();
         let printable = line.bytes().all(|byte| byte.is_ascii_graphic());
         if !printable || line.len() < self.min_len || text.len() > MAX_SECRET_FILE_LEN {
             return Err(SetupError(format!(
-                "the {} in {} must be one line of {} to {MAX_SECRET_FILE_LEN} printable ASCII \
+                "the {} {place} must be one line of {} to {MAX_SECRET_FILE_LEN} printable ASCII \
                  characters, without spaces",
-                self.role,
-                self.path.display(),
-                self.min_len,
+                self.role, self.min_len,
             )));
         }
-        Ok(Some(Zeroizing::new(line.into())))
+        Ok(Zeroizing::new(line.into()))
+    }
+
+    /// A group that may read root's file is how Kubernetes and systemd hand a secret to a service.
+    pub(super) fn is_exposed(&self) -> bool {
+        #[cfg(unix)]
+        if let Ok(file) = fs::metadata(self.path) {
+            use std::os::unix::fs::MetadataExt;
+            return file.mode() & if file.uid() == 0 { 0o004 } else { 0o044 } != 0;
+        }
+        false
+    }
+
+    /// A new secret, which is not written anywhere.
+    pub(crate) fn random(&self) -> Result<Zeroizing<String>, StoreError> {
+        random_text(self.prefix)
     }
 
     pub(super) fn read_or_generate(&self) -> Result<Zeroizing<String>, SetupError> {
@@ -63,37 +93,11 @@ impl<'a> SecretFile<'a> {
 
     /// Writes a new secret, in place of any file that is there.
     pub(crate) fn generate(&self) -> Result<Zeroizing<String>, SetupError> {
-        let secret = random_text(self.prefix)?;
+        let secret = self.random()?;
         write_atomically(self.path, &[secret.as_bytes(), b"\n"])
             .map_err(io_error(&format!("write the {}", self.role), self.path))?;
         Ok(secret)
     }
-}
-
-/// Returns the master key with this id, or the first if no id is given. During a rotation, some
-/// of the files may be missing.
-pub(crate) fn read_master_key(
-    paths: &[PathBuf],
-    id: Option<&[u8]>,
-) -> Result<MasterKey, StoreError> {
-    let mut error = StoreError::WrongMasterKey;
-    for path in paths {
-        match SecretFile::master_key(path).read()?.map(|text| MasterKey::new(&text)) {
-            Some(key) if id.is_none_or(|id| id == key.id) => return Ok(key),
-            Some(_) => {}
-            None => {
-                let advice = match id {
-                    Some(_) => "nothing can be read without it; put it back",
-                    None => &format!("{INIT_ADVICE}; do that"),
-                };
-                error = StoreError::File(SetupError(format!(
-                    "the master key {} is missing: {advice}, or name it with --master-key-file",
-                    path.display()
-                )));
-            }
-        }
-    }
-    Err(error)
 }
 
 pub(crate) fn generate_token() -> Result<Zeroizing<String>, StoreError> {

@@ -1,19 +1,20 @@
 //! An open store. Nothing is written to it before the master key has proved right.
 
-use std::{fs::File, path::PathBuf, sync::Arc};
+use std::{fs::File, sync::Arc};
 
 use super::connection::{Connection, Header};
 use super::create::create_if_missing;
 use super::error::StoreError;
 use super::location::Location;
+use super::master_keys::MasterKeys;
 use super::seal::DataKey;
 use super::{files, schema};
 use crate::config::Config;
 use crate::error::SetupError;
 
 pub(crate) struct Store {
-    pub(super) location: Location,
-    master_key_files: Vec<PathBuf>,
+    pub(crate) location: Location,
+    pub(crate) master_keys: MasterKeys,
     unlocked: parking_lot::Mutex<Arc<Unlocked>>,
     /// Changes share one connection, since the header row serializes them anyway. A change takes
     /// the connection out, so that dropping the change also closes its transaction.
@@ -38,6 +39,10 @@ impl Store {
         let is_new =
             create_if_missing(&location, config).await.map_err(|error| location.explain(error))?;
         let store = Self { is_new, ..Self::connect(location, config, lock).await? };
+        for path in store.master_keys.exposed_files() {
+            let path = path.display();
+            tracing::warn!(%path, "other users can read the master key; `chmod 600` it, or wrap it");
+        }
         store.use_wal().await.map_err(|error| store.explain(error))?;
         Ok(store)
     }
@@ -59,14 +64,15 @@ impl Store {
         lock: Option<File>,
     ) -> Result<Self, SetupError> {
         let mut connection = location.connect().await.map_err(|error| location.explain(error))?;
+        let master_keys = MasterKeys::of(config);
         let unlocked = async {
             schema::check_format(connection.format().await?)?;
-            Unlocked::new(&connection.header().await?, &config.master_key_files)
+            Unlocked::new(&connection.header().await?, &master_keys).await
         };
         match unlocked.await {
             Ok(unlocked) => Ok(Self {
                 location,
-                master_key_files: config.master_key_files.clone(),
+                master_keys,
                 unlocked: Arc::new(unlocked).into(),
                 writer: Some(connection).into(),
                 is_new: false,
@@ -130,13 +136,13 @@ impl Store {
 
     /// Returns the header's data key. After a rotation of the master key, this reads the key files
     /// again.
-    pub(super) fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, StoreError> {
+    pub(super) async fn unlock(&self, header: &Header) -> Result<Arc<Unlocked>, StoreError> {
         schema::check_format(header.format)?;
         let known = self.unlocked();
         if known.wrapped == header.wrapped_data_key {
             return Ok(known);
         }
-        let unlocked = Arc::new(Unlocked::new(header, &self.master_key_files)?);
+        let unlocked = Arc::new(Unlocked::new(header, &self.master_keys).await?);
         if !unlocked.data_key.is_of_same_store(&known.data_key) {
             return Err(StoreError::Replaced);
         }
@@ -146,8 +152,8 @@ impl Store {
 }
 
 impl Unlocked {
-    fn new(header: &Header, master_key_files: &[PathBuf]) -> Result<Self, StoreError> {
-        let master = files::read_master_key(master_key_files, Some(&header.master_key_id))?;
+    async fn new(header: &Header, master_keys: &MasterKeys) -> Result<Self, StoreError> {
+        let master = master_keys.find(Some(&header.master_key_id)).await?;
         let data_key = master.unwrap(&header.wrapped_data_key);
         Ok(Self {
             wrapped: header.wrapped_data_key.clone(),

@@ -24,50 +24,119 @@ pub(crate) enum Mark {
     Accept,
     /// The servers are to write back what the store has lost.
     Repair,
+    /// A server has logged the traces up to this number.
+    Reported,
+}
+
+/// A local command that changes the store, and so leaves a trace for the servers' logs.
+#[derive(Clone, Copy)]
+pub(crate) enum LocalChange {
+    RecoverAdmin,
+    RotateMasterKey,
+    Restore,
 }
 
 /// The number of the latest mark of each kind, or 0. Numbers only grow, so an old mark that comes
 /// back with a dump is not taken for a new one.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Marks([i64; 2]);
+pub(crate) struct Marks([i64; 3]);
 
 impl Mark {
-    const ALL: [Self; 2] = [Self::Accept, Self::Repair];
+    const ALL: [Self; 3] = [Self::Accept, Self::Repair, Self::Reported];
 
     fn name(self) -> &'static str {
         match self {
             Self::Accept => "accept",
             Self::Repair => "repair",
+            Self::Reported => "reported",
         }
     }
 
-    fn mac(self, number: i64, key: &DataKey) -> Vec<u8> {
-        key.mark_mac(&[Text(self.name()), Number(number)])
+    /// Call this in a transaction that also wraps the data key anew, since only that makes servers
+    /// read these marks.
+    pub(crate) async fn write(self, to: &mut Connection, key: &DataKey) -> Result<(), StoreError> {
+        let number = next_number(to, key).await?;
+        self.put(to, key, number).await
     }
 
-    /// Call this in a transaction that also wraps the data key anew, since only that makes servers
-    /// read the marks.
-    pub(crate) async fn write(self, to: &mut Connection, key: &DataKey) -> Result<(), StoreError> {
-        to.run(CREATE).await?;
-        // The table may itself have gone back in time, so its numbers alone are not enough.
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
-        let number = now.max(Marks::read(to, key).await?.0[self as usize].saturating_add(1));
-        let sql = "INSERT INTO lattisign_marks (kind, number, mac) VALUES ($1, $2, $3)
-                   ON CONFLICT (kind) DO UPDATE SET number = excluded.number, mac = excluded.mac";
-        to.execute(sql, &[Text(self.name()), Number(number), Bytes(&self.mac(number, key))]).await
+    pub(crate) async fn put(
+        self,
+        to: &mut Connection,
+        key: &DataKey,
+        number: i64,
+    ) -> Result<(), StoreError> {
+        put(to, self.name(), number, &mac(self.name(), number, key)).await
     }
+}
+
+impl LocalChange {
+    const ALL: [Self; 3] = [Self::RecoverAdmin, Self::RotateMasterKey, Self::Restore];
+
+    /// The action in the audit log.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::RecoverAdmin => "store.recover_admin",
+            Self::RotateMasterKey => "store.rotate_master_key",
+            Self::Restore => "store.restore",
+        }
+    }
+
+    /// Call this in the command's own transaction. Each trace has a row, so none hides another.
+    pub(crate) async fn write(self, to: &mut Connection, key: &DataKey) -> Result<(), StoreError> {
+        let (name, number) = (self.name(), next_number(to, key).await?);
+        put(to, &format!("{name} {number}"), number, &mac(name, number, key)).await
+    }
+
+    /// The authentic traces, oldest first. A trace's number is its time in microseconds.
+    pub(crate) async fn read_all(
+        from: &mut Connection,
+        key: &DataKey,
+    ) -> Result<Vec<(i64, Self)>, StoreError> {
+        let rows = from.marks().await?;
+        let mut traces = Vec::from_iter(Self::ALL.into_iter().flat_map(|trace| {
+            numbers_of(trace.name(), &rows, key).map(move |number| (number, trace))
+        }));
+        traces.sort_by_key(|(number, _)| *number);
+        Ok(traces)
+    }
+}
+
+fn mac(kind: &str, number: i64, key: &DataKey) -> Vec<u8> {
+    key.mark_mac(&[Text(kind), Number(number)])
+}
+
+/// The numbers of the rows that are authentic marks of this kind.
+fn numbers_of(kind: &str, rows: &[(i64, Vec<u8>)], key: &DataKey) -> impl Iterator<Item = i64> {
+    rows.iter().filter_map(move |(number, found)| {
+        verify_slices_are_equal(found, &mac(kind, *number, key)).ok().map(|()| *number)
+    })
+}
+
+/// The table may itself have gone back in time, so its numbers alone are not enough.
+async fn next_number(to: &mut Connection, key: &DataKey) -> Result<i64, StoreError> {
+    to.run(CREATE).await?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
+    let (rows, kinds) =
+        (to.marks().await?, [Mark::ALL.map(Mark::name), LocalChange::ALL.map(LocalChange::name)]);
+    let numbers = kinds.as_flattened().iter().flat_map(|kind| numbers_of(kind, &rows, key));
+    Ok(now.max(numbers.max().unwrap_or(0).saturating_add(1)))
+}
+
+async fn put(to: &mut Connection, row: &str, number: i64, mac: &[u8]) -> Result<(), StoreError> {
+    let sql = "INSERT INTO lattisign_marks (kind, number, mac) VALUES ($1, $2, $3)
+               ON CONFLICT (kind) DO UPDATE SET number = excluded.number, mac = excluded.mac";
+    to.execute(sql, &[Text(row), Number(number), Bytes(mac)]).await
 }
 
 impl Marks {
     /// Ignores marks that are not authentic.
     pub(crate) async fn read(from: &mut Connection, key: &DataKey) -> Result<Self, StoreError> {
         let rows = from.marks().await?;
-        Ok(Self(Mark::ALL.map(|mark| {
-            let authentic = rows.iter().find(|(number, mac)| {
-                verify_slices_are_equal(mac, &mark.mac(*number, key)).is_ok()
-            });
-            authentic.map_or(0, |(number, _)| *number)
-        })))
+        Ok(Self(Mark::ALL.map(|mark| numbers_of(mark.name(), &rows, key).max().unwrap_or(0))))
+    }
+
+    pub(crate) fn number(self, mark: Mark) -> i64 {
+        self.0[mark as usize]
     }
 
     /// Remembers the mark of this kind in `found`, and returns whether it is new.

@@ -15,6 +15,9 @@ pub(crate) trait Record:
 
     /// The oldest stored format that can hold this record.
     fn format(&self) -> usize;
+
+    /// Leaves out what is no rule, if only that would need a newer format than the store's.
+    fn fit(&mut self, _format: usize) {}
 }
 
 /// A record as the database holds it.
@@ -106,6 +109,12 @@ impl Record for TokenRecord {
     const KIND: &str = "token";
 
     fn format(&self) -> usize {
-        1
+        if self.ancestors.is_empty() { self.format_of_rules() } else { 2 }
+    }
+
+    fn fit(&mut self, format: usize) {
+        if format.max(self.format_of_rules()) == 1 {
+            self.ancestors.clear();
+        }
     }
 }

@@ -69,6 +69,7 @@ pub(crate) struct DataKey {
     pub(crate) material: Zeroizing<[u8; DATA_KEY_LEN]>,
     pub(super) secrets: Cipher,
     rows: hmac::Key,
+    logins: hmac::Key,
     pub(crate) tokens: TokenHasher,
 }
 
@@ -84,6 +85,7 @@ impl DataKey {
             material: Zeroizing::new(*material),
             secrets: root.cipher("secrets"),
             rows: root.mac_key("rows"),
+            logins: root.mac_key("logins"),
             tokens: TokenHasher(tokens),
         }
     }
@@ -111,6 +113,11 @@ impl DataKey {
 
     pub(crate) fn audit_secret(&self) -> &[u8; PART_LEN] {
         self.material.last_chunk().expect("there are three parts")
+    }
+
+    /// The key of this MAC changes with the master key, so a rotation ends every login.
+    pub(crate) fn login_mac(&self, login: &[u8]) -> hmac::Tag {
+        hmac::sign(&self.logins, login)
     }
 
     pub(super) fn row_mac(&self, fields: &[Field<'_>]) -> Vec<u8> {

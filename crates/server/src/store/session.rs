@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::MutexGuard;
 
-use super::connection::Connection;
+use super::connection::{Connection, Header};
 use super::error::StoreError;
 use super::handle::{Store, Unlocked};
 use super::record::{Record, Row};
@@ -60,20 +60,20 @@ impl Store {
             }
         };
         connection.run("UPDATE lattisign_store SET revision = revision + 1").await?;
-        let position = self.position(&mut connection).await?;
-        Ok(Writer { connection, position, slot })
+        let header = connection.header().await?;
+        let (position, format) = (self.position(&header).await?, header.format as usize);
+        Ok(Writer { connection, position, format, slot })
     }
 
-    async fn position(&self, connection: &mut Connection) -> Result<Position, StoreError> {
-        let header = connection.header().await?;
-        Ok(Position { unlocked: self.unlock(&header)?, revision: header.revision })
+    async fn position(&self, header: &Header) -> Result<Position, StoreError> {
+        Ok(Position { unlocked: self.unlock(header).await?, revision: header.revision })
     }
 }
 
 impl Reader<'_> {
     /// This costs one query of one row.
     pub(crate) async fn position(&mut self) -> Result<Position, StoreError> {
-        self.store.position(&mut self.connection).await
+        self.store.position(&self.connection.header().await?).await
     }
 
     /// Until [`Self::finish`], all reads see the store as it is at the position returned.
@@ -109,6 +109,8 @@ pub(crate) struct Writer<'a> {
     pub(crate) connection: Connection,
     /// The store's position after this change.
     pub(crate) position: Position,
+    /// The store's format before this change.
+    pub(crate) format: usize,
     slot: MutexGuard<'a, Option<Connection>>,
 }
 
@@ -148,10 +150,7 @@ impl Writer<'_> {
     /// One server has an SQLite store, so it may raise the format. On PostgreSQL that would stop
     /// the replicas of the older release.
     async fn require_format(&mut self, needed: usize) -> Result<(), StoreError> {
-        if needed == 1 {
-            return Ok(());
-        }
-        let found = schema::check_format(self.connection.format().await?)?;
+        let found = self.format;
         if found < needed && matches!(self.connection, Connection::Postgres(_)) {
             return Err(StoreError::NeedsUpgrade { found, needed });
         }

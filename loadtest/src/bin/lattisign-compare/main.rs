@@ -2,6 +2,7 @@
 
 mod bare;
 mod bench;
+mod callers;
 mod configurations;
 mod flood;
 mod flooder;
@@ -67,6 +68,8 @@ enum Command {
         #[arg(long, value_name = "URL")]
         database_url: Option<String>,
     },
+    /// What a workload's JWT adds to a signature's CPU time, and the audit log takes from throughput
+    Callers,
     /// A signer's rate beside each kind of flooding caller
     Flood {
         /// The flood's connections
@@ -100,6 +103,7 @@ fn run(args: Args) -> Result<Scorecard> {
     match args.command {
         Command::Vault { vault } => block_on(vault::compare(&bench, &vault)),
         Command::Overhead => block_on(overhead::compare(&bench)),
+        Command::Callers => block_on(callers::compare(&bench)),
         Command::Overload => block_on(overload::compare(&bench)),
         Command::Memory { keys, budget_mib } => block_on(memory::compare(&bench, keys, budget_mib)),
         Command::Configurations { baseline, database_url } => {

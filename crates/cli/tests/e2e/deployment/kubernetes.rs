@@ -9,7 +9,7 @@ use crate::database::Cluster;
 use crate::harness::{Home, assert_mentions, expect};
 
 /// Makes a copy of deploy/ with fresh secrets.
-fn copy_with_secrets() -> Home {
+pub(super) fn copy_with_secrets() -> Home {
     let home = Home::new();
     let copy = "tar -C \"$0\" --exclude './kubernetes/secrets*' -c . | tar -x";
     expect(0, home.command("sh").args(["-c", copy]).arg(shipped("")));
@@ -27,17 +27,17 @@ fn validate(home: &Home, status: i32, yaml: &str) {
     }
 }
 
-fn build(home: &Home, directory: &str) -> String {
+pub(super) fn build(home: &Home, directory: &str) -> String {
     expect(0, home.command("kustomize").args(["build", directory]))
 }
 
-fn parse(home: &Home, yaml: &str) -> Vec<Value> {
+pub(super) fn parse(home: &Home, yaml: &str) -> Vec<Value> {
     let to_json = "import json, yaml; print(json.dumps([*yaml.safe_load_all(open('objects'))]))";
     home.write("objects", yaml);
     serde_json::from_str(&expect(0, home.command("python3").args(["-c", to_json]))).unwrap()
 }
 
-fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+pub(super) fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     let found =
         objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
     found.unwrap_or_else(|| panic!("no {kind} {name}"))

@@ -1,6 +1,7 @@
 //! The files in deploy/, checked by the programs that read them and against the real server.
 
 mod alerts;
+mod cluster;
 mod compose;
 mod dashboard;
 mod kubernetes;

@@ -6,12 +6,16 @@ use lattisign_core::{Algorithm, Backend, PrivateKey};
 use serde_json::{Value, json};
 
 use super::{hello, hello_signed};
-use crate::api::{Rpc::*, Via::*, base64};
+use crate::api::{Rpc::*, Via::*, audit_events, base64};
 use crate::harness::{Home, Server, assert_mentions, manual, until};
 
 const ACTIONS: [&str; 6] = ["sign", "verify", "read", "decapsulate", "manage", "export"];
 const OPEN_ROUTES: [&str; 4] =
     ["GET sys/health", "GET sys/seal-status", "GET sys/init", "GET sys/leader"];
+
+/// These have tests of their own, because they make or end a caller.
+const LOGIN_ROUTES: [&str; 3] =
+    ["POST auth/jwt/login", "POST auth/kubernetes/login", "POST auth/token/revoke-self"];
 
 /// Each row has a call on the key `NAME`, the grant that it needs besides `admin`, its operation
 /// and its body. The rows are ordered so that each call succeeds.
@@ -55,7 +59,7 @@ fn expected(caller: &str, needs: &str, call: &str) -> u16 {
         ("none" | "unknown" | "revoked" | "expired", _) => false,
         // This caller may list keys, but sees none.
         ("elsewhere", "list") => return 404,
-        ("admin", _) | (_, "any token" | "list") => true,
+        ("admin" | "team", _) | (_, "any token" | "list") => true,
         (_, "read") => caller != "elsewhere",
         (_, "manage any") => matches!(caller, "manage" | "elsewhere"),
         _ => caller == needs,
@@ -77,6 +81,7 @@ async fn every_route_answers_every_kind_of_caller_as_the_table_says(home: Home) 
     let special = [
         ("expired", json!({"grants": ["admin"], "ttl_seconds": 1})),
         ("revoked", json!({"grants": ["admin"]})),
+        ("team", json!({"grants": ["admin:key*"]})),
         ("elsewhere", grants(&ACTIONS.map(|action| format!("{action}:other*")))),
     ];
     let plain = ACTIONS.map(|action| (action, grants(&[format!("{action}:key*")])));
@@ -122,7 +127,10 @@ fn the_table_has_every_route_of_the_manual() {
     });
     assert_eq!(
         documented.map(String::from).collect::<BTreeSet<_>>(),
-        tested.into_iter().chain(OPEN_ROUTES.map(String::from)).collect()
+        tested
+            .into_iter()
+            .chain(OPEN_ROUTES.into_iter().chain(LOGIN_ROUTES).map(String::from))
+            .collect()
     );
 }
 
@@ -132,7 +140,8 @@ async fn each_call_is_counted_and_audited_as_its_operation() {
     let signatures = server.key_with_versions("k", 1).await;
     let weak = server.new_token("weak", json!({"grants": ["read:other"]})).await;
     let admin = server.token.clone();
-    let mut operations = BTreeSet::new();
+    let mut operations =
+        BTreeSet::from(["jwt_login", "kubernetes_login", "revoke_token"].map(String::from));
     for (token, who, code) in [(Some(weak), "weak", "PERMISSION_DENIED"), (admin, "admin", "OK")] {
         server.token = token;
         for (call, needs, operation, body) in table(&signatures[0]) {
@@ -143,7 +152,7 @@ async fn each_call_is_counted_and_audited_as_its_operation() {
             let labels = ["transit", operation, code];
             let count =
                 async || server.metric("lattisign_request_duration_seconds_count", &labels).await;
-            let before = (count().await, server.home.read("audit").len());
+            let before = (count().await, audit_events(&server.home.read("audit")).len());
             let name = match operation {
                 "create_key" if call.contains("NEW") => "imported",
                 "create_key" => "new",
@@ -153,12 +162,12 @@ async fn each_call_is_counted_and_audited_as_its_operation() {
             };
             server.vault(&call.replace("NEW", name).replace("NAME", name), body).await;
             assert_eq!(count().await, before.0 + 1.0, "{call} by {who}");
-            let added = server.home.read("audit").split_off(before.1);
+            let added = audit_events(&server.home.read("audit")).split_off(before.1);
             if code == "OK" && !matches!(needs, "sign" | "manage" | "manage any" | "admin") {
-                assert_eq!(added, "", "{call}");
+                assert!(added.is_empty(), "{call}");
                 continue;
             }
-            let line: Value = serde_json::from_str(&added).unwrap();
+            let [line] = &added[..] else { panic!("{call}: {added:?}") };
             let fields = ["who", "action", "key", "outcome"]
                 .map(|field| line[field].as_str().unwrap_or_default());
             assert_eq!(fields, [&format!("token:{who}"), operation, name, code]);

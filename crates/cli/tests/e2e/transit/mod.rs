@@ -7,7 +7,7 @@ mod import;
 mod keys;
 mod migrate;
 mod options;
-mod real_vault;
+pub(crate) mod real_vault;
 mod signing;
 mod system;
 
@@ -34,7 +34,7 @@ impl Server {
         Reply { status: head.status.as_u16(), headers: head.headers, body }
     }
 
-    async fn vault(&self, call: &str, body: Value) -> Reply {
+    pub(crate) async fn vault(&self, call: &str, body: Value) -> Reply {
         self.vault_with(call, &[], body.to_string()).await
     }
 
@@ -62,7 +62,7 @@ impl Server {
 
 impl Reply {
     #[track_caller]
-    fn json(&self, status: u16) -> Value {
+    pub(crate) fn json(&self, status: u16) -> Value {
         assert_eq!(self.status, status, "{:.300}", self.body);
         // With a `charset`, hvac would not read the errors.
         assert_eq!(self.headers["content-type"], "application/json");
@@ -71,7 +71,7 @@ impl Reply {
     }
 
     #[track_caller]
-    fn assert_error(&self, status: u16, cause: &str) {
+    pub(crate) fn assert_error(&self, status: u16, cause: &str) {
         let body = self.json(status);
         assert_eq!(body.as_object().unwrap().len(), 1);
         assert_mentions(body["errors"][0].as_str().unwrap(), cause);

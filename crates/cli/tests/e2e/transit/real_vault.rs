@@ -9,13 +9,13 @@ use crate::database::free_port;
 use crate::harness::{Process, Server, until};
 
 /// It dereferences to a server that is only the test's way of making calls, which go to Vault.
-pub(super) struct Vault {
+pub(crate) struct Vault {
     caller: Server,
     _process: Process,
 }
 
 impl Vault {
-    pub(super) async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let mut caller = Server::start("");
         (caller.address, caller.token) =
             (format!("127.0.0.1:{}", free_port()), Some("made-up".into()));
@@ -46,7 +46,7 @@ impl Deref for Vault {
 
 impl Server {
     /// Points a client of Vault at this server.
-    pub(super) fn as_vault_of<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+    pub(crate) fn as_vault_of<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.env("VAULT_ADDR", format!("http://{}", self.address));
         command.env("VAULT_TOKEN", self.token.as_ref().unwrap()).env("CHECKPOINT_DISABLE", "1")
     }

@@ -34,7 +34,7 @@ impl Gzip {
             None | Some(b"identity") => Ok(None),
             Some(b"gzip") => Ok(Some(Arc::new(Self {
                 service: exchange.service.clone(),
-                call: exchange.call.next_in_stream(),
+                call: exchange.call.duplicate(),
                 account: exchange.account.clone(),
                 limit: exchange.max_body_bytes(),
             }))),

@@ -45,7 +45,7 @@ impl Reflection {
     pub(super) async fn respond(&self, exchange: &mut Exchange<'_>) -> Response {
         let is_v1 = exchange.request.head.uri.path().starts_with("/grpc.reflection.v1.");
         let response = (if is_v1 { &self.v1 } else { &self.v1alpha })(exchange.request).await;
-        let (service, call) = (exchange.service.clone(), exchange.call.next_in_stream());
+        let (service, call) = (exchange.service.clone(), exchange.call.duplicate());
         let charge = move |frame: Frame<Bytes>| match frame
             .data_ref()
             .map(|replies| service.charge_for_reply(&call, replies.len()))

@@ -111,7 +111,7 @@ impl<M: StreamMessage> Replies<M> {
         let limit = call.operation.max_body_bytes(service.max_message_bytes);
         Self {
             service,
-            call: call.next_in_stream(),
+            call: call.duplicate(),
             frames: Some(Frames::new(body, account.clone(), limit)),
             gzip,
             decompressing: None,
@@ -169,7 +169,7 @@ impl<M: StreamMessage> Replies<M> {
         }
         let bytes = self.unanswered_bytes - bytes_before;
         let (service, account) = (self.service.clone(), self.account.clone());
-        let call = self.call.next_in_stream();
+        let call = self.call.duplicate();
         call.count_bytes(bytes.saturating_sub(items.len() * SMALL_ITEM_BYTES));
         let memory = account.reserve(Memory::Bodies, bytes + items.len() * ITEM_BYTES);
         self.groups.push_back(Box::pin(async move {
@@ -203,7 +203,7 @@ impl<M: StreamMessage> Replies<M> {
 impl<M: StreamMessage> Drop for Replies<M> {
     fn drop(&mut self) {
         if self.unanswered_items > 0 {
-            self.service.finish(&self.call.next_in_stream(), Some(&Error::Cancelled));
+            self.service.finish(&self.call.duplicate(), Some(&Error::Cancelled));
         }
     }
 }
@@ -235,7 +235,7 @@ impl<M: StreamMessage> Stream for Replies<M> {
                 }
                 Poll::Ready(None) if this.frames.is_none() => {
                     return Poll::Ready(this.failure.take().map(|error| {
-                        this.service.finish(&this.call.next_in_stream(), Some(&error));
+                        this.service.finish(&this.call.duplicate(), Some(&error));
                         Err(error.into())
                     }));
                 }

@@ -5,6 +5,7 @@ mod fields;
 mod import;
 mod key_type;
 mod keys;
+mod login;
 mod reply;
 mod route;
 mod signing;
@@ -58,6 +59,7 @@ impl Endpoint for TransitEndpoint<'_> {
             Self::Verify(path) => {
                 signing::verify(exchange, path, decode(exchange, body).await?).await
             }
+            Self::LogIn(_) => return Box::pin(login::answer(exchange, body)).await,
             // The other calls are boxed, so that they do not enlarge the future of signing.
             _ => Box::pin(self.answer_about_keys(exchange, body)).await,
         };
@@ -107,7 +109,10 @@ impl TransitEndpoint<'_> {
                 describe::export(service, call, name, version, &query.take("format")).await
             }
             Self::LookUpToken => system::look_up_token(service, call, &head.headers),
-            Self::Sign(_) | Self::Verify(_) => Err(Error::internal("signing has its own handler")),
+            Self::RevokeSelf => service.revoke_caller(call).await.map(|()| Reply::NoContent),
+            Self::Sign(_) | Self::Verify(_) | Self::LogIn(_) => {
+                Err(Error::internal("that call has its own handler"))
+            }
         };
         let ignored = Vec::from_iter(unknown.into_keys().chain(query.0.into_keys())).join(" ");
         let warning =

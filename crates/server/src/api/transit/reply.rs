@@ -45,21 +45,27 @@ impl Reply {
             *response.status_mut() = StatusCode::NO_CONTENT;
             return Ok(response);
         };
-        let mut envelope = json!({
-            "request_id": exchange.call.trace.request_id(),
-            "lease_id": "",
-            "renewable": false,
-            "lease_duration": 0,
-            "wrap_info": null,
-            "warnings": (!warnings.is_empty()).then_some(warnings),
-            "auth": null,
-        });
+        let mut envelope = envelope(exchange, warnings);
         envelope["data"] = data;
         exchange
             .service
             .offload(exchange.call, text_cost(bytes), move || bare(StatusCode::OK, &envelope))
             .await
     }
+}
+
+/// What surrounds a reply's `data` or `auth`.
+pub(super) fn envelope(exchange: &Exchange<'_>, warnings: Vec<String>) -> Value {
+    json!({
+        "request_id": exchange.call.trace.request_id(),
+        "lease_id": "",
+        "renewable": false,
+        "lease_duration": 0,
+        "wrap_info": null,
+        "warnings": (!warnings.is_empty()).then_some(warnings),
+        "auth": null,
+        "data": null,
+    })
 }
 
 /// A reply without the envelope.
@@ -82,6 +88,12 @@ pub(in crate::api) fn error_response(operation: Option<Operation>, error: &Error
         Some(Operation::GetKey | Operation::ListKeys | Operation::GetPublicKey)
     );
     match code {
+        Code::Unauthenticated if operation == Some(Operation::JwtLogin) => {
+            errors(StatusCode::BAD_REQUEST, &[message])
+        }
+        Code::Unauthenticated if operation == Some(Operation::KubernetesLogin) => {
+            errors(StatusCode::FORBIDDEN, &["permission denied", message])
+        }
         Code::Unauthenticated => errors(StatusCode::FORBIDDEN, &["permission denied"]),
         // Some clients compare the first error with Vault's words.
         Code::PermissionDenied => errors(StatusCode::FORBIDDEN, &["permission denied", message]),

@@ -32,6 +32,9 @@ pub(super) enum TransitEndpoint<'a> {
     Sign(SigningPath<'a>),
     Verify(SigningPath<'a>),
     LookUpToken,
+    RevokeSelf,
+    /// Vault's two methods differ only in how they refuse.
+    LogIn(Operation),
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +101,11 @@ impl<'a> Route<'a> {
                 TransitEndpoint::Verify(SigningPath { key, hash: hash.first().copied() })
             }
             (Read | Write, ["auth", "token", "lookup-self"]) => TransitEndpoint::LookUpToken,
+            (Write, ["auth", "token", "revoke-self"]) => TransitEndpoint::RevokeSelf,
+            (Write, ["auth", "jwt", "login"]) => TransitEndpoint::LogIn(Operation::JwtLogin),
+            (Write, ["auth", "kubernetes", "login"]) => {
+                TransitEndpoint::LogIn(Operation::KubernetesLogin)
+            }
             (Write, ["auth", "token", "renew-self"]) => {
                 return Some(Self::Refused(
                     StatusCode::BAD_REQUEST,
@@ -134,6 +142,8 @@ impl TransitEndpoint<'_> {
             Self::Sign(_) => Operation::Sign,
             Self::Verify(_) => Operation::Verify,
             Self::LookUpToken => Operation::LookUpToken,
+            Self::RevokeSelf => Operation::RevokeToken,
+            Self::LogIn(operation) => operation,
         }
     }
 

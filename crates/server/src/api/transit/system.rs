@@ -91,7 +91,7 @@ fn health_status(query: &str, sealed: bool) -> Option<StatusCode> {
 }
 
 pub(super) fn look_up_token(service: &Service, call: &Call, headers: &HeaderMap) -> Result<Reply> {
-    let token = service.describe_own_token(call)?;
+    let token = service.describe_caller(call)?;
     // `vault login` saves the text that it finds here, which is the caller's own.
     let text =
         headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.get(BEARER.len()..));

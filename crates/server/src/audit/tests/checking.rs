@@ -165,6 +165,6 @@ fn a_file_that_is_not_a_log_fails() {
     let mut verifier = Verifier::new(&other_key);
     verifier.read(Path::new("log"), chain(1).concat().as_bytes()).unwrap();
     assert!(verifier.finish().to_string().ends_with("or from another store?"));
-    let missing = verify(&key(), &["no/such.log"]).unwrap_err().to_string();
+    let missing = verify(Verifier::new(&key()), &["no/such.log"]).unwrap_err().to_string();
     assert!(missing.starts_with("cannot read no/such.log: "), "{missing}");
 }

@@ -12,7 +12,7 @@ use crate::audit::log::AuditLog;
 use crate::audit::queue::{Queue, Timing, WRITE_HANGS};
 use crate::audit::record::Encoded;
 use crate::audit::sink::{Destination, Sink};
-use crate::audit::verify::verify;
+use crate::audit::verify::{Verifier, verify};
 use crate::error::Code;
 
 const TEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,6 +21,7 @@ const QUICK: Timing = Timing {
     sync_timeout: TEST_TIMEOUT,
     tick: Duration::from_millis(2),
     denial_interval: TEST_TIMEOUT,
+    checkpoint_interval: TEST_TIMEOUT,
 };
 
 /// Lets a test fill or stall the disk under a real file.
@@ -105,7 +106,7 @@ async fn records_are_in_the_file_when_append_resolves() {
     fixture.log.append([]).await.unwrap();
     drop(fixture.log.append([signed("of a cancelled call")]));
     fixture.log.close().await;
-    assert_eq!(chains(&verify(&key(), &[&fixture.path]).unwrap()), [(1, 9, true)]);
+    assert_eq!(chains(&verify(Verifier::new(&key()), &[&fixture.path]).unwrap()), [(1, 9, true)]);
     assert_eq!(fixture.log.append([signed("a")]).await.unwrap_err().code(), Code::Unavailable);
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fixture.path.metadata().unwrap()) & 0o077, 0);
@@ -181,7 +182,10 @@ async fn a_file_that_is_moved_or_deleted_is_reopened() {
     let moved = fixture.path.with_extension("1");
     fs::rename(&fixture.path, &moved).unwrap();
     fixture.log.append([signed("k")]).await.unwrap();
-    assert_eq!(chains(&verify(&key(), &[&fixture.path, &moved]).unwrap()), [(1, 2, false)]);
+    assert_eq!(
+        chains(&verify(Verifier::new(&key()), &[&fixture.path, &moved]).unwrap()),
+        [(1, 2, false)]
+    );
     assert_eq!(chains(&check(&[fixture.text()]).partial()), [(2, 2, false)]);
     fs::remove_file(&fixture.path).unwrap();
     fixture.log.append([signed("k")]).await.unwrap();
@@ -204,7 +208,7 @@ async fn a_restart_begins_on_a_new_line() {
         AuditLog::start(Destination::new(&path), key(), QUICK).await.unwrap().close().await;
     }
     assert_eq!(fs::read_to_string(&path).unwrap().lines().count(), 5);
-    assert_eq!(chains(&verify(&key(), &[&path]).unwrap()), [(1, 2, true); 2]);
+    assert_eq!(chains(&verify(Verifier::new(&key()), &[&path]).unwrap()), [(1, 2, true); 2]);
 
     let error = AuditLog::open(&path.join("below"), key()).await.err().unwrap().to_string();
     assert!(error.contains("audit.log") && error.contains("os error"), "{error}");

@@ -26,6 +26,10 @@ impl<'a> Members<'a> {
         self.0.contains_key(name)
     }
 
+    pub(super) fn raw(&self, name: &str) -> Option<&'a RawValue> {
+        self.0.get(name).copied()
+    }
+
     pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, JwtError> {
         let value = self.0.get(name).map(|value| serde_json::from_str(value.get()));
         value.transpose().or(Err(JwtError::Malformed))

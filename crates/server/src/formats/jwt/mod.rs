@@ -8,5 +8,6 @@ mod token;
 
 pub(crate) use error::JwtError;
 pub(crate) use token::{
-    Expectations, Unverified, append_part, has_kid, options_of, payload, signing_input,
+    Expectations, Unverified, append_part, has_kid, options_of, parse_claims, payload,
+    signature_of, signing_input, subject_and_id,
 };

@@ -1,7 +1,10 @@
 //! Building a token's signing input, and checking a token's header and claims.
 
+use std::collections::BTreeMap;
+
 use base64_simd::URL_SAFE_NO_PAD;
 use lattisign_core::{ClassicalOptions, EcdsaEncoding, Padding, SaltLength};
+use serde_json::{Value, value::RawValue};
 
 use super::error::JwtError;
 use super::members::Members;
@@ -68,6 +71,21 @@ pub(crate) fn append_part(token: &mut String, part: &[u8]) {
     URL_SAFE_NO_PAD.encode_append(part, token);
 }
 
+/// Reads a JSON object in which no name is repeated.
+pub(crate) fn parse_claims(text: &str) -> Result<BTreeMap<String, Value>, serde_json::Error> {
+    Members::parse(text).and_then(|_| serde_json::from_str(text))
+}
+
+/// The claims `sub` and `jti`, as JSON.
+pub(crate) fn subject_and_id(claims: &str) -> [Option<&RawValue>; 2] {
+    Members::parse(claims).map_or([None; 2], |claims| ["sub", "jti"].map(|name| claims.raw(name)))
+}
+
+/// The signature of a token that this server has made.
+pub(crate) fn signature_of(token: &str) -> Option<Vec<u8>> {
+    decode(token.rsplit_once('.')?.1).ok()
+}
+
 /// Whether the token's header names the version that signed it.
 pub(crate) fn has_kid(token: &str) -> bool {
     let header = token.split('.').next().and_then(|part| text(part).ok()).unwrap_or_default();
@@ -112,6 +130,11 @@ impl Unverified {
             return Err(JwtError::CriticalHeader);
         }
         Ok(Self { alg, kid: header.get("kid")?, signed: signed.into(), signature, payload })
+    }
+
+    /// The claims as they were sent. They can be trusted only after [`Self::claims`].
+    pub(crate) fn payload(&self) -> &str {
+        &self.payload
     }
 
     /// Returns the claims if they are valid at `now`. Call it only after checking the signature.

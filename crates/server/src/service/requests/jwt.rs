@@ -6,7 +6,7 @@ use bytes::Bytes;
 use lattisign_proto::v1;
 
 use super::verify::usage_of_trials;
-use crate::audit::Record;
+use crate::audit::{Digest, Record};
 use crate::auth::Action;
 use crate::clock::{unix_now, unix_now_exactly};
 use crate::error::{Error, Result};
@@ -48,7 +48,9 @@ impl KeyRequest for v1::SignJwtRequest {
 
     fn audit_success<'a>(&'a self, reply: &v1::SignJwtResponse, record: Record<'a>) -> Record<'a> {
         let ttl_seconds = Some(self.ttl_seconds).filter(|seconds| *seconds != 0);
-        Record { version: Some(reply.version), ttl_seconds, ..record }
+        let signature = jwt::signature_of(&reply.token).map(|signature| Digest::of(&signature));
+        let [jwt_sub, jwt_id] = jwt::subject_and_id(&self.claims);
+        Record { version: Some(reply.version), ttl_seconds, signature, jwt_sub, jwt_id, ..record }
     }
 }
 

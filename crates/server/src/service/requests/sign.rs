@@ -6,14 +6,16 @@ use lattisign_core::Algorithm;
 use lattisign_proto::v1;
 
 use super::input::{self, InputFields, require_version_for_mu};
-use crate::audit::Record;
+use crate::audit::{Digest, Record};
 use crate::auth::Action;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::keyring::Key;
 use crate::model::Purpose;
 use crate::pool::{OwnedInput, SignWork};
 use crate::service::key_request::{AuditInput, KeyRequest, Prepared};
 use crate::service::state::Service;
+
+const MAX_NOTE_BYTES: usize = 256;
 
 impl KeyRequest for v1::SignRequest {
     type Work = SignWork;
@@ -26,6 +28,9 @@ impl KeyRequest for v1::SignRequest {
     }
 
     fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
+        if self.note.len() > MAX_NOTE_BYTES {
+            return Err(Error::invalid(format!("`note` is at most {MAX_NOTE_BYTES} bytes")));
+        }
         let Self { message, mu, digest, hash, context, padding, encoding, .. } = self;
         let input =
             InputFields { message, mu, digest, hash, context, padding, encoding }.parse()?;
@@ -37,6 +42,10 @@ impl KeyRequest for v1::SignRequest {
         self.version
     }
 
+    fn note(&self) -> &str {
+        &self.note[..self.note.floor_char_boundary(MAX_NOTE_BYTES)]
+    }
+
     fn audit_input(&self) -> Option<AuditInput> {
         match self.message.as_ref().or(self.digest.as_ref()) {
             Some(input) => Some(AuditInput::Hashed(input.clone())),
@@ -45,7 +54,8 @@ impl KeyRequest for v1::SignRequest {
     }
 
     fn audit_success<'a>(&'a self, reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
-        Record { version: Some(reply.version), detail: &self.hash, ..record }
+        let signature = Some(Digest::of(&reply.signature));
+        Record { version: Some(reply.version), signature, detail: &self.hash, ..record }
     }
 }
 

@@ -39,6 +39,7 @@ pub(crate) struct Metrics {
     pub(crate) rotations_overdue: IntGauge,
     pub(crate) staleness: Gauge,
     pub(crate) audit_failing: IntGauge,
+    pub(crate) issuers_failing: IntGauge,
     pub(crate) certificate_expiry: IntGauge,
     pub(crate) ready: IntGauge,
 }
@@ -110,6 +111,10 @@ impl Metrics {
             audit_failing: families.gauge(
                 "lattisign_audit_failing",
                 "1 while the audit log cannot be written, otherwise 0.",
+            ),
+            issuers_failing: families.gauge(
+                "lattisign_oidc_issuers_failing",
+                "OpenID Connect issuers whose keys could not be fetched at the last try.",
             ),
             certificate_expiry: families.gauge(
                 "lattisign_tls_certificate_expiry_timestamp_seconds",
