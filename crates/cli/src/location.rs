@@ -42,7 +42,7 @@ pub(crate) struct Keeper {
     /// A file with that HSM's PIN
     #[arg(long, value_name = "FILE", env = "LATTISIGN_PKCS11_PIN_FILE")]
     pkcs11_pin_file: Option<PathBuf>,
-    /// A file with the token for the Vault that wraps the master key [default: VAULT_TOKEN]
+    /// A file with the token for the Vault that wraps the master key, in place of VAULT_TOKEN
     #[arg(long, value_name = "FILE", env = "LATTISIGN_VAULT_TOKEN_FILE")]
     vault_token_file: Option<PathBuf>,
 }

@@ -12,8 +12,7 @@ use zeroize::Zeroizing;
 use crate::error::Error;
 
 const REREAD_INTERVAL: Duration = Duration::from_secs(1);
-/// No server accepts a longer header.
-const MAX_TOKEN_BYTES: usize = 16 << 10;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Identifies the caller. The default is none, which suits published keys, and callers that are
 /// known by a [client certificate](crate::Builder::client_certificate).
@@ -85,11 +84,12 @@ impl Credentials {
 }
 
 fn read_header(path: &Path) -> io::Result<HeaderValue> {
-    let mut text = Zeroizing::new(String::with_capacity(2 * MAX_TOKEN_BYTES));
-    if File::open(path)?.take(MAX_TOKEN_BYTES as u64 + 1).read_to_string(&mut text)?
-        > MAX_TOKEN_BYTES
-    {
-        return Err(io::Error::other("it is longer than 16 KiB"));
+    let file = File::open(path)?;
+    // A buffer that grows leaves copies behind, and a pipe does not tell its length.
+    let capacity = (file.metadata()?.len() + 1).clamp(32 << 10, MAX_FILE_BYTES + 1);
+    let mut text = Zeroizing::new(String::with_capacity(capacity as usize));
+    if file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is larger than 1 MiB"));
     }
     header(&text).map_err(io::Error::other)
 }

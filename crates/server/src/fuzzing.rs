@@ -38,7 +38,7 @@ pub fn grant(text: &str) -> Option<String> {
         Grant::Key(action, name) => (action, name),
         Grant::Prefix(action, prefix) => (action, prefix + "*"),
     };
-    Some(format!("{}:{pattern}", format!("{action:?}").to_lowercase()))
+    Some(format!("{}:{pattern}", action.name()))
 }
 
 /// A token's `san`, as it is stored.

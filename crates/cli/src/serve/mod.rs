@@ -76,13 +76,16 @@ fn welcome(config: &Config, address: SocketAddr) {
         command.extend(["--token-file".into(), token_file.to_string()]);
     }
     let command = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
+    let master_key = match config.master_key_files.first() {
+        Some(file) => file.display().to_string(),
+        None => "what --master-key-command prints".into(),
+    };
     let text = format!(
         "\nCreated a new store with one ML-DSA-65 key, named default.\n  \
          Admin token: {token_file}\n  \
-         Master key:  {} (keep a copy: without it the keys are lost)\n\
+         Master key:  {master_key} (keep a copy: without it the keys are lost)\n\
          Try this in another terminal, then `sign FILE` and `verify FILE` in place of `key list`:\n  \
-         {command}\n\n",
-        config.master_key_files[0].display(),
+         {command}\n\n"
     );
     // A closed standard output is no reason not to serve.
     let _ = if config.audit_log.as_ref().is_some_and(|path| files::is_standard_output(path)) {

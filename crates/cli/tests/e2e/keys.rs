@@ -82,6 +82,7 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
         "warning": "",
         "min_signing_version": 0,
         "protected": false,
+        "shared_jwks": false,
         "rotation_notice_seconds": 0,
         "deletion_allowed": false,
     });

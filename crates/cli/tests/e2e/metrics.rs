@@ -41,8 +41,9 @@ async fn every_series_exists_from_the_start_and_counts_its_own() {
     let server = Server::start("--backend portable");
     let series = async || -> Vec<String> {
         let page = server.http("GET", "/metrics", "").await.body;
-        // The buckets below +Inf appear with a histogram's first observation.
+        // The buckets below +Inf, and the sum for a failure, appear with the first observation.
         let lines = page.lines().filter(|line| !line.contains("le=") || line.contains("+Inf"));
+        let lines = lines.filter(|line| !line.contains("_sum{code=") || line.contains("\"OK\""));
         lines.map(|line| line.rsplit_once(' ').unwrap().0.into()).collect()
     };
     let at_start = series().await;

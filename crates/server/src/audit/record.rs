@@ -24,14 +24,6 @@ pub(super) const MAX_KEPT_BUFFER: usize = 256 << 10;
 pub(crate) struct Record<'a> {
     #[serde(serialize_with = "truncated")]
     pub(crate) who: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub(crate) token_id: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub(crate) team: &'a str,
-    #[serde(serialize_with = "truncated", skip_serializing_if = "str::is_empty")]
-    pub(crate) caller_subject: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) address: Option<IpAddr>,
     pub(crate) action: &'static str,
     #[serde(serialize_with = "truncated_name", skip_serializing_if = "str::is_empty")]
     pub(crate) key: &'a str,
@@ -64,6 +56,14 @@ pub(crate) struct Record<'a> {
     pub(crate) subject: &'a str,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub(crate) sans: &'a [String],
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub(crate) token_id: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub(crate) team: &'a str,
+    #[serde(serialize_with = "truncated", skip_serializing_if = "str::is_empty")]
+    pub(crate) caller_subject: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<IpAddr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) request_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -21,6 +21,24 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    const IN_GRANTS: [Self; 7] = {
+        use Action::*;
+        [Sign, Verify, Read, Decapsulate, Manage, Export, Administer]
+    };
+
+    /// The word for it in a grant.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sign => "sign",
+            Self::Verify => "verify",
+            Self::Read => "read",
+            Self::Decapsulate => "decapsulate",
+            Self::Manage => "manage",
+            Self::Export => "export",
+            Self::Administer | Self::AdministerAll => "admin",
+        }
+    }
+
     /// Whether a published key allows this to everyone.
     pub(crate) const fn is_public(self) -> bool {
         matches!(self, Self::Verify | Self::Read)
@@ -76,19 +94,10 @@ impl FromStr for Grant {
         }
         let (action, pattern) = (text.split_once(':'))
             .ok_or_else(|| bad("write `admin`, or ACTION:KEY-PATTERN such as `sign:release-*`"))?;
-        let action = match action {
-            "sign" => Action::Sign,
-            "verify" => Action::Verify,
-            "read" => Action::Read,
-            "decapsulate" => Action::Decapsulate,
-            "manage" => Action::Manage,
-            "export" => Action::Export,
-            "admin" => Action::Administer,
-            _ => {
-                let all = "the actions are sign, verify, read, decapsulate, manage, export, admin";
-                return Err(bad(all));
-            }
-        };
+        let mut all = Action::IN_GRANTS.into_iter();
+        let action = all.find(|known| known.name() == action).ok_or_else(|| {
+            bad(&format!("the actions are {}", Action::IN_GRANTS.map(Action::name).join(", ")))
+        })?;
         match pattern.strip_suffix('*') {
             Some(prefix) if prefix.is_empty() || is_valid_name(prefix) => {
                 Ok(Self::Prefix(action, prefix.into()))

@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use super::outputs;
 use crate::harness::{Home, Server, assert_mentions, expect};
 
-const UNSAFE_FOR_SERVE: [&str; 7] = [
+const UNSAFE_FOR_SERVE: [&str; 8] = [
     "AUDIT_LOG",
     "DATABASE_URL",
     "DATA_DIR",
+    "MASTER_KEY_COMMAND",
     "MASTER_KEY_FILE",
     "TLS_CERT",
     "TLS_CLIENT_CA",
     "TLS_KEY",
 ];
-const UNSAFE_FOR_CLIENTS: [&str; 6] =
-    ["TOKEN", "SERVER", "DATA_DIR", "CA_CERT", "CLIENT_CERT", "CLIENT_KEY"];
+const UNSAFE_FOR_CLIENTS: [&str; 7] =
+    ["TOKEN", "TOKEN_FILE", "SERVER", "DATA_DIR", "CA_CERT", "CLIENT_CERT", "CLIENT_KEY"];
 
 #[test]
 fn a_client_names_an_empty_variable_and_does_nothing() {

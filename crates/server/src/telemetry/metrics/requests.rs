@@ -64,7 +64,8 @@ impl RequestDurations {
             return Ok(());
         }
         // Buckets would be five sixths of the page, so most appear with the first observation.
-        let has_buckets = total > 0 || (code == Code::Ok && has_quantiles_watched(operation));
+        let code_is_ok = code == Code::Ok;
+        let has_buckets = total > 0 || (code_is_ok && has_quantiles_watched(operation));
         let (code, operation, transport) = (code.name(), operation.name(), transport.name());
         let labels = format!(r#"code="{code}",operation="{operation}",transport="{transport}""#);
         let mut so_far = 0;
@@ -73,11 +74,11 @@ impl RequestDurations {
             writeln!(out, r#"{NAME}_bucket{{{labels},le="{bound}"}} {so_far}"#)?;
         }
         writeln!(out, r#"{NAME}_bucket{{{labels},le="+Inf"}} {total}"#)?;
-        writeln!(
-            out,
-            "{NAME}_sum{{{labels}}} {}",
-            f64::from_bits(histogram.seconds.load(Relaxed))
-        )?;
+        // Most failures never happen, and only their counts are watched.
+        if total > 0 || code_is_ok {
+            let seconds = f64::from_bits(histogram.seconds.load(Relaxed));
+            writeln!(out, "{NAME}_sum{{{labels}}} {seconds}")?;
+        }
         writeln!(out, "{NAME}_count{{{labels}}} {total}")
     }
 }
