@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::v1::{SignResult, VerifyResult};
-/// This is for the server's own request bodies. It may change in any release.
+/// These are for the server's own request bodies. They may change in any release.
 #[doc(hidden)]
-pub use read::Object;
+pub use read::{Object, optional_bytes};
 
 /// Why a body is not the expected message. The text names the field, where there is one.
 #[derive(Debug)]

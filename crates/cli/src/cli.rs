@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::kem::{decapsulate, encapsulate};
 use crate::{
-    algorithms, arguments, bench, completions, health, jwt, key, local, migrate, serve, sign,
+    algorithms, arguments, bench, ca, completions, health, jwt, key, local, migrate, serve, sign,
     token, verify,
 };
 
@@ -50,6 +50,11 @@ enum Command {
     Verify(verify::Args),
     /// Sign and check JSON Web Tokens
     Jwt(jwt::Args),
+    /// Issue and revoke certificates with a key of the purpose `ca`
+    Ca(ca::Args),
+    /// Offer stored keys to OpenSSH and git
+    #[cfg(unix)]
+    SshAgent(crate::ssh_agent::Args),
     /// Make a shared secret, and the ciphertext from which a KEM key recovers it
     Encapsulate(encapsulate::Args),
     /// Recover the shared secret of a ciphertext
@@ -76,6 +81,9 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Whoami(args) => block_on(token::who_am_i(args))?,
         Command::Verify(args) => return block_on(verify::run(args)).map(exit_code),
         Command::Jwt(args) => return block_on(jwt::run(args)).map(exit_code),
+        Command::Ca(args) => block_on(ca::run(args))?,
+        #[cfg(unix)]
+        Command::SshAgent(args) => block_on(crate::ssh_agent::run(args))?,
         Command::Encapsulate(args) => block_on(encapsulate::run(args))?,
         Command::Decapsulate(args) => block_on(decapsulate::run(args))?,
         Command::Algorithms(args) => block_on(algorithms::run(args))?,

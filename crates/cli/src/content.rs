@@ -55,6 +55,7 @@ pub(crate) fn explain(error: Error, path: &Path, algorithm: Algorithm) -> anyhow
             "{}, and this one is over the server's --max-message-bytes",
             takes_whole(algorithm)
         ),
+        Error::Envelope { message, .. } => anyhow!("{name}: {message}"),
         other => other.into(),
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use lattisign_client::internal::{SshKey, is_ssh_key_line};
 use lattisign_core::{Algorithm, Backend, PrivateKey, PrivateKeyBlock, PublicKey};
 use pkcs8::der::{AnyRef, Decode, Reader, SliceReader, Tag, Tagged};
 use serde_json::Value;
@@ -50,18 +51,63 @@ pub(crate) fn is_encoded(bytes: &[u8]) -> bool {
     }
 }
 
+/// The name and version that `key public` writes beside a key.
+pub(crate) struct Label {
+    pub(crate) name: String,
+    pub(crate) version: u32,
+}
+
+impl Label {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (name, version) = text.trim().split_once(", version ")?;
+        let is_name = name.bytes().all(|byte| byte.is_ascii_graphic());
+        Some(Self { name: name.into(), version: version.parse().ok()? }).filter(|_| is_name)
+    }
+
+    /// Finds the label of `key` in a bundle or among SSH's lines.
+    pub(crate) fn of(key: &PublicKey, text: &str) -> Option<Self> {
+        let in_bundle = text.split("# ").filter_map(|part| {
+            let (comment, block) = part.split_once('\n')?;
+            Some((PublicKey::from_pem(block).ok()?, comment))
+        });
+        let in_lines = ssh_lines(text).flatten().map(|(key, comment)| (key.public, comment));
+        in_bundle
+            .chain(in_lines)
+            .find(|(found, _)| found == key)
+            .and_then(|(_, comment)| Self::parse(comment))
+    }
+}
+
+fn ssh_lines(text: &str) -> impl Iterator<Item = Result<(SshKey, &str), lattisign_client::Error>> {
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| is_ssh_key_line(line))
+        .map(SshKey::from_line)
+}
+
 /// Reads one key or more. With `algorithm` the file may also hold a raw key, in base64 or not.
 pub(crate) fn public_keys(path: &Path, algorithm: Option<Algorithm>) -> Result<Vec<PublicKey>> {
-    let bytes = contents(path)?;
+    public_keys_in(&contents(path)?, path, algorithm)
+}
+
+/// `bytes` are the [`contents`] of `path`.
+pub(crate) fn public_keys_in(
+    bytes: &[u8],
+    path: &Path,
+    algorithm: Option<Algorithm>,
+) -> Result<Vec<PublicKey>> {
     let read = || {
-        let encoded = match Encoding::of(&bytes) {
-            Encoding::Der => PublicKey::from_der(&bytes).map(|key| vec![key]).map_err(Into::into),
+        let encoded = match Encoding::of(bytes) {
+            Encoding::Der => PublicKey::from_der(bytes).map(|key| vec![key]).map_err(Into::into),
             Encoding::Jwk(text) => from_jwks(text),
+            Encoding::Text(text) if !text.contains(BEGIN) && ssh_lines(text).next().is_some() => {
+                Ok(ssh_lines(text).map(|line| Ok(line?.0.public)).collect::<Result<_>>()?)
+            }
             Encoding::Text(text) => PublicKey::all_from_pem(text).map_err(Into::into),
             Encoding::Unknown => Err(anyhow!("{UNKNOWN}; a raw key needs --algorithm")),
         };
         let mut keys = match (encoded, algorithm) {
-            (Err(_), Some(algorithm)) if !is_encoded(&bytes) => {
+            (Err(_), Some(algorithm)) if !is_encoded(bytes) => {
                 let raw = files::raw_or_base64(bytes.to_vec());
                 let raw = raw.map_err(|problem| anyhow!("it {problem}"))?;
                 vec![PublicKey::from_bytes(algorithm, &raw)?]
@@ -127,7 +173,7 @@ pub(crate) fn private_key(
 }
 
 /// Reads a file, and undoes what shells and editors do to one.
-fn contents(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
+pub(crate) fn contents(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
     let mut bytes = files::read_bounded(path)?;
     ensure!(!bytes.is_empty(), "{}: it is empty", cannot_use(path));
     if let Some(text) = from_utf16(&bytes) {

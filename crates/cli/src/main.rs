@@ -5,6 +5,7 @@
 mod algorithms;
 mod arguments;
 mod bench;
+mod ca;
 mod cli;
 #[cfg(test)]
 mod compatibility;
@@ -13,6 +14,7 @@ mod config_file;
 mod connection;
 mod content;
 mod core_dumps;
+mod envelope_options;
 mod environment;
 mod file_list;
 mod files;
@@ -30,6 +32,8 @@ mod password;
 mod serve;
 mod sign;
 mod signing_options;
+#[cfg(unix)]
+mod ssh_agent;
 mod time;
 mod token;
 mod verify;

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use lattisign_proto::v1::SignResponse;
+use lattisign_client::Envelope;
 use same_file::Handle;
 use serde_json::json;
 
 use crate::connection::Connection;
+use crate::envelope_options::{EnvelopeOptions, FormatName};
 use crate::output::{self, Output, OutputKind};
 use crate::signing_options::SigningOptions;
 use crate::{content, file_list, files};
@@ -19,6 +20,7 @@ use crate::{content, file_list, files};
 Examples:
   lattisign sign image.tar
   lattisign sign app.deb app.rpm --key release --context 'release 1.4'
+  lattisign sign app.deb --key release --format cms
   tar c src | lattisign sign - --base64 --out src.tar.sig
 
 For ML-DSA, the hybrids, ECDSA and RSA at most 64 bytes of a file go to the server, whatever its size.
@@ -36,6 +38,8 @@ pub(crate) struct Args {
     context: String,
     #[command(flatten)]
     options: SigningOptions,
+    #[command(flatten)]
+    envelope: EnvelopeOptions,
     /// Where to write the signature of a single file; `-` is standard output [default: FILE.sig,
     /// and standard output for standard input]
     #[arg(long, value_name = "FILE")]
@@ -54,6 +58,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Args { key, context, output, deterministic, .. } = &args;
+    let (format, context) =
+        (args.envelope.format()?, args.envelope.namespace.as_ref().unwrap_or(context));
+    ensure!(format.is_none() || !args.base64, "--base64 is only for --format raw");
     let single = args.files.len() == 1;
     ensure!(single || args.out.is_none(), "--out takes one signature; several go to FILE.sig each");
     let inputs = file_list::select(&args.files, is_earlier_signature)?;
@@ -61,15 +68,20 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     // A status line must not end up in the same file as a signature.
     let prints_status = output.is_json() || !destinations.iter().any(|out| files::is_standard(out));
     let signer = args.connection.open().await?.signer(key).await?.deterministic(*deterministic);
-    let algorithm = signer.public_key().algorithm();
+    let (algorithm, version) = (signer.public_key().algorithm(), signer.version());
     let kind = OutputKind::Signature(algorithm);
     destinations.iter().try_for_each(|out| kind.check(out))?;
 
     for (file, out) in inputs.into_iter().zip(destinations) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let signed = signer.sign(content::open(file, context, args.options).audit_as(&name)).await;
-        let SignResponse { signature, version, .. } =
-            signed.map_err(|error| content::explain(error, file, algorithm))?;
+        let content = content::open(file, context, args.options).audit_as(&name);
+        let signed = match &format {
+            None => signer.sign(content).await.map(|signed| signed.signature.to_vec()),
+            Some(format) => {
+                signer.sign_envelope(content, format).await.map(|its| its.as_bytes().into())
+            }
+        };
+        let signature = signed.map_err(|error| content::explain(error, file, algorithm))?;
         let in_base64 = base64_simd::STANDARD.encode_to_string(&signature);
 
         let mut result = json!({
@@ -103,6 +115,9 @@ fn is_earlier_signature(path: &Path) -> bool {
     const MIN_LONG_BYTES: usize = 256;
     const SHORT_BYTES: RangeInclusive<usize> = 64..=139;
     let saved = path.is_file().then(|| files::read_small(path).ok()).flatten();
+    if saved.as_ref().is_some_and(|saved| matches!(Envelope::parse(saved), Ok(Some(_)))) {
+        return true;
+    }
     let signature = saved.and_then(|saved| files::unwrap(saved, "signature").ok());
     signature.is_some_and(|signature| {
         let length = signature.bytes.len();
@@ -128,8 +143,11 @@ fn destinations(args: &Args, inputs: &[&Path]) -> Result<Vec<PathBuf>> {
         let out = args.out.clone().or_else(|| files::signature_path(file));
         let out = out.unwrap_or_else(|| files::STANDARD.into());
         if files::is_standard_output(&out) {
-            if !args.base64 && !args.output.is_json() {
-                output::refuse_terminal("use --out FILE or --base64")?;
+            match args.envelope.format {
+                _ if args.base64 || args.output.is_json() => {}
+                FormatName::Raw => output::refuse_terminal("use --out FILE or --base64")?,
+                FormatName::Cms => output::refuse_terminal("use --out FILE")?,
+                FormatName::Dsse | FormatName::Ssh => {}
             }
             return Ok(files::STANDARD.into());
         }

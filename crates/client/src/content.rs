@@ -9,6 +9,7 @@ use bytes::Bytes;
 use lattisign_core::{Algorithm, ClassicalOptions, EcdsaEncoding, Input, Padding, PreHash};
 
 use crate::error::Error;
+use crate::pre_hash::PreHasher;
 
 const READ_BUFFER_BYTES: usize = 128 << 10;
 /// A stream up to this long is kept in memory if it may be needed again.
@@ -28,6 +29,8 @@ pub struct Content {
     pub(crate) pre_hash: Option<PreHash>,
     /// Only the padding and the encoding are set.
     pub(crate) options: ClassicalOptions,
+    /// An envelope names its algorithm, and no key of another may be tried.
+    pub(crate) only_for: Option<Algorithm>,
     progress: Option<Box<dyn FnMut(u64) + Send>>,
     /// The name for the audit log, and the SHA-256 of what has been read.
     audit: Option<(String, digest::Context)>,
@@ -57,6 +60,7 @@ impl Content {
     }
 
     /// Binds the signature to at most 255 bytes, which verifying needs too. The default is none.
+    /// In an SSH signature this is the namespace, whose default is `file`.
     pub fn context(mut self, context: &[u8]) -> Self {
         self.context = Bytes::copy_from_slice(context);
         self
@@ -104,13 +108,32 @@ impl Content {
         self.audit.map(note).unwrap_or_default()
     }
 
+    pub(crate) fn with_options(
+        bytes: Vec<u8>,
+        pre_hash: Option<PreHash>,
+        options: ClassicalOptions,
+    ) -> Self {
+        Self { pre_hash, options, ..Self::bytes(bytes) }
+    }
+
+    /// The name that was given for the audit log, or nothing.
+    pub(crate) fn name(&self) -> &str {
+        self.audit.as_ref().map_or("", |(name, _)| name)
+    }
+
     fn new(source: Source) -> Self {
         let options = ClassicalOptions::default();
-        Self { source, context: Bytes::new(), pre_hash: None, options, progress: None, audit: None }
+        let (context, progress, audit) = Default::default();
+        Self { source, context, pre_hash: None, options, only_for: None, progress, audit }
     }
 
     /// Refuses a KEM, or an option that the algorithm cannot take, before any hashing.
     pub(crate) fn check(&self, algorithm: Algorithm) -> Result<(), Error> {
+        if let Some(only) = self.only_for.filter(|only| *only != algorithm) {
+            return Err(Error::envelope(format_args!(
+                "the signature is {only}, and not {algorithm}"
+            )));
+        }
         let context = &self.context[..];
         let input = match self.pre_hash {
             Some(hash) => Input::Digest { hash, digest: &[0; 64][..hash.digest_len()], context },
@@ -139,6 +162,16 @@ impl Content {
             Source::Stream(Box::new(Cursor::new(head).chain(stream)))
         };
         Ok(is_whole)
+    }
+
+    /// Reads the content, and returns its digest.
+    pub(crate) fn digest(&mut self, hash: PreHash) -> Result<Vec<u8>, Error> {
+        let mut hasher = PreHasher::new(hash)?;
+        self.read(|piece, _| {
+            hasher.update(piece);
+            Ok(())
+        })?;
+        Ok(hasher.finish())
     }
 
     /// Passes each piece to `consume`, with a lower bound on the content's whole length.

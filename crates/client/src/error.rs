@@ -101,6 +101,14 @@ pub enum Error {
         message: String,
     },
 
+    /// An [`Envelope`](crate::Envelope) is malformed, or its format cannot hold what was asked.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Envelope {
+        /// The cause.
+        message: String,
+    },
+
     /// The algorithm needs the whole [`Content`](crate::Content), which is larger than any server
     /// accepts.
     #[error("{algorithm} takes its input whole, and this one is larger than {limit} bytes")]
@@ -116,6 +124,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn settings(message: impl ToString) -> Self {
         Self::Settings { message: message.to_string() }
+    }
+
+    pub(crate) fn envelope(message: impl ToString) -> Self {
+        Self::Envelope { message: message.to_string() }
     }
 
     pub(crate) fn protocol(message: impl ToString) -> Self {

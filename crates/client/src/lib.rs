@@ -23,9 +23,12 @@
 //! # }
 //! ```
 //!
+//! [`Signer::sign_envelope`] makes the signature files of OpenSSH, CMS and DSSE, and
+//! [`Verifier::verify_envelope`] checks them.
+//!
 //! # Retries
 //!
-//! | Failure | A call that changes a key or a token | Any other call |
+//! | Failure | A call that changes a key or a token, or issues a certificate | Any other call |
 //! |---|---|---|
 //! | The server did not accept the call, as when it retires a connection | Resent at once | Resent at once |
 //! | The client could not reconnect | Retried | Retried |
@@ -45,6 +48,7 @@ mod client;
 mod content;
 mod credentials;
 mod endpoint;
+mod envelope;
 mod error;
 mod hashing;
 mod pre_hash;
@@ -53,6 +57,7 @@ mod request;
 mod retry;
 mod server_address;
 mod signer;
+mod ssh;
 mod token_source;
 mod verifier;
 mod versions;
@@ -61,6 +66,7 @@ pub use builder::Builder;
 pub use client::Client;
 pub use content::Content;
 pub use credentials::Credentials;
+pub use envelope::{Envelope, Format};
 pub use error::Error;
 pub use lattisign_core::{Algorithm, EcdsaEncoding, Padding, PreHash, PublicKey};
 pub use lattisign_proto::v1;
@@ -75,10 +81,12 @@ pub mod internal {
     pub use crate::channel::{Channel, frame, resend_until_accepted};
     pub use crate::client::connect;
     pub use crate::endpoint::{Endpoint, Socket};
+    pub use crate::envelope::{bare_signature, fingerprint};
     pub use crate::error::connection_lost;
     pub use crate::pre_hash::PRE_HASHES;
     pub use crate::replies::Replies;
     pub use crate::server_address::record_server_address;
+    pub use crate::ssh::{AgentRequest, SSH_TYPES, SshKey, answer_agent, is_ssh_key_line};
     pub use crate::token_source::{TOKEN_VARIABLE, TokenSource};
     pub use crate::verifier::{
         check_content, has_exact_length, has_possible_length, known_public_keys,

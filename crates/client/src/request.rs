@@ -21,7 +21,7 @@ pub(crate) mod sealed {
     pub enum Effect {
         /// It leaves the store as it is.
         Repeatable,
-        /// It changes a key or a token.
+        /// It changes a key or a token, or issues a certificate.
         Change,
     }
 }
@@ -74,6 +74,10 @@ rpcs! {
         GetJwks(GetJwksRequest) -> GetJwksResponse, Repeatable;
         CreateCsr(CreateCsrRequest) -> CreateCsrResponse, Repeatable;
         CreateCertificate(CreateCertificateRequest) -> CreateCertificateResponse, Repeatable;
+        SetCertificate(SetCertificateRequest) -> Key, Change;
+        IssueCertificate(IssueCertificateRequest) -> IssueCertificateResponse, Change;
+        RevokeCertificate(RevokeCertificateRequest) -> RevokeCertificateResponse, Change;
+        GetCrl(GetCrlRequest) -> GetCrlResponse, Repeatable;
         ListAlgorithms(ListAlgorithmsRequest) -> ListAlgorithmsResponse, Repeatable;
     }
     SigningService {

@@ -16,9 +16,10 @@ use crate::versions::decode_public_key;
 #[derive(Clone, Debug)]
 pub struct Signer {
     client: Client,
-    key: String,
+    pub(crate) key: String,
     version: u32,
     public_key: PublicKey,
+    pub(crate) chain_pem: String,
     deterministic: bool,
 }
 
@@ -35,6 +36,7 @@ impl Client {
             key: key.into(),
             version: current.version,
             public_key: decode_public_key(&current)?,
+            chain_pem: current.chain_pem,
             deterministic: false,
         })
     }
@@ -44,6 +46,11 @@ impl Signer {
     /// The public key that verifies this signer's signatures.
     pub fn public_key(&self) -> &PublicKey {
         &self.public_key
+    }
+
+    /// The number of the version that signs.
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     /// Chooses whether to sign without fresh randomness, so that equal content gets equal
@@ -59,7 +66,16 @@ impl Signer {
     /// # Errors
     /// [`Error::Algorithm`], before anything is read, if the key cannot honour the content's options
     /// or deterministic signing. [`Error::Read`], [`Error::TooLarge`], or an error of the call.
-    pub async fn sign(&self, mut content: Content) -> Result<v1::SignResponse, Error> {
+    pub async fn sign(&self, content: Content) -> Result<v1::SignResponse, Error> {
+        self.sign_with_note(content, None).await
+    }
+
+    /// `note` takes the place of the content's own note for the audit log.
+    pub(crate) async fn sign_with_note(
+        &self,
+        mut content: Content,
+        note: Option<String>,
+    ) -> Result<v1::SignResponse, Error> {
         let Self { version, deterministic, .. } = *self;
         let algorithm = self.public_key.algorithm();
         content.check(algorithm)?;
@@ -69,8 +85,8 @@ impl Signer {
         }
         let keys = [self.public_key.clone()];
         let hash = move || Ok((hashing::hash(&mut content, &keys)?.remove(0), content.into_note()));
-        let (input, note) = run_blocking(hash).await?;
-        let key = self.key.clone();
+        let (input, own_note) = run_blocking(hash).await?;
+        let (key, note) = (self.key.clone(), note.unwrap_or(own_note));
         let request = v1::SignRequest { key, version, deterministic, note, ..input.into_request() };
         self.client.call(request).await
     }

@@ -27,9 +27,12 @@ pub struct Verdict {
     pub valid: bool,
     /// The version of the stored key under which it is valid, otherwise 0.
     pub version: u32,
+    /// The position of the key under which it is valid, among those of [`Verifier::offline`] or a
+    /// stored key's enabled versions, newest first. Otherwise 0.
+    pub index: usize,
 }
 
-const INVALID: Verdict = Verdict { valid: false, version: 0 };
+pub(crate) const INVALID: Verdict = Verdict { valid: false, version: 0, index: 0 };
 
 /// Checks signatures under any of several public keys.
 ///
@@ -118,8 +121,10 @@ impl Verifier {
         match (self.search(content, &signature).await?, &self.stored) {
             // The server is asked even if no key verified, so that it authorizes and counts the call.
             (Some(trial), Some(stored)) => stored.confirm(trial, signature).await,
-            (Some(trial), None) => Ok(Verdict { valid: trial.verified, version: 0 }),
-            (None, _) => Ok(INVALID),
+            (Some(Trial { verified: true, index, .. }), None) => {
+                Ok(Verdict { valid: true, version: 0, index })
+            }
+            _ => Ok(INVALID),
         }
     }
 
@@ -187,7 +192,7 @@ impl StoredKey {
             ..Default::default()
         };
         let v1::VerifyResponse { valid, version, .. } = self.client.call(request).await?;
-        Ok(Verdict { valid, version })
+        Ok(if valid { Verdict { valid, version, index: trial.index } } else { INVALID })
     }
 }
 

@@ -81,9 +81,9 @@ pub use error::Error;
 #[doc(hidden)]
 pub use family::{Curve, Family};
 pub use input::{Input, StandIn};
-#[doc(hidden)]
-pub use keys::PrivateKeyBlock;
 pub use keys::{PrecomputedPrivateKey, PrecomputedPublicKey, PrivateKey, PublicKey};
+#[doc(hidden)]
+pub use keys::{PrivateKeyBlock, X509Signature};
 pub use mu_hasher::MuHasher;
 pub use prehash::PreHash;
 pub use random::Randomness;

@@ -28,6 +28,13 @@ pub(crate) enum Error {
     /// No enabled version can take the request. It holds the newest version's reason.
     #[error("{0}")]
     NoVersionFits(Box<Error>),
+    #[error("KeyId is not an ARN of the form arn:aws:kms:REGION:ACCOUNT:key/ID")]
+    BadArn,
+    #[error("Marker is not a NextMarker of this list")]
+    BadMarker,
+    /// The request names a signing algorithm that the version does not have.
+    #[error("{0}")]
+    WrongAlgorithm(String),
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]
@@ -64,12 +71,13 @@ pub(crate) enum Error {
     SanInUse { token: String },
 
     #[error("the key `{key}` is {state}")]
-    KeyUnusable { key: String, state: &'static str },
+    KeyUnusable { key: String, state: &'static str, is_deleted: bool },
     #[error("version {version} of the key `{key}` is {state}")]
     VersionUnusable {
         key: String,
         version: u32,
         state: &'static str,
+        is_deleted: bool,
         min_signing_version: u32,
         min_verifying_version: u32,
     },
@@ -95,6 +103,8 @@ pub(crate) enum Error {
     ResearchOnly { algorithm: Algorithm },
     #[error("the key `{key}` was not created as exportable")]
     NotExportable { key: String },
+    #[error("the request would have succeeded, but it is a dry run")]
+    DryRun,
     /// The key's state or settings forbid the call for the reason that the text gives.
     #[error("{0}")]
     Precondition(String),
@@ -159,6 +169,13 @@ pub(crate) enum AuthFailure {
     CrossOrigin,
     #[error("the JWT is not accepted: {0}")]
     Jwt(&'static str),
+    #[error("the request's Signature Version 4 is incomplete: {0}")]
+    IncompleteSignature(&'static str),
+    #[error("the request's signature does not match; check the secret access key")]
+    WrongSignature,
+    /// AWS's clients correct their clocks when a message begins with these words.
+    #[error("Signature expired: X-Amz-Date is more than 5 minutes from the server's time")]
+    StaleSignature,
 }
 
 impl Error {
@@ -191,7 +208,8 @@ impl Error {
     pub(crate) fn code(&self) -> Code {
         use Error::*;
         match self {
-            Invalid(_) | MuNeedsVersion | NoVersionFits(_) => Code::InvalidArgument,
+            Invalid(_) | MuNeedsVersion | NoVersionFits(_) | WrongAlgorithm(_) | BadArn
+            | BadMarker => Code::InvalidArgument,
             TooLarge(_) => Code::OutOfRange,
             Unimplemented(_) => Code::Unimplemented,
             Unauthenticated(_) => Code::Unauthenticated,
@@ -212,6 +230,7 @@ impl Error {
             | WrongPurpose { .. }
             | ResearchOnly { .. }
             | NotExportable { .. }
+            | DryRun
             | Precondition(_) => Code::FailedPrecondition,
             QueueFull
             | MemoryFull { .. }

@@ -5,12 +5,13 @@ use http::HeaderMap;
 use lattisign_core::{Algorithm, PublicKey};
 
 pub use crate::audit::fuzzing::{check_audit, write_audit};
-use crate::auth::Grant;
+use crate::auth::{Grant, SignedRequest};
 use crate::error::Code;
 use crate::formats::jwt::{self, Expectations, JwtError, Unverified};
 use crate::formats::san::{self, San};
-use crate::formats::x509::Profile;
+use crate::formats::x509::{Authority, Chain, Order, Profile, Request, Role, Serial};
 pub use crate::local::fuzzing::{open_backup, seal_backup};
+use crate::model::Certificates;
 use crate::telemetry::Trace;
 
 /// A token of ML-DSA-44 with an empty signature.
@@ -57,9 +58,47 @@ pub fn client_names(certificate: &[u8]) -> Option<Vec<String>> {
 /// If the names are taken and then cannot be encoded.
 pub fn certificate(key: &PublicKey, subject: &str, sans: &[String]) -> Option<String> {
     let draft = Profile::new("key", subject, sans, false)
-        .and_then(|profile| profile.certificate(key, 0, 60));
+        .and_then(|profile| profile.self_signed(key, 0, 60));
     let pem = draft.and_then(|draft| draft.into_pem(&[]));
     pem.inspect_err(|error| assert_ne!(error.code(), Code::Internal)).ok()
+}
+
+/// What an authority with this key and chain issues at the time 0, with an empty signature.
+///
+/// # Panics
+/// If the input is taken and then cannot be encoded.
+pub fn issue(
+    key: &PublicKey,
+    chain: &str,
+    request: &str,
+    constraints: &[String],
+) -> Option<String> {
+    let issued = || {
+        let (chain, request) = (Chain::read(chain, key, true, 0)?, Request::read(request)?);
+        let expires_at = chain.expires_at();
+        let certificates = &Certificates { chain: chain.encoded, expires_at, ..Default::default() };
+        let order = Order {
+            role: if constraints.is_empty() { Role::Server } else { Role::Ca },
+            ttl_seconds: 0,
+            path_length: 0,
+            permitted_names: constraints,
+            excluded_names: &[],
+        };
+        let authority = Authority { name: "key", version: 1, key, certificates };
+        authority.crl(0)?;
+        authority.issue(&request, &order, 0)?.0.into_pem(&[])
+    };
+    issued().inspect_err(|error| assert_ne!(error.code(), Code::Internal)).ok()
+}
+
+/// A certificate's serial number, as it is stored.
+pub fn serial(text: &str) -> Option<String> {
+    Serial::parse(text).ok().map(|serial| serial.to_string())
+}
+
+/// The region of a request with AWS's Signature Version 4, if its headers are well formed.
+pub fn signed_region(head: &http::request::Parts, now: i64) -> Option<String> {
+    Some(SignedRequest::read(head, b"{}", now).ok()??.region)
 }
 
 /// The request id and the `traceparent` that would be logged.

@@ -13,11 +13,11 @@ macro_rules! operation_table {
     ($user:ident) => {
         $user! {
             Sign "sign" (SignRequest.key => run) {
-                grpc: SIGNING, http: &[post("/v1/keys/{key}/sign")], transit: true,
+                grpc: SIGNING, http: &[post("/v1/keys/{key}/sign")], transit: true, kms: true,
                 body: BodyLimit::Message,
             }
             Verify "verify" (VerifyRequest.key => run) {
-                grpc: SIGNING, transit: true, anonymous: true, body: BodyLimit::Message,
+                grpc: SIGNING, transit: true, kms: true, anonymous: true, body: BodyLimit::Message,
                 http: &[post("/v1/keys/{key}/verify"), post("/v1/verify").id("VerifyWithPublicKey")],
             }
             SignBatch "sign_batch" (SignBatchRequest => sign_batch) {
@@ -35,7 +35,7 @@ macro_rules! operation_table {
             }
             VerifyJwt "verify_jwt" (VerifyJwtRequest.key => run) {
                 grpc: SIGNING, http: &[post("/v1/keys/{key}/jwt/verify")], anonymous: true,
-                body: BodyLimit::Jwt,
+                body: BodyLimit::Long,
             }
             Encapsulate "encapsulate" (EncapsulateRequest.key => run) {
                 grpc: KEM, http: &[post("/v1/keys/{key}/encapsulate")], anonymous: true,
@@ -48,14 +48,14 @@ macro_rules! operation_table {
                 grpc: KEYS, http: &[post("/v1/keys")], transit: true, errors: CREATION_ERRORS,
             }
             ListKeys "list_keys" (ListKeysRequest => list_keys) {
-                grpc: KEYS, http: &[get("/v1/keys")], transit: true, errors: &[],
+                grpc: KEYS, http: &[get("/v1/keys")], transit: true, kms: true, errors: &[],
             }
             GetKey "get_key" (GetKeyRequest.key => get_key) {
-                grpc: KEYS, http: &[get("/v1/keys/{key}")], transit: true, anonymous: true,
+                grpc: KEYS, http: &[get("/v1/keys/{key}")], transit: true, kms: true, anonymous: true,
             }
             GetPublicKey "get_public_key" (GetPublicKeyRequest.key => run) {
                 grpc: KEYS, http: &[get("/v1/keys/{key}/public-key")], transit: true,
-                anonymous: true,
+                kms: true, anonymous: true,
             }
             GetBundle "get_bundle" (GetBundleRequest.key => get_bundle) {
                 grpc: KEYS, http: &[get("/v1/keys/{key}/bundle.pem")], anonymous: true,
@@ -92,6 +92,20 @@ macro_rules! operation_table {
             }
             CreateCertificate "create_certificate" (CreateCertificateRequest.key => run) {
                 grpc: KEYS, http: &[post("/v1/keys/{key}/certificate")],
+            }
+            SetCertificate "set_certificate" (SetCertificateRequest.key => set_certificate) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/set-certificate")], body: BodyLimit::Long,
+            }
+            IssueCertificate "issue_certificate" (IssueCertificateRequest.key => issue_certificate) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/issue")], body: BodyLimit::Long,
+            }
+            RevokeCertificate "revoke_certificate"
+                (RevokeCertificateRequest.key => revoke_certificate) {
+                grpc: KEYS, http: &[post("/v1/keys/{key}/revoke-certificate")],
+            }
+            GetCrl "get_crl" (GetCrlRequest.key => get_crl) {
+                grpc: KEYS, http: &[get("/v1/keys/{key}/crl.pem")], anonymous: true,
+                charges_reply: true,
             }
             ListAlgorithms "list_algorithms" (ListAlgorithmsRequest => list_algorithms) {
                 grpc: KEYS, http: &[get("/v1/algorithms")], errors: &[],
@@ -139,6 +153,8 @@ pub(crate) struct Rules {
     pub(crate) http: &'static [HttpRoute],
     /// Whether Transit offers the call. Its paths are in `api/transit/route.rs`.
     transit: bool,
+    /// Whether AWS KMS's API offers the call. Its actions are in `api/kms/mod.rs`.
+    kms: bool,
     /// Whether a caller without a token is admitted. The key must still be published.
     pub(crate) anonymous: bool,
     /// Whether the caller's credentials are in the body, so that those of the headers do not count.
@@ -158,6 +174,7 @@ const DEFAULT_RULES: Rules = Rules {
     grpc: None,
     http: &[],
     transit: false,
+    kms: false,
     anonymous: false,
     logs_in: false,
     body: BodyLimit::Small,
@@ -169,7 +186,7 @@ const DEFAULT_RULES: Rules = Rules {
 
 enum BodyLimit {
     Small,
-    Jwt,
+    Long,
     Message,
     Batch,
 }
@@ -242,8 +259,8 @@ impl Operation {
         let base64_message = max_message_bytes.div_ceil(3).saturating_mul(4);
         match self.rules().body {
             BodyLimit::Small => OTHER_FIELDS,
-            // The token made from the longest claims must fit.
-            BodyLimit::Jwt => 2 * OTHER_FIELDS,
+            // The token made from the longest claims must fit, and so must a chain of certificates.
+            BodyLimit::Long => 2 * OTHER_FIELDS,
             BodyLimit::Message => base64_message.saturating_add(OTHER_FIELDS),
             BodyLimit::Batch => base64_message.saturating_add(BATCH_FIELDS),
         }
@@ -256,6 +273,7 @@ impl Operation {
             Transport::Grpc => rules.grpc.is_some(),
             Transport::Http => !rules.http.is_empty(),
             Transport::Transit => rules.transit,
+            Transport::Kms => rules.kms,
         };
         is_offered
             && match code {
@@ -275,16 +293,18 @@ pub(crate) enum Transport {
     Grpc,
     Http,
     Transit,
+    Kms,
 }
 
 impl Transport {
-    pub(crate) const ALL: [Self; 3] = [Self::Grpc, Self::Http, Self::Transit];
+    pub(crate) const ALL: [Self; 4] = [Self::Grpc, Self::Http, Self::Transit, Self::Kms];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Grpc => "grpc",
             Self::Http => "http",
             Self::Transit => "transit",
+            Self::Kms => "kms",
         }
     }
 }

@@ -19,7 +19,8 @@ pub(crate) fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes,
     optional_bytes(deserializer).map(Option::unwrap_or_default)
 }
 
-pub(crate) fn optional_bytes<'de, D: Deserializer<'de>>(
+/// Reads base64, or `null`.
+pub fn optional_bytes<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Bytes>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Base64(bytes)| bytes))

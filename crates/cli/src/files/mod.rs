@@ -8,5 +8,5 @@ pub(crate) use self::path::{
     STANDARD, cannot_read, is_standard, is_standard_error, is_standard_output, name, named,
     signature_path,
 };
-pub(crate) use self::read::{raw_or_base64, read_bounded, read_small, read_text};
+pub(crate) use self::read::{raw_or_base64, read_bounded, read_pem_blocks, read_small, read_text};
 pub(crate) use self::wrapping::{Unwrapped, unwrap};

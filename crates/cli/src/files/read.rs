@@ -44,6 +44,20 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// Returns only the PEM blocks whose label ends in `label`, so that a private key in the same file is
+/// never sent to a server.
+pub(crate) fn read_pem_blocks(path: &Path, label: &str) -> Result<String> {
+    let blocks = pem::parse_many(&*read_bounded(path)?);
+    let mut blocks = blocks.with_context(|| format!("{} is damaged PEM", name(path)))?;
+    blocks.retain(|block| block.tag().ends_with(label));
+    ensure!(
+        !blocks.is_empty(),
+        "{} has no whole PEM block of type {label}; it must be PEM in UTF-8, and not DER",
+        name(path)
+    );
+    Ok(pem::encode_many(&blocks))
+}
+
 /// Decodes a signature, ciphertext or public key. Hundreds of random bytes are never valid UTF-8,
 /// so text must be base64, of either alphabet. The error is worded to follow the file's name.
 pub(crate) fn raw_or_base64(saved: Vec<u8>) -> Result<Vec<u8>, &'static str> {

@@ -1,11 +1,12 @@
-//! `lattisign key csr` and `lattisign key certificate`.
+//! `lattisign key csr`, `key certificate` and `key set-certificate`.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use lattisign_client::Client;
-use lattisign_proto::v1::{CreateCertificateRequest, CreateCsrRequest};
+use lattisign_proto::v1::{CreateCertificateRequest, CreateCsrRequest, SetCertificateRequest};
 
+use crate::files;
 use crate::output::{Output, OutputKind};
 
 #[derive(clap::Args)]
@@ -59,4 +60,24 @@ pub(super) async fn self_signed(
     output.write_document(&reply, out.as_deref(), OutputKind::Certificate, || {
         Ok(reply.pem.clone().into())
     })
+}
+
+#[derive(clap::Args)]
+pub(super) struct Chain {
+    /// The key's name
+    name: String,
+    /// Certificates in PEM: the version's own, and then each one's issuer
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The version [default: the current one]
+    #[arg(long, value_name = "N")]
+    version: Option<u32>,
+}
+
+pub(super) async fn set(args: Chain, client: &Client, output: &Output) -> Result<()> {
+    let pem = args.files.iter().map(|file| files::read_pem_blocks(file, "CERTIFICATE"));
+    let (pem, version) = (pem.collect::<Result<_>>()?, args.version.unwrap_or(0));
+    let key = client.call(SetCertificateRequest { key: args.name, version, pem }).await?;
+    let version = args.version.unwrap_or(key.current_version);
+    output.print(&key, &format!("Stored the chain of {}, version {version}", key.name))
 }

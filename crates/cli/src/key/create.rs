@@ -19,9 +19,9 @@ pub(super) struct NewKey {
     /// One that `lattisign algorithms` lists [default: that of an imported file; ML-DSA-65]
     #[arg(long)]
     pub(super) algorithm: Option<Algorithm>,
-    /// What the key does, for good. A jwt key signs only tokens, and no other key signs them
+    /// What the key does, for good. A jwt key signs only tokens, and a ca key only certificates
     /// [default: sign, or kem for a KEM]
-    #[arg(long, value_parser = ["sign", "jwt", "kem"], ignore_case = true)]
+    #[arg(long, value_parser = ["sign", "jwt", "ca", "kem"], ignore_case = true)]
     purpose: Option<String>,
     /// Let callers without a token read the key and verify with it
     #[arg(long)]

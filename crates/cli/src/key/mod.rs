@@ -74,6 +74,8 @@ Examples:
         #[arg(long, value_name = "TIME", value_parser = time::long_period, default_value = "365d")]
         ttl: u32,
     },
+    /// Store a version's certificate chain, for `ca issue` and `sign --format cms`
+    SetCertificate(certificate::Chain),
     /// Add a version, of the same algorithm or another. Signatures of the older ones keep verifying
     Rotate(rotate::Args),
     /// Change a key's settings
@@ -95,6 +97,7 @@ pub(crate) async fn run(Args { command, output, connection }: Args) -> Result<()
         Command::Certificate { content, ttl } => {
             certificate::self_signed(content, ttl, client, output).await
         }
+        Command::SetCertificate(args) => certificate::set(args, client, output).await,
         Command::Rotate(args) => rotate::run(args, client, output).await,
         Command::Update(args) => update::run(args, client, output).await,
         Command::State(command) => state::run(command, client, output).await,

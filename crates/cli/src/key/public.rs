@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use lattisign_client::Client;
-use lattisign_client::internal::{decode_public_key, enabled_versions};
+use lattisign_client::internal::{SshKey, decode_public_key, enabled_versions};
 use lattisign_core::PublicKey;
 use lattisign_proto::v1::{GetKeyRequest, GetPublicKeyRequest, GetPublicKeyResponse};
 use serde::Serialize;
 
+use crate::envelope_options::ssh_types;
 use crate::output::{self, Output, OutputKind};
 
 #[derive(clap::Args)]
@@ -17,6 +18,7 @@ Examples:
   lattisign key public release > release.pem
   lattisign key public release --all-versions --out release.pem
   lattisign key public release --format jwk
+  lattisign key public commits --format ssh
 
 `lattisign verify --public-key` reads every one of these.")]
 pub(super) struct Args {
@@ -26,18 +28,21 @@ pub(super) struct Args {
     /// The version [default: the current one]
     #[arg(long, value_name = "N")]
     version: Option<u32>,
-    /// Every enabled version, newest first, as PEM blocks or a JWK set
+    /// Every enabled version, newest first, as PEM blocks, a JWK set or SSH lines
     #[arg(long, conflicts_with = "version")]
     all_versions: bool,
     /// [default: pem, or raw for an algorithm that has no other]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
+    /// With `--format ssh`: the name of the key's type [default: the one without @openssh.com]
+    #[arg(long, value_name = "NAME", requires = "format", value_parser = ssh_types())]
+    ssh_type: Option<String>,
     /// The file to write [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     /// SubjectPublicKeyInfo as text
     Pem,
@@ -47,6 +52,10 @@ enum Format {
     Jwk,
     /// The standard's own bytes
     Raw,
+    /// A line as in OpenSSH's .pub files
+    Ssh,
+    /// The certificates from `key set-certificate`
+    Chain,
 }
 
 #[derive(Serialize)]
@@ -57,6 +66,10 @@ enum Fetched<'a> {
 }
 
 pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
+    ensure!(
+        args.ssh_type.is_none() || args.format == Some(Format::Ssh),
+        "--ssh-type needs --format ssh"
+    );
     let numbers = if args.all_versions {
         enabled_versions(&client.call(GetKeyRequest { key: args.name.clone() }).await?)?
     } else {
@@ -75,13 +88,14 @@ pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<
         if args.all_versions {
             bundle(&args, &versions).map(Into::into)
         } else {
-            single(&decode_public_key(&versions[0])?, args.format)
+            single(&args, &versions[0])
         }
     })
 }
 
-fn single(key: &PublicKey, format: Option<Format>) -> Result<Vec<u8>> {
-    Ok(match format {
+fn single(args: &Args, reply: &GetPublicKeyResponse) -> Result<Vec<u8>> {
+    let key = &decode_public_key(reply)?;
+    Ok(match args.format {
         None if key.algorithm().oid().is_none() => {
             output::warn(format_args!("{} has no PEM, so this is the raw key", key.algorithm()));
             key.as_bytes().into()
@@ -90,7 +104,17 @@ fn single(key: &PublicKey, format: Option<Format>) -> Result<Vec<u8>> {
         Some(Format::Der) => key.to_der().with_context(|| lacks(key, "DER"))?,
         Some(Format::Jwk) => (key.to_jwk().with_context(|| lacks(key, "JWK"))? + "\n").into(),
         Some(Format::Raw) => key.as_bytes().into(),
+        Some(Format::Ssh) => ssh_line(args, key, reply.version)?.into(),
+        Some(Format::Chain) if reply.chain_pem.is_empty() => {
+            bail!("this version has no certificate; store one with `lattisign key set-certificate`")
+        }
+        Some(Format::Chain) => reply.chain_pem.clone().into(),
     })
+}
+
+fn ssh_line(args: &Args, key: &PublicKey, version: u32) -> Result<String> {
+    let key = SshKey::new(key, args.ssh_type.as_deref().unwrap_or_default())?;
+    Ok(format!("{} {}, version {version}\n", key.to_line(), args.name))
 }
 
 fn bundle(args: &Args, versions: &[GetPublicKeyResponse]) -> Result<String> {
@@ -108,7 +132,10 @@ fn bundle(args: &Args, versions: &[GetPublicKeyResponse]) -> Result<String> {
             let keys = entries(&|key, _| key.to_jwk().with_context(|| lacks(key, "JWK")))?;
             Ok(format!("{{\"keys\":[{}]}}\n", keys.join(",")))
         }
-        Format::Der | Format::Raw => bail!("only PEM and JWK can hold --all-versions"),
+        Format::Ssh => Ok(entries(&|key, version| ssh_line(args, key, version))?.concat()),
+        Format::Der | Format::Raw | Format::Chain => {
+            bail!("only PEM, JWK and SSH can hold --all-versions")
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use lattisign_client::{Envelope, internal::SshKey};
 use lattisign_core::{Algorithm, Backend, Family, PrivateKey, PublicKey};
 use pkcs8::der::asn1::{AnyRef, UintRef};
 use pkcs8::der::{Decode, Reader};
@@ -20,6 +21,7 @@ pub(crate) enum OutputKind {
     PublicKey,
     Request,
     Certificate,
+    Crl,
     /// An earlier ciphertext is never overwritten, because it may be the only way to recover its
     /// secret.
     Ciphertext,
@@ -38,6 +40,7 @@ impl OutputKind {
             Self::PublicKey => (is_public_key(&saved), "a public key"),
             Self::Request => (is_only_pem(&saved, "CERTIFICATE REQUEST"), "a certificate request"),
             Self::Certificate => (is_only_pem(&saved, "CERTIFICATE"), "a certificate"),
+            Self::Crl => (is_only_pem(&saved, "X509 CRL"), "a CRL"),
             Self::Ciphertext => (false, "empty"),
         };
         ensure!(
@@ -57,6 +60,11 @@ fn is_signature(saved: &[u8], path: &Path, signer: Algorithm) -> bool {
     // Such a file counts even if it is damaged. It is none of our secrets, which are all
     // owner-only.
     if has_sig_extension && others_may_read(path) {
+        return true;
+    }
+    if matches!(Envelope::parse(saved), Ok(Some(_)))
+        && !String::from_utf8_lossy(saved).contains("PRIVATE KEY")
+    {
         return true;
     }
     let Ok(bytes) = raw_or_base64(saved.to_vec()).map(Zeroizing::new) else { return false };
@@ -124,6 +132,15 @@ fn is_public_key(saved: &[u8]) -> bool {
         // The round trip rules out a certificate, which `from_der` accepts too.
         || PublicKey::from_der(saved).is_ok_and(|key| key.to_der().as_deref() == Some(saved))
         || is_raw_public_key(saved)
+        || str::from_utf8(saved).is_ok_and(is_own_ssh_keys)
+}
+
+/// Other lines, such as those of `authorized_keys`, are somebody's own work.
+fn is_own_ssh_keys(text: &str) -> bool {
+    let is_own = |line| {
+        SshKey::from_line(line).is_ok_and(|(_, comment)| key_file::Label::parse(comment).is_some())
+    };
+    text.lines().all(is_own)
 }
 
 fn is_raw_public_key(saved: &[u8]) -> bool {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use lattisign_client::Client;
 use lattisign_proto::v1;
-use zeroize::Zeroizing;
+use zeroize::{Zeroize, Zeroizing};
 
 use crate::output::{Output, SecretFile};
 use crate::time;
@@ -17,7 +17,7 @@ pub(super) struct Args {
     /// What the audit log will call it
     name: String,
     /// `admin`, or ACTION:KEY-PATTERN such as 'sign:release-*'. The actions are sign, verify, read,
-    /// decapsulate, manage, export, and admin for a team's admin. Repeat it for more
+    /// decapsulate, manage, export, issue, and admin for a team's admin. Repeat it for more
     #[arg(long = "grant", value_name = "GRANT", required = true, value_delimiter = ',')]
     grants: Vec<String>,
     /// How long it lasts, such as 3600, 12h or 90d [default: for ever, or as long as the team's admin
@@ -44,6 +44,9 @@ pub(super) struct Args {
     /// for more
     #[arg(long = "claim", value_name = "NAME=VALUE", requires = "issuer", value_parser = claim)]
     claims: Vec<(String, String)>,
+    /// Make an access key for AWS's clients, and no bearer token. It is printed as variables for a shell
+    #[arg(long, conflicts_with_all = ["san", "issuer"])]
+    aws: bool,
     /// Write the token to this new owner-only file, and do not print it
     #[arg(long, value_name = "FILE", conflicts_with_all = ["san", "issuer"])]
     out: Option<PathBuf>,
@@ -55,7 +58,7 @@ fn claim(text: &str) -> Result<(String, String)> {
 }
 
 pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<()> {
-    let Args { name, grants, ttl, rate, max_keys, san, issuer, audience, claims, out } = args;
+    let Args { name, grants, ttl, rate, max_keys, san, issuer, audience, claims, aws, out } = args;
     ensure!(ttl != Some(0), "--ttl must be above 0; leave it out for a token that never expires");
     let (count, claims) = (claims.len(), BTreeMap::from_iter(claims));
     ensure!(claims.len() == count, "--claim names a claim twice; for two values, make two tokens");
@@ -67,6 +70,7 @@ pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<
         ttl_seconds: ttl.unwrap_or(0),
         rate: rate.unwrap_or(0),
         max_keys: max_keys.map_or(0, NonZeroU32::get),
+        aws,
         san: san.unwrap_or_default(),
         oidc: issuer.zip(audience).map(|(issuer, audience)| v1::OidcBinding {
             issuer,
@@ -75,13 +79,22 @@ pub(super) async fn run(args: Args, client: &Client, output: &Output) -> Result<
         }),
     };
     let mut created = client.call(request).await?;
+    let v1::CreateTokenResponse { token, access_key_id: id, secret_access_key: secret, .. } =
+        &created;
+    let mut text = Zeroizing::new(if aws {
+        ["AWS_ACCESS_KEY_ID=", id, "\nAWS_SECRET_ACCESS_KEY=", secret].concat()
+    } else {
+        token.clone()
+    });
     if let Some(file) = file {
-        let token = Zeroizing::new(std::mem::take(&mut created.token));
-        file.fill(&[token.as_bytes(), b"\n"])?;
+        file.fill(&[text.as_bytes(), b"\n"])?;
+        for secret in [&mut *text, &mut created.token, &mut created.secret_access_key] {
+            secret.zeroize();
+        }
     }
     // Only the token is printed, so that a shell can capture it.
-    match created.token.as_str() {
+    match text.as_str() {
         "" => output.print(&created, &format!("Created the token {}", created.name)),
-        token => output.print(&created, token),
+        text => output.print(&created, text),
     }
 }

@@ -1,15 +1,17 @@
 //! `lattisign verify`.
 
 mod diagnosis;
+mod envelope;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lattisign_client::{Content, Verifier, internal};
+use lattisign_client::{Content, Envelope, Verifier, internal};
 use lattisign_core::Algorithm;
 use serde::Serialize;
 
 use self::diagnosis::OtherInput;
+use self::envelope::Details;
 use crate::connection::Connection;
 use crate::output::{self, Output};
 use crate::signing_options::SigningOptions;
@@ -29,15 +31,15 @@ pub(crate) struct Args {
     /// other files, are skipped
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The signature of a single file: raw, in base64, hex or PEM, after `vault:v1:`, or in a JSON
-    /// reply [default: FILE.sig]
+    /// The signature of a single file: CMS, DSSE or SSH; or else raw, in base64, hex or PEM, after
+    /// `vault:v1:`, or in a JSON reply [default: FILE.sig]
     #[arg(long, value_name = "FILE")]
     signature: Option<PathBuf>,
     /// The stored key to check against
     #[arg(long, value_name = "NAME", default_value = "default")]
     key: String,
-    /// Check against the keys in this file, without a server: PEM, DER, a certificate, a JWK, or a
-    /// bundle from `key public --all-versions`
+    /// Check against the keys in this file, without a server: PEM, DER, a certificate, a JWK, SSH
+    /// lines, or a bundle from `key public --all-versions`
     #[arg(long, value_name = "FILE", conflicts_with = "key")]
     public_key: Option<PathBuf>,
     /// The algorithm of --public-key, which a raw key needs
@@ -46,6 +48,10 @@ pub(crate) struct Args {
     /// The context that the signature was made with
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     context: String,
+    /// Accept only an SSH signature for this namespace [default: file]
+    #[arg(long, value_name = "TEXT", conflicts_with = "context")]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
     #[command(flatten)]
     options: SigningOptions,
     #[command(flatten)]
@@ -59,6 +65,8 @@ struct Verdict<'a> {
     file: &'a str,
     valid: bool,
     version: u32,
+    #[serde(flatten)]
+    details: Option<Details>,
 }
 
 /// Returns whether every signature is valid.
@@ -88,6 +96,7 @@ pub(crate) async fn run(args: Args) -> Result<bool> {
 enum Outcome {
     /// It holds the version that signed, which is 0 for a key from a file.
     Valid(u32),
+    ValidEnvelope(Details),
     Invalid,
     /// The signature is not accepted, for a cause that need not be a changed file.
     Explained(String),
@@ -98,13 +107,18 @@ struct Check<'a> {
     verifier: Verifier,
     /// What messages call the keys.
     signer: String,
+    /// The text of the file with the public keys.
+    key_text: String,
 }
 
 impl<'a> Check<'a> {
     async fn new(args: &'a Args) -> Result<Self> {
+        let mut key_text = String::new();
         let (verifier, signer) = match &args.public_key {
             Some(path) => {
-                let keys = key_file::public_keys(path, args.algorithm)?;
+                let contents = key_file::contents(path)?;
+                let keys = key_file::public_keys_in(&contents, path, args.algorithm)?;
+                key_text = String::from_utf8_lossy(&contents).into();
                 let article = if keys.len() > 1 { "a" } else { "the" };
                 (Verifier::offline(keys), format!("{article} key in {}", files::name(path)))
             }
@@ -112,14 +126,32 @@ impl<'a> Check<'a> {
         };
         // A key, context or option that cannot work is one error, and not a verdict on each file.
         internal::check_content(&verifier, &args.options.apply(Content::bytes(""), &args.context))?;
-        Ok(Self { args, verifier, signer })
+        Ok(Self { args, verifier, signer, key_text })
     }
 
     /// Prints the verdict on one file, and returns whether its signature is valid.
     async fn report(&mut self, file: &Path) -> Result<bool> {
         let signature_path = self.signature_path(file)?;
         let (name, signer) = (files::name(file), self.signer.clone());
-        let (version, text) = match self.check(file, &signature_path).await? {
+        let saved = files::read_small(&signature_path)?;
+        let outcome = match Envelope::parse(&saved) {
+            Ok(Some(envelope)) => self.check_envelope(file, &signature_path, &envelope).await?,
+            Ok(None) if self.args.namespace.is_some() => Outcome::Explained(format!(
+                "{} is not an SSH signature",
+                files::name(&signature_path)
+            )),
+            Ok(None) => self.check(file, &signature_path, saved).await?,
+            Err(fault) => Outcome::Explained(format!("{}: {fault}", files::name(&signature_path))),
+        };
+        let mut details = None;
+        let (version, text) = match outcome {
+            Outcome::ValidEnvelope(found) => {
+                let found = details.insert(found);
+                (
+                    Some(found.version),
+                    format!("Valid: {name} was signed by {}", found.describe(&signer)),
+                )
+            }
             Outcome::Valid(0) => (Some(0), format!("Valid: {name} was signed by {signer}")),
             Outcome::Valid(version) => {
                 (Some(version), format!("Valid: {name} was signed by {signer} (version {version})"))
@@ -138,7 +170,7 @@ impl<'a> Check<'a> {
         let (valid, version) = (version.is_some(), version.unwrap_or(0));
         self.args
             .output
-            .print(&Verdict { file: &file.to_string_lossy(), valid, version }, &text)?;
+            .print(&Verdict { file: &file.to_string_lossy(), valid, version, details }, &text)?;
         Ok(valid)
     }
 
@@ -158,11 +190,51 @@ impl<'a> Check<'a> {
         Ok(path)
     }
 
-    async fn check(&mut self, file: &Path, signature_path: &Path) -> Result<Outcome> {
+    async fn check_envelope(
+        &mut self,
+        file: &Path,
+        signature_path: &Path,
+        envelope: &Envelope,
+    ) -> Result<Outcome> {
+        let Args { context, namespace, options, .. } = self.args;
+        let (name, signature_name) = (files::name(file), files::name(signature_path));
+        let context = namespace.as_ref().unwrap_or(context);
+        if let Some(cause) = envelope::wrong_namespace(envelope, context) {
+            return Ok(Outcome::Explained(format!("{signature_name} {cause}")));
+        }
+        let algorithm = self.verifier.algorithms()[0];
+        let verdict =
+            self.verifier.verify_envelope(content::open(file, context, *options), envelope).await;
+        let verdict = verdict.map_err(|error| content::explain(error, file, algorithm))?;
+        if verdict.valid {
+            return Ok(Outcome::ValidEnvelope(Details::new(
+                &self.verifier,
+                &self.key_text,
+                envelope,
+                verdict,
+            )));
+        }
+        let stored = self.verifier.stored_key();
+        if stored.is_none() && envelope.format_name() == "cms" {
+            output::note(
+                "note: --public-key must be the signer's own; `openssl cms -verify` follows a chain to a root",
+            );
+        }
+        let withdrawn =
+            stored.and_then(|key| diagnosis::withdrawn_signer(key, None, &name, &signature_name));
+        Ok(withdrawn.map_or(Outcome::Invalid, Outcome::Explained))
+    }
+
+    async fn check(
+        &mut self,
+        file: &Path,
+        signature_path: &Path,
+        saved: Vec<u8>,
+    ) -> Result<Outcome> {
         let Args { context, options, .. } = self.args;
         let (name, signature_name) = (files::name(file), files::name(signature_path));
         let algorithms = self.verifier.algorithms();
-        let unwrapped = files::unwrap(files::read_small(signature_path)?, "signature")
+        let unwrapped = files::unwrap(saved, "signature")
             .and_then(|found| diagnosis::wrong_length(&found, algorithms).map_or(Ok(found), Err));
         let signature = match unwrapped {
             Ok(signature) => signature,

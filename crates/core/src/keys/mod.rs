@@ -10,7 +10,9 @@ mod private;
 mod public;
 mod spki;
 mod text;
+mod x509_signature;
 
 pub use self::pkcs8::PrivateKeyBlock;
 pub use private::{PrecomputedPrivateKey, PrivateKey};
 pub use public::{PrecomputedPublicKey, PublicKey};
+pub use x509_signature::X509Signature;

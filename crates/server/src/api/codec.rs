@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 use crate::error::{Error, Result};
 use crate::net::{Body, Response};
 use crate::pool::Cost;
-use crate::service::{Bundle, Call, HoldsSecret, Jwks, Service, Wiped, check_batch_len};
+use crate::service::{Call, HoldsSecret, Jwks, PemFile, Service, Wiped, check_batch_len};
 
 /// A gRPC frame begins with a flag for compression and four bytes of length.
 pub(super) const FRAME_HEADER: usize = 5;
@@ -129,17 +129,17 @@ impl<M: Reply + HoldsSecret> Reply for Wiped<M> {
     }
 }
 
-impl Reply for Bundle {
+impl<M: Reply> Reply for PemFile<M> {
     fn cost(&self, _: Format) -> Cost {
-        self.0.cost(Format::Protobuf)
+        text_cost(self.pem.len() / 4)
     }
 
     fn encode(&self, format: Format, is_secret: bool) -> Response {
         if format == Format::Protobuf {
-            return Reply::encode(&self.0, format, is_secret);
+            return (self.message)(self.pem.to_string()).encode(format, is_secret);
         }
-        // A cache could go on serving a version that has been disabled.
-        with_headers(typed_response(PEM, self.0.pem.clone()), [(CACHE_CONTROL, "no-cache")])
+        // A cache could go on serving a disabled version, or a CRL that lacks a revocation.
+        with_headers(typed_response(PEM, self.pem.to_string()), [(CACHE_CONTROL, "no-cache")])
     }
 }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::request::Parts;
 
-use crate::auth::Credentials;
+use crate::auth::{Credentials, SignedRequest};
 use crate::error::{Error, Result};
 use crate::net::{Account, Memory, Request, Reservation, Response, read_body};
 use crate::service::{Call, Service};
@@ -23,7 +23,15 @@ pub(super) struct Exchange<'a> {
 }
 
 /// A route that has named its operation, and that can answer it once the caller is admitted.
-pub(super) trait Endpoint {
+pub(super) trait Endpoint: Send {
+    /// Reads credentials that cover the request's body. Most transports have none.
+    fn read_signature(
+        &mut self,
+        _: &mut Request,
+    ) -> impl Future<Output = Result<Option<&SignedRequest>>> + Send {
+        std::future::ready(Ok(None))
+    }
+
     fn answer(self, exchange: &mut Exchange<'_>) -> impl Future<Output = Result<Response>> + Send;
 }
 
@@ -32,11 +40,11 @@ pub(super) async fn run(
     service: &Arc<Service>,
     call: &mut Call,
     request: &mut Request,
-    endpoint: impl Endpoint,
+    mut endpoint: impl Endpoint,
 ) -> Result<Response> {
     let mut guard = HangUpGuard { service, call, is_finished: false };
     let call = &mut *guard.call;
-    let outcome = match Exchange::begin(service, call, request).await {
+    let outcome = match Exchange::begin(service, call, request, &mut endpoint).await {
         Ok(mut exchange) => endpoint.answer(&mut exchange).await,
         Err(error) => Err(error),
     };
@@ -74,10 +82,13 @@ impl<'a> Exchange<'a> {
         service: &'a Arc<Service>,
         call: &'a mut Call,
         request: &'a mut Request,
+        endpoint: &mut impl Endpoint,
     ) -> Result<Self> {
+        let signed_request = endpoint.read_signature(request).await?;
         let certificate = request.connection.certificate.as_ref();
         let credentials = Credentials {
             authorization: request.head.headers.get(AUTHORIZATION).map(|value| value.as_bytes()),
+            signed_request,
             certificate,
             is_cross_origin: certificate.is_some() && is_cross_origin(&request.head),
         };

@@ -1,4 +1,4 @@
-//! The adapters for gRPC, HTTP and Vault's Transit API. Each decodes a request, calls the service,
+//! The adapters for gRPC, HTTP, Vault's Transit API and AWS KMS's. Each decodes a request, calls the service,
 //! and encodes its reply or error. They hold no rules.
 
 mod codec;
@@ -6,6 +6,7 @@ mod dispatch;
 mod exchange;
 mod grpc;
 mod http;
+mod kms;
 mod mounts;
 mod ops;
 mod router;

@@ -7,7 +7,7 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 
 use super::exchange::{self, Endpoint};
 use super::state::ApiState;
-use super::{grpc, http as rest, transit};
+use super::{grpc, http as rest, kms, transit};
 use crate::error::Error;
 use crate::net::{Handler, Request, Response};
 use crate::operation::{Operation, Transport};
@@ -17,7 +17,7 @@ use crate::service::Call;
 pub(crate) struct Router {
     state: Arc<ApiState>,
     http: rest::Routes,
-    /// The operations port has neither gRPC nor Transit.
+    /// The operations port has only HTTP.
     grpc: Option<grpc::Routes>,
 }
 
@@ -41,6 +41,7 @@ impl Router {
             _ if self.grpc.is_none() => Transport::Http,
             Some(content_type) if grpc::serves(content_type) => Transport::Grpc,
             _ if self.state.mounts.serves(request.head.uri.path()) => Transport::Transit,
+            _ if kms::serves(&request.head) => Transport::Kms,
             _ => Transport::Http,
         }
     }
@@ -74,8 +75,12 @@ impl Handler for Router {
             (Transport::Transit, _) => {
                 self.respond(transport, transit::route(&self.state, &uri, request), request).await
             }
+            (Transport::Kms, _) => self.respond(transport, kms::route(request), request).await,
             _ => self.respond(transport, self.http.route(&uri, request).await, request).await,
         };
+        if transport == Transport::Kms {
+            kms::add_request_id(&mut response, request);
+        }
         if request.head.method == Method::HEAD {
             let length = std::mem::replace(response.body_mut(), "".into()).len();
             response.headers_mut().insert(CONTENT_LENGTH, length.into());
@@ -93,5 +98,6 @@ fn error_response(transport: Transport, operation: Option<Operation>, error: Err
         Transport::Grpc => grpc::error_response(error),
         Transport::Http => rest::error_response(error),
         Transport::Transit => transit::error_response(operation, &error),
+        Transport::Kms => kms::error_response(&error),
     }
 }

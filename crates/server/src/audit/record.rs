@@ -31,7 +31,7 @@ pub(crate) struct Record<'a> {
     pub(crate) version: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) input: Option<Digest>,
-    /// The digest of the certificate or signing request that was made.
+    /// The digest of the certificate, signing request or CRL that was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +51,8 @@ pub(crate) struct Record<'a> {
     pub(crate) detail: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ttl_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub(crate) serial: &'a str,
     /// The names in a certificate. They are not truncated, so they must have passed `x509`'s limits.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub(crate) subject: &'a str,
@@ -92,6 +94,11 @@ pub(crate) enum Digest {
 impl Digest {
     pub(crate) fn of(input: &[u8]) -> Self {
         Self::Sha256(digest(&SHA256, input).as_ref().try_into().expect("SHA-256 has 32 bytes"))
+    }
+
+    /// The digest of a PEM block's contents, which is a certificate's usual fingerprint.
+    pub(crate) fn of_pem(text: &str) -> Option<Self> {
+        pem::parse(text).ok().map(|block| Self::of(block.contents()))
     }
 }
 

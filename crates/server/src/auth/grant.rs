@@ -14,6 +14,8 @@ pub(crate) enum Action {
     Decapsulate,
     Manage,
     Export,
+    /// Issue and revoke certificates.
+    Issue,
     /// Manage a token, publish a key or import a version. A team's admin may, within its pattern.
     Administer,
     /// Change what reaches beyond one team. Only `admin` allows it.
@@ -21,9 +23,9 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    const IN_GRANTS: [Self; 7] = {
+    const IN_GRANTS: [Self; 8] = {
         use Action::*;
-        [Sign, Verify, Read, Decapsulate, Manage, Export, Administer]
+        [Sign, Verify, Read, Decapsulate, Manage, Export, Issue, Administer]
     };
 
     /// The word for it in a grant.
@@ -35,6 +37,7 @@ impl Action {
             Self::Decapsulate => "decapsulate",
             Self::Manage => "manage",
             Self::Export => "export",
+            Self::Issue => "issue",
             Self::Administer | Self::AdministerAll => "admin",
         }
     }

@@ -5,6 +5,7 @@ mod grant;
 mod principal;
 mod rate;
 mod session;
+mod sigv4;
 mod teams;
 mod tokens;
 
@@ -14,4 +15,5 @@ pub(crate) use grant::Grant;
 pub(crate) use principal::{Credentials, Directory, Principal};
 pub(crate) use rate::{RateLimiter, Usage};
 pub(crate) use session::{Identity, Session, Sessions};
+pub(crate) use sigv4::SignedRequest;
 pub(crate) use tokens::{Token, Tokens};

@@ -4,6 +4,7 @@ use std::{net::IpAddr, sync::Arc};
 
 use super::grant::Action;
 use super::session::{Identity, LOGIN_PREFIX, Session, Sessions};
+use super::sigv4::SignedRequest;
 use super::tokens::{Token, Tokens};
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Error, Result};
@@ -15,6 +16,8 @@ use crate::store::Store;
 #[derive(Clone, Copy)]
 pub(crate) struct Credentials<'a> {
     pub(crate) authorization: Option<&'a [u8]>,
+    /// What `authorization` claims, if it is AWS's Signature Version 4.
+    pub(crate) signed_request: Option<&'a SignedRequest>,
     pub(crate) certificate: Option<&'a ClientCertificate>,
     /// Whether a browser sent the request for a page of another origin. A browser presents its
     /// certificate for any page, so such a request must not act under it.
@@ -31,7 +34,7 @@ pub(crate) enum Principal {
 /// How a caller showed that it may act as its token.
 #[derive(Clone)]
 pub(crate) enum Proof {
-    Text,
+    Secret,
     /// A certificate is checked only at the handshake, but a connection can outlast it.
     Certificate {
         expires_at: i64,
@@ -52,6 +55,12 @@ impl<'a> Credentials<'a> {
     /// with a certificate that has no token, gets `None`. A JWT is unknown until it was checked.
     pub(crate) fn identify(self, directory: Directory<'_>) -> Result<Option<Principal>> {
         let Directory { tokens, sessions, store } = directory;
+        if let Some(request) = self.signed_request {
+            let token =
+                tokens.by_access_key(&request.access_key_id).ok_or(AuthFailure::UnknownToken)?;
+            token.access_secret.as_ref().ok_or(AuthFailure::UnknownToken)?.check(request)?;
+            return Ok(Some(Principal::Token { token, proof: Proof::Secret }));
+        }
         if self.authorization.is_none() {
             return Ok(self.usable_certificate().and_then(|certificate| {
                 let proof = Proof::Certificate { expires_at: certificate.expires_at };
@@ -61,7 +70,7 @@ impl<'a> Credentials<'a> {
         let text = self.bearer_token().ok_or(AuthFailure::BadHeader)?;
         let hash = tokens.hasher.hash(text);
         if let Some(token) = tokens.by_hash(&hash) {
-            return Ok(Some(Principal::Token { token, proof: Proof::Text }));
+            return Ok(Some(Principal::Token { token, proof: Proof::Secret }));
         }
         let identity = match text.strip_prefix(LOGIN_PREFIX.as_bytes()) {
             Some(digits) => sessions.open_login(digits, tokens, &store.unlocked().data_key)?,
@@ -173,7 +182,7 @@ impl Principal {
             let grant = match action {
                 Action::Administer if !token.record.team.is_empty() => format!("admin:{key:.128}"),
                 Action::Administer | Action::AdministerAll => "admin".into(),
-                _ => format!("{}:{key:.128}", format!("{action:?}").to_lowercase()),
+                _ => format!("{}:{key:.128}", action.name()),
             };
             return Err(Error::PermissionDenied { token: token.name.clone(), grant });
         }

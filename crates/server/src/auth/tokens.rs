@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 
 use super::bucket::Bucket;
 use super::grant::{Action, Grant};
+use super::sigv4::AccessSecret;
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Result};
 use crate::model::{Credential, TokenRecord};
@@ -26,6 +27,7 @@ pub(crate) struct Token {
     pub(crate) record: TokenRecord,
     pub(super) grants: Vec<Grant>,
     pub(super) bucket: Bucket,
+    pub(super) access_secret: Option<Box<AccessSecret>>,
     /// Its share of the server's memory. The account is opened at the token's first call.
     pub(crate) account: OnceLock<Arc<Account>>,
     /// This is also set when the record is replaced or removed, for calls that still hold the token.
@@ -35,7 +37,10 @@ pub(crate) struct Token {
 
 impl Token {
     pub(crate) fn open(row: &Row, data_key: &DataKey) -> Result<Self, StoreError> {
-        Self::new(&row.name, row.open(data_key)?).map_err(|_| row.damaged())
+        let token = Self::new(&row.name, row.open(data_key)?).map_err(|_| row.damaged())?;
+        let secret =
+            token.record.access_key().map(|key| key.open(&row.name, data_key)).transpose()?;
+        Ok(Self { access_secret: secret.map(|secret| AccessSecret::new(&secret).into()), ..token })
     }
 
     /// Fails if a grant is malformed.
@@ -48,6 +53,7 @@ impl Token {
             log_name: format!("token:{name}"),
             grants: record.grants.iter().map(|grant| grant.parse()).collect::<Result<_>>()?,
             bucket: Bucket::default(),
+            access_secret: None,
             account: OnceLock::new(),
             is_revoked: record.revoked_at.is_some().into(),
             last_logged_refusal: 0.into(),
@@ -90,6 +96,7 @@ struct Index {
     /// Expired and revoked tokens stay, so one name may have several.
     by_san: HashMap<String, Vec<Arc<Token>>>,
     by_issuer: HashMap<String, Vec<Arc<Token>>>,
+    by_access_key: HashMap<String, Arc<Token>>,
 }
 
 impl Tokens {
@@ -99,6 +106,10 @@ impl Tokens {
 
     pub(super) fn by_hash(&self, hash: &[u8]) -> Option<Arc<Token>> {
         self.index.read().by_hash.get(hash).cloned()
+    }
+
+    pub(super) fn by_access_key(&self, id: &str) -> Option<Arc<Token>> {
+        self.index.read().by_access_key.get(id).cloned()
     }
 
     /// Checks the names in order, and returns the first active token. If there is none, returns an
@@ -155,6 +166,7 @@ impl Tokens {
             old.is_revoked.store(true, Relaxed);
             match &old.record.credential {
                 Credential::Hash(hash) => _ = index.by_hash.remove(hash),
+                Credential::Aws(key) => _ = index.by_access_key.remove(&key.id),
                 Credential::San(san) => {
                     index.by_san.entry(san.clone()).or_default().retain(|token| token.name != name);
                 }
@@ -168,6 +180,7 @@ impl Tokens {
             let token = Arc::new(token);
             match token.record.credential.clone() {
                 Credential::Hash(hash) => _ = index.by_hash.insert(hash, token.clone()),
+                Credential::Aws(key) => _ = index.by_access_key.insert(key.id, token.clone()),
                 Credential::San(san) => index.by_san.entry(san).or_default().push(token.clone()),
                 Credential::Oidc(binding) => {
                     index.by_issuer.entry(binding.issuer).or_default().push(token.clone());

@@ -2,5 +2,6 @@
 
 pub(crate) mod jwks;
 pub(crate) mod jwt;
+pub(crate) mod kms;
 pub(crate) mod san;
 pub(crate) mod x509;

@@ -22,7 +22,8 @@ impl KeyCounts {
         if purpose != Purpose::Wrapping && state != State::Destroyed {
             self.stored += step;
         }
-        if !matches!(purpose, Purpose::Sign | Purpose::Jwt) || state != State::Enabled {
+        if !matches!(purpose, Purpose::Sign | Purpose::Jwt | Purpose::Ca) || state != State::Enabled
+        {
             return;
         }
         let stage = match key.algorithm() {

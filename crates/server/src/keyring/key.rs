@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use lattisign_core::{Algorithm, Backend, PrivateKey, Tier};
 use lattisign_proto::v1;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::clock::unix_now;
 use crate::error::{Error, Result};
@@ -167,15 +167,23 @@ pub(crate) struct Version {
     pub(crate) key: VersionKey,
     /// This is set at the first use of a `jwt` key.
     pub(crate) jwk: OnceLock<Option<Arc<EncodedJwk>>>,
+    /// The last CRL of a `ca` key. A revocation makes a new `Version`, which has none.
+    pub(crate) crl: OnceLock<Box<Mutex<Option<CachedCrl>>>>,
     /// Only a classical version keeps this, so that other calls need not read the clock.
     last_used_at: AtomicI64,
+}
+
+pub(crate) struct CachedCrl {
+    pub(crate) pem: Arc<str>,
+    pub(crate) fresh_until: i64,
 }
 
 impl Version {
     fn new(number: u32, kind: VersionKind, key: VersionKey) -> Arc<Self> {
         static NEXT_CACHE_ID: AtomicU64 = AtomicU64::new(0);
         let cache_id = NEXT_CACHE_ID.fetch_add(1, Relaxed);
-        Arc::new(Self { cache_id, number, kind, key, jwk: OnceLock::new(), last_used_at: 0.into() })
+        let (jwk, crl) = Default::default();
+        Arc::new(Self { cache_id, number, kind, key, jwk, crl, last_used_at: 0.into() })
     }
 
     pub(crate) fn algorithm(&self) -> Algorithm {

@@ -11,14 +11,16 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::OnceCell;
 
 use crate::formats::jwks::JwkSet;
-use crate::model::State;
+use crate::model::{NameHash, State};
 pub(crate) use cache::Cache;
 use counts::KeyCounts;
-pub(crate) use key::{Key, Version};
+pub(crate) use key::{CachedCrl, Key, Version};
 
 #[derive(Default)]
 pub(crate) struct Keyring {
     keys: RwLock<BTreeMap<String, Arc<Key>>>,
+    /// The names by their part of a key id.
+    names: RwLock<HashMap<NameHash, Box<str>>>,
     /// This lock is held through every change. The lock of `keys` is held only for the swap.
     indexes: Mutex<Indexes>,
 }
@@ -61,6 +63,11 @@ impl Keyring {
         self.keys.read().get(name).cloned()
     }
 
+    pub(crate) fn by_name_hash(&self, hash: NameHash) -> Option<Arc<Key>> {
+        let name = self.names.read().get(&hash)?.clone();
+        self.get(&name)
+    }
+
     /// Stores or removes the key of this name. If there is one already, `should_replace` decides.
     pub(crate) fn replace(
         &self,
@@ -72,6 +79,9 @@ impl Keyring {
         let old = self.get(name);
         if old.as_ref().is_some_and(|old| !should_replace(old)) {
             return;
+        }
+        if old.is_none() {
+            self.names.write().insert(NameHash::of(name), name.into());
         }
         match new.clone() {
             Some(new) => self.keys.write().insert(name.into(), new),

@@ -76,6 +76,7 @@ pub async fn rotate_master_key(config: &Config, new_key_file: &Path) -> Result<(
         let new = old.successor()?;
         let mut contents = Contents::read(&mut writer.connection, old).await?;
         contents.keys.iter_mut().try_for_each(|(name, key)| key.reseal(name, old, &new))?;
+        contents.tokens.iter_mut().try_for_each(|(name, token)| token.reseal(name, old, &new))?;
         contents.write(&mut writer.connection, position.revision, &new_master, &new).await?;
         LocalChange::RotateMasterKey.write(&mut writer.connection, &new).await?;
         writer.commit(|| ()).await?;

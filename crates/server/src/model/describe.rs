@@ -46,6 +46,7 @@ impl KeyRecord {
             compromised: version.compromised,
             jwt_algorithm: jwt_algorithm.unwrap_or_default().into(),
             last_used_at: 0,
+            certificate_expires_at: version.certificates.as_ref().map_or(0, |its| its.expires_at),
         }
     }
 }

@@ -91,8 +91,10 @@ impl KeyRecord {
                 || version.verify_only
                 || version.compromised
                 || version.jwt_pss
+                || version.certificates.is_some()
         };
         let needs_second = self.first_algorithm.tier() == Tier::Classical
+            || self.purpose == Purpose::Ca
             || self.protected
             || self.rotation_notice_seconds != 0
             || self.shared_jwks.is_some()
@@ -181,7 +183,8 @@ impl KeyRecord {
 
     /// The error for a call that the state of the whole key forbids.
     pub(crate) fn unusable(&self, name: &str) -> Error {
-        Error::KeyUnusable { key: name.into(), state: self.state.in_words() }
+        let (state, is_deleted) = (self.state.in_words(), self.state.is_deleted());
+        Error::KeyUnusable { key: name.into(), state, is_deleted }
     }
 
     /// The error for a call that the state of one version forbids.
@@ -190,6 +193,7 @@ impl KeyRecord {
             key: name.into(),
             version: version.version,
             state: version.state_in_words(),
+            is_deleted: version.state.is_deleted(),
             min_signing_version: self.policy.min_signing_version,
             min_verifying_version: self.min_verifying_version(),
         }

@@ -85,6 +85,7 @@ impl KeyRecord {
             verify_only: kind.verify_only,
             compromised: false,
             jwt_pss: kind.jwt_pss,
+            certificates: None,
         });
         Ok(version)
     }
@@ -208,6 +209,7 @@ impl KeyRecord {
         let due = self.versions.iter_mut().filter(|version| whole_key || is_due(version.state));
         due.filter_map(|version| {
             version.state = State::Destroyed;
+            version.certificates = None;
             version.secret.take().map(|_| version.version)
         })
         .collect()

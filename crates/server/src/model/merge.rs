@@ -3,6 +3,7 @@
 //! `held` is the record in memory, and `stored` the one in the store. The result has every version
 //! of both, and permits nothing that either has withdrawn.
 
+use super::certificates::Certificates;
 use super::key::KeyRecord;
 use super::token::{Credential, TokenRecord};
 use super::version::{State, VersionRecord};
@@ -14,6 +15,7 @@ impl KeyRecord {
             (old.state == State::Destroyed && new.state != State::Destroyed)
                 || (old.compromised && !new.compromised)
                 || (!old.verify_only && new.verify_only)
+                || (new.state != State::Destroyed && has_lost_certificates(old, new))
         };
         let mut pairs = held.versions.iter().zip(&self.versions);
         self.versions.len() >= held.versions.len()
@@ -54,6 +56,13 @@ impl KeyRecord {
     }
 }
 
+fn has_lost_certificates(old: &VersionRecord, new: &VersionRecord) -> bool {
+    match (&old.certificates, &new.certificates) {
+        (Some(old), Some(new)) => new.lacking(old).next().is_some(),
+        (old, _) => old.is_some(),
+    }
+}
+
 fn merge_version(
     held: &VersionRecord,
     stored: &VersionRecord,
@@ -63,6 +72,12 @@ fn merge_version(
     let mut merged =
         VersionRecord { state, ..if state == held.state { held.clone() } else { stored.clone() } };
     merged.compromised = held.compromised || stored.compromised;
+    let (newer, older) = if stored_is_newer { (stored, held) } else { (held, stored) };
+    merged.certificates = match (&newer.certificates, &older.certificates) {
+        _ if state == State::Destroyed => None,
+        (Some(newer), Some(older)) => Some(Certificates::merge(newer, older).into()),
+        (newer, older) => newer.clone().or(older.clone()),
+    };
     if let State::PendingDestruction { was_enabled, .. } = &mut merged.state {
         *was_enabled &= !merged.compromised;
     }
@@ -94,14 +109,16 @@ impl TokenRecord {
     /// Whether ordinary changes could have led from `held` to this record. A certificate's name
     /// may be given to a new token, but a bearer token's text and a binding's order never are.
     pub(crate) fn can_follow(&self, held: &Self) -> bool {
-        let is_same =
-            !matches!(self.credential, Credential::San(_)) && self.credential == held.credential;
+        let is_same = !matches!(self.credential, Credential::San(_))
+            && self.credential.identity() == held.credential.identity();
         !(is_same && held.revoked_at.is_some() && self.revoked_at.is_none())
     }
 
     /// Of two different tokens, the later one has replaced the earlier.
     pub(crate) fn merge(held: &Self, stored: &Self, stored_is_newer: bool) -> Self {
-        if (&held.credential, held.created_at) == (&stored.credential, stored.created_at) {
+        if (held.credential.identity(), held.created_at)
+            == (stored.credential.identity(), stored.created_at)
+        {
             return Self { revoked_at: stored.revoked_at.or(held.revoked_at), ..stored.clone() };
         }
         let stored_is_later = (stored.created_at, stored_is_newer) > (held.created_at, false);
@@ -114,7 +131,7 @@ mod tests {
     use lattisign_core::Algorithm;
 
     use super::*;
-    use crate::model::{SealedSecret, SecretForm, Transition, VersionKind};
+    use crate::model::{Revocation, SealedSecret, SecretForm, Transition, VersionKind};
 
     fn key(secrets: &[u8]) -> KeyRecord {
         let mut key = KeyRecord::new(Algorithm::default());
@@ -168,6 +185,18 @@ mod tests {
         assert!(private.can_follow(&public) && !public.can_follow(&private));
         assert!(KeyRecord::merge(&public, &private, false) == private);
         assert!(KeyRecord::merge(&private, &public, true) == private);
+    }
+
+    #[test]
+    fn a_chain_and_a_revocation_outlast_a_rollback() {
+        let mut certified = key(&[1]);
+        certified.set_chain("k", 1, Vec::new(), 9).unwrap();
+        let mut revoked = certified.clone();
+        revoked.revoke_certificate("k", 1, "01", Revocation { at: 1, expires_at: None }).unwrap();
+        for stored in [key(&[1]), certified] {
+            assert!(revoked.can_follow(&stored) && !stored.can_follow(&revoked));
+            assert!(KeyRecord::merge(&revoked, &stored, true) == revoked);
+        }
     }
 
     #[test]

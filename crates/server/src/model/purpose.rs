@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
-/// A caller who may sign arbitrary bytes could forge a JWT, so no key does both.
+/// A caller who may sign arbitrary bytes could forge a JWT or a certificate, so no key does both.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Purpose {
     #[default]
     Sign,
     Jwt,
+    Ca,
     Kem,
     /// The server's own key, under which callers wrap what they import. No call can name it.
     Wrapping,
@@ -23,7 +24,9 @@ impl Purpose {
         if algorithm.is_kem() {
             &[Self::Kem]
         } else if algorithm.is_ml_dsa() || algorithm.tier() == Tier::Classical {
-            &[Self::Sign, Self::Jwt]
+            &[Self::Sign, Self::Jwt, Self::Ca]
+        } else if algorithm.oid().is_some() {
+            &[Self::Sign, Self::Ca]
         } else {
             &[Self::Sign]
         }
@@ -44,6 +47,7 @@ impl Purpose {
         match self {
             Self::Sign => "sign",
             Self::Jwt => "jwt",
+            Self::Ca => "ca",
             Self::Kem => "kem",
             Self::Wrapping => "wrapping",
         }
@@ -62,6 +66,11 @@ impl Purpose {
         Err(Error::invalid(format!("{algorithm} cannot serve the purpose `{purpose}`: {reason}")))
     }
 
+    /// Fails unless a key of this purpose can have certificates of its own.
+    pub(crate) fn require_certifiable(self, key: &str) -> Result<()> {
+        if self == Self::Ca { Ok(()) } else { self.require(Self::Sign, key) }
+    }
+
     /// Fails unless this purpose, which `key` has, is the wanted one.
     pub(crate) fn require(self, wanted: Self, key: &str) -> Result<()> {
         let rule = match (self, wanted) {
@@ -70,6 +79,8 @@ impl Purpose {
             (_, Self::Kem) => "a signing key cannot encapsulate or decapsulate",
             (Self::Wrapping, _) => "it only unwraps imported keys",
             (Self::Jwt, _) => "it signs nothing but JWTs",
+            (Self::Ca, _) => "it signs nothing but certificates and CRLs",
+            (Self::Sign, Self::Ca) => "issuing needs a key that was created with the purpose `ca`",
             (Self::Sign, _) => "JWTs need a key that was created with the purpose `jwt`",
         };
         Err(Error::WrongPurpose { key: key.into(), purpose: self.name(), rule })

@@ -40,6 +40,29 @@ pub(crate) enum Credential {
     San(String),
     /// A JWT of an outside issuer.
     Oidc(Box<Binding>),
+    /// A request with AWS's Signature Version 4.
+    Aws(AccessKey),
+}
+
+/// The server needs the secret itself to check a signature, so it is sealed and not hashed.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AccessKey {
+    pub(crate) id: String,
+    #[serde(with = "base64")]
+    pub(crate) sealed_secret: Vec<u8>,
+}
+
+impl Credential {
+    /// The credential without its sealed secret, which changes with the master key.
+    pub(super) fn identity(&self) -> Self {
+        match self {
+            Self::Aws(key) => {
+                Self::Aws(AccessKey { id: key.id.clone(), sealed_secret: Vec::new() })
+            }
+            other => other.clone(),
+        }
+    }
 }
 
 /// A token, as its descendants remember it.
@@ -70,20 +93,25 @@ impl TokenRecord {
 
     /// It is derived, so that a token of format 1 has one too.
     pub(crate) fn id(&self, name: &str) -> String {
-        let identity = serde_json::to_vec(&(name, self.created_at, &self.credential));
+        let identity = serde_json::to_vec(&(name, self.created_at, self.credential.identity()));
         hex::encode(&digest(&SHA256, &identity.expect("it has a JSON form")).as_ref()[..8])
     }
 
     /// The oldest stored format that can hold the token's rules. Its ancestors need format 2.
     pub(crate) fn format_of_rules(&self) -> usize {
-        let needs_second = matches!(self.credential, Credential::Oidc(_))
+        let needs_second = matches!(self.credential, Credential::Oidc(_) | Credential::Aws(_))
             || !self.team.is_empty()
-            || self.max_keys != 0;
+            || self.max_keys != 0
+            || self.grants.iter().any(|grant| grant.starts_with("issue:"));
         if needs_second { 2 } else { 1 }
     }
 
     pub(crate) fn binding(&self) -> Option<&Binding> {
         if let Credential::Oidc(binding) = &self.credential { Some(binding) } else { None }
+    }
+
+    pub(crate) fn access_key(&self) -> Option<&AccessKey> {
+        if let Credential::Aws(key) = &self.credential { Some(key) } else { None }
     }
 
     pub(crate) fn is_active(&self, now: i64) -> bool {
@@ -108,6 +136,7 @@ impl TokenRecord {
                 _ => String::new(),
             },
             oidc: self.binding().map(Binding::describe),
+            access_key_id: self.access_key().map(|key| key.id.clone()).unwrap_or_default(),
             id: self.id(name),
             made_by: self.ancestors.last().map(|maker| maker.name.clone()).unwrap_or_default(),
             team: self.team.clone(),

@@ -5,6 +5,7 @@ use std::ops::Not;
 use lattisign_core::{Algorithm, Family};
 use serde::{Deserialize, Serialize};
 
+use super::certificates::Certificates;
 use super::{algorithm_name, base64};
 use crate::error::{Error, Result};
 
@@ -30,6 +31,9 @@ pub(crate) struct VersionRecord {
     /// The tokens of this RSA version are PS256, and not RS256.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) jwt_pss: bool,
+    /// It is boxed because most versions have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) certificates: Option<Box<Certificates>>,
 }
 
 /// What a version is, apart from its secret and its times.
@@ -81,6 +85,7 @@ impl VersionRecord {
             verify_only: false,
             compromised: false,
             jwt_pss: false,
+            certificates: None,
         }
     }
 

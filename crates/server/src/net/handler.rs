@@ -6,9 +6,10 @@ use bytes::Bytes;
 use http::{HeaderMap, request::Parts};
 use http_body_util::combinators::UnsyncBoxBody;
 
-use super::body::RequestBody;
+use super::account::Memory;
+use super::body::{CALL_BYTES, RequestBody, read_body};
 use super::connection::Connection;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::telemetry::Trace;
 
 pub(crate) trait Handler: Send + Sync + 'static {
@@ -27,6 +28,14 @@ pub(crate) struct Request {
     /// The handler sets this when a call has succeeded within its caller's rate. Every other reply
     /// counts as a refusal, and is delayed if the caller causes too many.
     pub(crate) was_served: bool,
+}
+
+impl Request {
+    /// Reads a body that the call's own memory covers, so that its caller need not be known yet.
+    pub(crate) async fn read_small_body(&mut self) -> Result<Bytes> {
+        let mut memory = self.connection.memory_account().empty_reservation(Memory::Bodies);
+        read_body(&mut self.body, CALL_BYTES, &mut memory).await
+    }
 }
 
 pub(crate) type Response = http::Response<Body>;

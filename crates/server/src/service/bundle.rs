@@ -1,6 +1,6 @@
 //! A key's public halves as one PEM file, for verifiers that work offline.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use lattisign_proto::v1;
 
@@ -11,14 +11,18 @@ use crate::error::{Error, Result};
 /// A bundle of this many of the largest keys stays within what gRPC clients accept by default.
 const MAX_BUNDLE_VERSIONS: usize = 1000;
 
-pub(crate) struct Bundle(pub(crate) v1::GetBundleResponse);
+/// A reply that is the file itself on HTTP, and a message that holds it on gRPC.
+pub(crate) struct PemFile<M> {
+    pub(crate) pem: Arc<str>,
+    pub(crate) message: fn(String) -> M,
+}
 
 impl Service {
     pub(crate) async fn get_bundle(
         &self,
         call: &Call,
         request: v1::GetBundleRequest,
-    ) -> Result<Bundle> {
+    ) -> Result<PemFile<v1::GetBundleResponse>> {
         let key = self.read_key(call, &request.key).await?;
         let (name, count) = (&key.name, key.versions.len());
         if count == 0 {
@@ -45,7 +49,7 @@ impl Service {
                 let block = engine.public_key(version).to_pem().unwrap_or_default();
                 _ = write!(pem, "# {}, version {}\n{block}", key.name, version.number);
             }
-            Bundle(v1::GetBundleResponse { pem })
+            PemFile { pem: pem.into(), message: |pem| v1::GetBundleResponse { pem } }
         })
         .await
     }

@@ -51,7 +51,7 @@ pub(crate) trait KeyRequest: Sized + Send + Sync + 'static {
 
     /// Adds fields to the audit record of a successful request. Only successful requests have
     /// validated fields, so only theirs are logged.
-    fn audit_success<'a>(&'a self, _: &Self::Reply, record: Record<'a>) -> Record<'a> {
+    fn audit_success<'a>(&'a self, _: &'a Self::Reply, record: Record<'a>) -> Record<'a> {
         record
     }
 

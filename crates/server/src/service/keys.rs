@@ -94,7 +94,7 @@ impl Service {
                 "algorithm={algorithm} purpose={purpose} imported={imported} {settings} \
                  verify_only={verify_only}"
             );
-            Ok((key, AuditNote { version, detail }))
+            Ok((key, AuditNote::new(version, detail)))
         };
         let key = self.transact(change, Box::new(create)).await?;
         Ok(key.describe(&name, self.replica.activation_time()))
@@ -135,7 +135,7 @@ impl Service {
                 key.policy.min_signing_version,
                 key.policy.deletion_allowed,
             );
-            Ok(AuditNote { version: 0, detail })
+            Ok(AuditNote::new(0, detail))
         })
         .await
     }
@@ -151,7 +151,7 @@ impl Service {
         self.authorize(call, Action::Manage, &key).await?;
         self.edit_and_describe(call, &key, move |key, EditContext { name, now, .. }| {
             key.mark_compromised(name, version, now)?;
-            Ok(AuditNote { version, detail: "compromised=true".into() })
+            Ok(AuditNote::new(version, "compromised=true"))
         })
         .await
     }
@@ -182,7 +182,7 @@ impl Service {
                 && key.policy.release(version);
             let detail =
                 if released { "min_decryption_version no longer decides its state" } else { "" };
-            Ok(AuditNote { version, detail: detail.into() })
+            Ok(AuditNote::new(version, detail))
         })
         .await
     }

@@ -72,7 +72,7 @@ impl Service {
 
     /// Gives `use_keys` the first `count` readable keys whose names sort after `after`. For a
     /// narrow grant that takes a scan of all keys, so it runs on a worker.
-    async fn with_readable_keys<T: Send + 'static>(
+    pub(super) async fn with_readable_keys<T: Send + 'static>(
         &self,
         call: &Call,
         after: String,

@@ -5,11 +5,14 @@
 
 mod algorithms;
 mod audit;
+mod authority;
 mod batch;
 mod bundle;
 mod call;
+mod crl;
 mod import;
 mod jwks;
+mod key_ids;
 mod key_request;
 mod keys;
 mod listing;
@@ -33,13 +36,16 @@ mod workloads;
 mod wrapping;
 
 pub(crate) use batch::BatchItem;
-pub(crate) use bundle::Bundle;
+pub(crate) use bundle::PemFile;
 pub(crate) use call::Call;
 pub(crate) use import::Import;
 pub(crate) use jwks::Jwks;
 pub(crate) use key_request::KeyRequest;
 pub(crate) use pipeline::check_batch_len;
-pub(crate) use requests::{TransitInput, TransitOptions, TransitSign, TransitVerify};
+pub(crate) use requests::{
+    KmsInput, KmsSign, KmsVerify, MessageType, TransitInput, TransitOptions, TransitSign,
+    TransitVerify, key_spec,
+};
 pub(crate) use state::Service;
 pub(crate) use wiped::{HoldsSecret, Wiped};
 pub(crate) use wrapping::WrappedKey;

@@ -55,7 +55,7 @@ impl Service {
             let mut token =
                 old.filter(|old| old.id(context.name) == id).ok_or(Error::TokenNotFound)?;
             token.revoked_at.get_or_insert(context.now);
-            Ok((token, AuditNote { version: 0, detail: format!("id={id}") }))
+            Ok((token, AuditNote::new(0, format!("id={id}"))))
         };
         self.transact(change, Box::new(revoke)).await
     }

@@ -138,7 +138,7 @@ impl Rotation {
             self.imported,
             kind.verify_only
         );
-        Ok(AuditNote { version, detail })
+        Ok(AuditNote::new(version, detail))
     }
 
     fn default_delay(&self, key: &KeyRecord) -> u32 {
@@ -181,6 +181,6 @@ impl Rotation {
         let secret = Some(self.secret.seal(context.name, number, context.data_key)?);
         let version = &mut key.versions[number as usize - 1];
         (version.secret, version.verify_only) = (secret, false);
-        Ok(AuditNote { version: number, detail: "imported its private half".into() })
+        Ok(AuditNote::new(number, "imported its private half"))
     }
 }

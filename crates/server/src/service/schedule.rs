@@ -57,7 +57,7 @@ impl Service {
         if is_due(key.record.next_destruction(), unix_now()) {
             let erase = |key: &mut KeyRecord, context: EditContext<'_>| {
                 let detail = format!("versions={:?}", key.erase_due_secrets(context.now));
-                Ok(AuditNote { version: 0, detail })
+                Ok(AuditNote::new(0, detail))
             };
             self.edit_key(change("erase_key"), erase).await?;
             self.replica.store.truncate_wal().await;

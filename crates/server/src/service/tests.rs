@@ -31,6 +31,7 @@ pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
         Service::start(&config, replica, Issuers::new(&[]).unwrap(), metrics).await.unwrap();
     let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
     let credentials = Credentials {
+        signed_request: None,
         authorization: Some(header.as_bytes()),
         certificate: None,
         is_cross_origin: false,

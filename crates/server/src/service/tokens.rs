@@ -9,14 +9,14 @@ use super::call::Call;
 use super::page::Page;
 use super::state::Service;
 use super::transaction::{AuditNote, Change};
-use super::wiped::Wiped;
+use super::wiped::{HoldsSecret, Wiped};
 use crate::auth::{Action, Token};
 use crate::clock::unix_now;
 use crate::error::{AuthFailure, Error, Result};
 use crate::formats::san::San;
-use crate::model::{Credential, TokenRecord, check_name};
+use crate::model::{AccessKey, Credential, TokenRecord, check_name};
 use crate::pool::Cost;
-use crate::store::{EditContext, generate_token};
+use crate::store::{DataKey, EditContext, generate_token};
 
 /// Every request goes through its token's grants one by one.
 const MAX_GRANTS: usize = 256;
@@ -27,7 +27,7 @@ impl Service {
         call: &Call,
         request: v1::CreateTokenRequest,
     ) -> Result<Wiped<v1::CreateTokenResponse>> {
-        let v1::CreateTokenRequest { name, grants, ttl_seconds, rate, san, oidc, max_keys } =
+        let v1::CreateTokenRequest { name, grants, ttl_seconds, rate, san, oidc, max_keys, aws } =
             request;
         let maker = self.token_admin(call).await?.clone();
         check_name(&name)?;
@@ -35,7 +35,8 @@ impl Service {
             let message = format!("`grants` needs 1 to {MAX_GRANTS}, such as `sign:release-*`");
             return Err(Error::invalid(message));
         }
-        let (text, credential) = self.new_credential(&san, oidc)?;
+        let unlocked = self.replica.store.unlocked();
+        let (text, credential) = self.new_credential(&unlocked.data_key, &san, oidc, aws)?;
         let (detail, now) = (describe_new(&credential, &grants, ttl_seconds), unix_now());
         let wanted = TokenRecord {
             rate,
@@ -47,22 +48,28 @@ impl Service {
         let made = maker.make(&Token::new(&name, wanted)?, self.rates.default_token_rate());
         let mut token = self.audit_if_denied(call, "", made).await?;
         let service = self.clone();
-        let create = move |old: Option<TokenRecord>,
-                           EditContext { name, now, .. }: EditContext<'_>| {
-            // Otherwise a token could be made just after its maker's descendants were revoked.
-            maker.require_active()?;
-            service.claim_credential(&mut token.credential, now)?;
-            if old.as_ref().is_some_and(|old| old.is_active(now)) {
-                return Err(Error::TokenExists { name: name.into() });
-            }
-            // The time is part of the id, which must differ from that of the name's last token.
-            token.created_at = old.map_or(0, |old| old.created_at + 1).max(token.created_at);
-            let detail = format!("id={} {detail}", token.id(name));
-            Ok((token, AuditNote { version: 0, detail }))
-        };
+        let create =
+            move |old: Option<TokenRecord>,
+                  EditContext { name, now, data_key }: EditContext<'_>| {
+                // Otherwise a token could be made just after its maker's descendants were revoked.
+                maker.require_active()?;
+                // The master key may have been rotated since the secret was sealed.
+                token.reseal(name, &unlocked.data_key, data_key)?;
+                service.claim_credential(&mut token.credential, now)?;
+                if old.as_ref().is_some_and(|old| old.is_active(now)) {
+                    return Err(Error::TokenExists { name: name.into() });
+                }
+                // The time is part of the id, which must differ from that of the name's last token.
+                token.created_at = old.map_or(0, |old| old.created_at + 1).max(token.created_at);
+                let detail = format!("id={} {detail}", token.id(name));
+                Ok((token, AuditNote::new(0, detail)))
+            };
         let created = self.transact(Change::new(call, &name), Box::new(create)).await?;
         let expires_at = created.expires_at.unwrap_or(0);
-        Ok(Wiped(v1::CreateTokenResponse { token: text.to_string(), name, expires_at }))
+        let mut reply = Wiped(v1::CreateTokenResponse { name, expires_at, ..Default::default() });
+        reply.0.access_key_id.extend(created.access_key().map(|key| key.id.as_str()));
+        reply.0.secret().push_str(&text);
+        Ok(reply)
     }
 
     pub(crate) async fn list_tokens(
@@ -110,21 +117,27 @@ impl Service {
         call.principal.token().ok_or(AuthFailure::TokenNeeded.into())
     }
 
-    /// Returns the token's text, which is empty unless it is a bearer token.
+    /// Returns the text of a bearer token or the secret of an access key. The others have none.
     fn new_credential(
         &self,
+        data_key: &DataKey,
         san: &str,
         oidc: Option<v1::OidcBinding>,
+        aws: bool,
     ) -> Result<(Zeroizing<String>, Credential)> {
-        let credential = match (san, oidc) {
-            ("", None) => {
+        let credential = match (san, oidc, aws) {
+            ("", None, true) => {
+                let (key, secret) = AccessKey::generate(data_key)?;
+                return Ok((secret, Credential::Aws(key)));
+            }
+            ("", None, false) => {
                 let text = generate_token()?;
-                let hash = self.replica.store.unlocked().data_key.tokens.hash(text.as_bytes());
+                let hash = data_key.tokens.hash(text.as_bytes());
                 return Ok((text, Credential::Hash(hash.into())));
             }
-            ("", Some(oidc)) => Credential::Oidc(self.new_binding(oidc)?.into()),
-            (san, None) => Credential::San(san.parse::<San>()?.to_string()),
-            _ => return Err(Error::invalid("give `san` or `oidc`, not both")),
+            ("", Some(oidc), false) => Credential::Oidc(self.new_binding(oidc)?.into()),
+            (san, None, false) => Credential::San(san.parse::<San>()?.to_string()),
+            _ => return Err(Error::invalid("give at most one of `san`, `oidc` and `aws`")),
         };
         Ok((Zeroizing::default(), credential))
     }
@@ -133,7 +146,7 @@ impl Service {
     fn claim_credential(&self, credential: &mut Credential, now: i64) -> Result<()> {
         let tokens = &self.replica.tokens;
         match credential {
-            Credential::Hash(_) => {}
+            Credential::Hash(_) | Credential::Aws(_) => {}
             Credential::San(san) => {
                 let holder = tokens.by_sans(std::slice::from_ref(san));
                 if let Some(token) = holder.filter(|token| token.record.is_active(now)) {
@@ -154,6 +167,7 @@ impl Service {
 fn describe_new(credential: &Credential, grants: &[String], ttl_seconds: u32) -> String {
     let bound_to = match credential {
         Credential::Hash(_) => String::new(),
+        Credential::Aws(key) => format!("access_key_id={} ", key.id),
         Credential::San(san) => format!("san={san} "),
         Credential::Oidc(binding) => {
             let v1::OidcBinding { issuer, audience, claims } = binding.describe();

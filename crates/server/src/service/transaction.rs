@@ -40,6 +40,14 @@ pub(super) struct AuditNote {
     /// 0 means that the change concerns no single version.
     pub(super) version: u32,
     pub(super) detail: String,
+    /// That of the certificate that is revoked.
+    pub(super) serial: String,
+}
+
+impl AuditNote {
+    pub(super) fn new(version: u32, detail: impl Into<String>) -> Self {
+        Self { version, detail: detail.into(), serial: String::new() }
+    }
 }
 
 /// Turns the stored record, if there is one, into the new record.
@@ -123,7 +131,8 @@ impl Service {
         // made, but never a change without a line.
         *is_audited = true;
         let detail = change.detail::<R>(&note.detail);
-        self.write_audit(&[change.record::<R>(Code::Ok, note.version, &detail)]).await?;
+        let line = change.record::<R>(Code::Ok, note.version, &detail);
+        self.write_audit(&[audit::Record { serial: &note.serial, ..line }]).await?;
         // Memory is updated while the writer's lock is still held, so changes reach it in order.
         writer.commit(|| self.replica.apply_committed(&row)).await?;
         let audit::Record { who, request_id, traceparent, .. } =

@@ -104,7 +104,7 @@ impl Service {
     ) -> Result<()> {
         self.authorize(call, Action::Manage, name).await?;
         let with_note = |key: &mut KeyRecord, context: EditContext<'_>| {
-            edit(key, context).map(|detail| AuditNote { version: 0, detail })
+            edit(key, context).map(|detail| AuditNote::new(0, detail))
         };
         self.edit_key(Change::new(call, name), with_note).await.map(drop)
     }

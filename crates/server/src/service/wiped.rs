@@ -18,7 +18,7 @@ impl HoldsSecret for v1::ExportKeyResponse {
 
 impl HoldsSecret for v1::CreateTokenResponse {
     fn secret(&mut self) -> &mut String {
-        &mut self.token
+        if self.access_key_id.is_empty() { &mut self.token } else { &mut self.secret_access_key }
     }
 }
 

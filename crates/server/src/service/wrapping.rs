@@ -80,7 +80,7 @@ impl Service {
             }
             let mut key = KeyRecord { purpose: Purpose::Wrapping, ..KeyRecord::new(algorithm) };
             let version = secret.add_to(&mut key, secret.kind(), context, 0)?;
-            Ok((key, AuditNote { version, detail: "made the wrapping key".into() }))
+            Ok((key, AuditNote::new(version, "made the wrapping key")))
         };
         self.transact(Change::new(call, NAME), Box::new(create)).await.map(drop)
     }

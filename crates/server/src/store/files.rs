@@ -104,7 +104,7 @@ pub(crate) fn generate_token() -> Result<Zeroizing<String>, StoreError> {
     random_text(TOKEN_PREFIX)
 }
 
-fn random_text(prefix: &str) -> Result<Zeroizing<String>, StoreError> {
+pub(super) fn random_text(prefix: &str) -> Result<Zeroizing<String>, StoreError> {
     let digits = Zeroizing::new(Base64UrlUnpadded::encode_string(&random::<32>()?[..]));
     Ok(Zeroizing::new([prefix, &digits].concat()))
 }

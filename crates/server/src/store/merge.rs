@@ -27,7 +27,10 @@ impl Comparison<'_> {
     /// Returns `None` if the stored row has lost nothing.
     pub(crate) fn merge(&self) -> Result<Option<Merged>, StoreError> {
         if self.held.kind == TokenRecord::KIND {
-            let (held, stored) = self.open()?;
+            let (mut held, stored) = self.open::<TokenRecord>()?;
+            if !self.held_key.seals_like(self.stored_key) {
+                held.reseal(&self.held.name, self.held_key, self.stored_key)?;
+            }
             let merged = self.combine(held, stored, TokenRecord::can_follow, TokenRecord::merge);
             return Ok(merged.map(|row| Merged { row, is_conflict: false }));
         }

@@ -1,5 +1,6 @@
 //! Keys and tokens in SQLite or PostgreSQL: sealed, authenticated, and numbered by revision.
 
+mod access_key;
 mod connection;
 mod contents;
 mod create;

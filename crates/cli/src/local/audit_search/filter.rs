@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow};
 use aws_lc_rs::digest::{self, SHA256, SHA384, SHA512};
+use lattisign_client::{Envelope, internal::bare_signature};
 
 use super::line::Line;
 use crate::{files, time};
@@ -97,6 +98,9 @@ fn as_logged(bytes: &[u8]) -> String {
 
 fn read_signature(path: &Path) -> Result<Vec<u8>> {
     let mut saved = files::read_small(path)?;
+    if let Some(envelope) = Envelope::parse(&saved).with_context(|| files::name(path))? {
+        return Ok(bare_signature(&envelope).into());
+    }
     // A JWT's signature is its last part.
     if let Some((_, part)) = str::from_utf8(&saved).ok().and_then(|text| {
         text.trim_start_matches('\u{feff}').trim().strip_prefix("ey")?.rsplit_once('.')

@@ -29,6 +29,26 @@ pub(super) fn parse(sans: &[String]) -> Result<Vec<GeneralName>> {
     sans.iter().map(read).collect()
 }
 
+/// Spells a name as [`parse`] reads it.
+pub(super) fn to_text(name: &GeneralName) -> Result<String> {
+    let address = |octets: &[u8]| match octets.as_array::<4>() {
+        Some(four) => Some(IpAddr::from(*four)),
+        None => octets.as_array::<16>().map(|sixteen| IpAddr::from(*sixteen)),
+    };
+    let text = match name {
+        GeneralName::DnsName(name) => Some(format!("dns:{name}")),
+        GeneralName::Rfc822Name(name) => Some(format!("email:{name}")),
+        GeneralName::UniformResourceIdentifier(name) => Some(format!("uri:{name}")),
+        GeneralName::IpAddress(octets) => address(octets.as_bytes()).map(|ip| format!("ip:{ip}")),
+        _ => None,
+    };
+    text.ok_or_else(|| {
+        Error::invalid(
+            "an alternative name must be a host, an IP address, a URI or an email address",
+        )
+    })
+}
+
 fn alternative(text: &str) -> Option<GeneralName> {
     if text.len() > MAX_NAME_BYTES || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return None;
@@ -59,7 +79,7 @@ fn alternative(text: &str) -> Option<GeneralName> {
     })
 }
 
-fn is_host(name: &str) -> bool {
+pub(super) fn is_host(name: &str) -> bool {
     let is_label = |label: &str| {
         (1..=63).contains(&label.len())
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))

@@ -67,6 +67,22 @@ pub(super) fn parse(text: &str, key: &str) -> Result<Name> {
     Ok(Name::from_der(&RdnSequence::from(parts).to_der()?)?)
 }
 
+/// Holds a request's subject to the rules of [`parse`], and spells it as in RFC 4514.
+pub(super) fn check(subject: &Name) -> Result<String> {
+    for AttributeTypeAndValue { oid, value } in subject.iter() {
+        if let Some(problem) = problem_with(*oid, value) {
+            let name = DB.by_oid(oid).map_or_else(|| oid.to_string(), String::from);
+            return Err(Error::invalid(format!("`{name}` in the request's subject {problem}")));
+        }
+    }
+    let text = subject.to_string();
+    if text.len() > MAX_SUBJECT_BYTES {
+        let message = format!("the request's subject is longer than {MAX_SUBJECT_BYTES} bytes");
+        return Err(Error::TooLarge(message));
+    }
+    Ok(text)
+}
+
 fn bad_syntax(cause: &str) -> Error {
     Error::invalid(format!(
         "bad `subject`: {cause}. Write it as in RFC 4514, `CN=Releases,O=Example\\, Inc.,C=US`, or \

@@ -10,7 +10,7 @@ use crate::auth::Action;
 use crate::clock::unix_now;
 use crate::error::{Error, Result};
 use crate::formats::x509::{Draft, Profile};
-use crate::keyring::Key;
+use crate::keyring::{Key, Version};
 use crate::model::Purpose;
 use crate::pool::{OwnedInput, SignWork};
 use crate::service::key_request::{KeyRequest, Prepared};
@@ -32,10 +32,11 @@ macro_rules! x509_request {
             }
 
             fn prepare(&self, service: &Service, key: Arc<Key>) -> Result<Prepared<Self>> {
+                let ca = self.ca || key.record.purpose == Purpose::Ca;
                 let (work, draft) = prepare_draft(service, key, self.version, |public| {
-                    let profile = Profile::new(&self.key, &self.subject, &self.sans, self.ca)?;
+                    let profile = Profile::new(&self.key, &self.subject, &self.sans, ca)?;
                     match $ttl_seconds(self) {
-                        Some(seconds) => profile.certificate(public, unix_now(), seconds),
+                        Some(seconds) => profile.self_signed(public, unix_now(), seconds),
                         None => profile.request(public),
                     }
                 })?;
@@ -54,7 +55,7 @@ macro_rules! x509_request {
             fn audit_success<'a>(&'a self, reply: &v1::$reply, record: Record<'a>) -> Record<'a> {
                 Record {
                     version: Some(reply.version),
-                    output: pem::parse(&reply.pem).ok().map(|made| Digest::of(made.contents())),
+                    output: Digest::of_pem(&reply.pem),
                     ttl_seconds: $ttl_seconds(self),
                     subject: &self.subject,
                     sans: &self.sans,
@@ -80,7 +81,8 @@ fn prepare_draft(
     draft: impl FnOnce(&PublicKey) -> Result<Draft>,
 ) -> Result<(SignWork, Draft)> {
     // A version that does not sign yet is allowed, so that its certificate is ready when it does.
-    let version = service.version_for(Purpose::Sign, &key, |key| key.version(version))?;
+    key.record.purpose.require_certifiable(&key.name)?;
+    let version = service.version_for(key.record.purpose, &key, |key| key.version(version))?;
     if version.algorithm().oid().is_none() {
         let message = format!("{} has no identifier in X.509; use ML-DSA", version.algorithm());
         return Err(Error::Precondition(message));
@@ -88,6 +90,9 @@ fn prepare_draft(
     key.record.policy.require_signing(version.number)?;
     version.private_key()?;
     let draft = draft(&service.pool.engine.public_key(&version))?;
-    let input = OwnedInput::message(&draft.to_be_signed, draft.options);
-    Ok((SignWork::hedged(key, version, input), draft))
+    Ok((work_of(&draft, key, version), draft))
+}
+
+pub(in crate::service) fn work_of(draft: &Draft, key: Arc<Key>, version: Arc<Version>) -> SignWork {
+    SignWork::hedged(key, version, OwnedInput::message(&draft.to_be_signed, draft.options))
 }

@@ -9,6 +9,7 @@ use zeroize::Zeroizing;
 use crate::audit::Record;
 use crate::auth::Action;
 use crate::error::{Error, Result};
+use crate::formats::x509::chain_pem;
 use crate::keyring::Key;
 use crate::model::{Purpose, VersionKind};
 use crate::pool::{Task, jwk_of};
@@ -35,6 +36,8 @@ impl KeyRequest for v1::GetPublicKeyRequest {
         let jwt_pss = version.kind.jwt_pss || key.record.purpose != Purpose::Jwt;
         let alg = VersionKind { jwt_pss, ..version.kind }.jwt_algorithm();
         Ok(Prepared::new(Task::new(cost, move |engine| {
+            let certificates = &key.record.version(&key.name, version.number)?.certificates;
+            let chain_pem = certificates.as_ref().map(|its| chain_pem(&its.chain));
             let key = engine.public_key(&version);
             Ok(v1::GetPublicKeyResponse {
                 public_key: Bytes::copy_from_slice(key.as_bytes()),
@@ -42,6 +45,7 @@ impl KeyRequest for v1::GetPublicKeyRequest {
                 algorithm: key.algorithm().name().into(),
                 version: version.number,
                 jwk: alg.and_then(|alg| jwk_of(&key, alg)),
+                chain_pem: chain_pem.unwrap_or_default(),
             })
         })))
     }

@@ -101,7 +101,7 @@ fn call(route: &HttpRoute, operation: Operation, schemas: &mut Schemas) -> Value
         parameters.push(parameter);
     }
     let content = match operation {
-        Operation::GetBundle => json!({PEM: {"schema": {"type": "string"}}}),
+        Operation::GetBundle | Operation::GetCrl => json!({PEM: {"schema": {"type": "string"}}}),
         _ => json!({JSON: {"schema": schemas.reference(&rpc.reply, None)}}),
     };
     let mut entry = json!({
