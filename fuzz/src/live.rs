@@ -20,7 +20,7 @@ pub(crate) const SEED: [u8; 32] = [1; 32];
 pub(crate) struct Live {
     pub(crate) config: Config,
     pub(crate) runtime: Runtime,
-    address: SocketAddr,
+    pub(crate) address: SocketAddr,
     connection: Option<SendRequest<Full<Bytes>>>,
     _directory: TempDir,
 }

@@ -13,7 +13,7 @@ use x509_cert::{Certificate, der::Decode};
 use crate::Target;
 use crate::input::{Check, choose, der_of, key_of, tagged};
 
-const GRAMMARS: [(Check<str>, &[&str]); 6] = [
+const GRAMMARS: [(Check<str>, &[&str]); 7] = [
     (grant, &["admin", "sign:release-*", "decapsulate:a.b_c", "read:*"]),
     (san, &["spiffe://example.org/ci", "DNS:Host.example", "email:A@Example.org", "uri:urn:x"]),
     (
@@ -32,6 +32,12 @@ const GRAMMARS: [(Check<str>, &[&str]); 6] = [
             "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01",
             "fe-00000000000000000000000000000001-0000000000000001-00-more",
         ],
+    ),
+    (
+        aws_signature,
+        &["AWS4-HMAC-SHA256 Credential=ID/19700101/eu-1/kms/aws4_request, \
+           SignedHeaders=host;x-amz-date;x-amz-target, \
+           Signature=00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff\n19700101T000000Z"],
     ),
     (algorithm_or_hash, &["ml-dsa-44", "Kyber512-90s", "sha512-256", "SHAKE-128"]),
 ];
@@ -129,6 +135,16 @@ fn traceparent(text: &str) -> Option<()> {
     let [version @ 0..0xff, trace @ (1..), parent @ (1..), flags] = numbers[..] else { panic!() };
     assert_eq!(logged, format!("{version:02x}-{trace:032x}-{parent:016x}-{flags:02x}"));
     assert!(text == logged || (version > 0 && text.starts_with(&format!("{logged}-"))));
+    Some(())
+}
+
+fn aws_signature(text: &str) -> Option<()> {
+    let (authorization, time) = text.split_once('\n')?;
+    let request = http::Request::post("/").header("authorization", authorization);
+    let (head, ()) = request.header("x-amz-date", time).body(()).ok()?.into_parts();
+    let region = fuzzing::signed_region(&head, 0)?;
+    assert!(is_graphic(&region) && !region.contains([':', '"']) && time.starts_with("19700101"));
+    assert!(["host", "x-amz-date", "x-amz-target"].iter().all(|name| authorization.contains(name)));
     Some(())
 }
 

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use http::HeaderMap;
 use lattisign_client::Credentials;
 use lattisign_client::internal::{Channel, Endpoint, TokenSource};
 use lattisign_tls::{ClientOptions, SettingNames};
@@ -16,6 +17,7 @@ const MAX_TOKEN_FILE_BYTES: usize = 8 << 10;
 pub struct Target {
     pub(crate) endpoint: Endpoint,
     pub(crate) credentials: Credentials,
+    pub(crate) http_headers: HeaderMap,
 }
 
 impl Target {
@@ -27,12 +29,17 @@ impl Target {
     /// The server at an `http://` or `https://` URL, called without a token.
     pub fn with_tls_options(url: &str, options: &ClientOptions) -> Result<Self> {
         let endpoint = Endpoint::new(url, options, &SettingNames::FLAGS)?;
-        Ok(Self { endpoint, credentials: Credentials::default() })
+        Ok(Self { endpoint, credentials: Credentials::default(), http_headers: HeaderMap::new() })
     }
 
     /// The same server, called with a bearer token.
     pub fn with_token(self, token: &str) -> Result<Self> {
         Ok(Self { credentials: Credentials::token(token)?, ..self })
+    }
+
+    /// The same server, with these headers in each HTTP call. They replace those of the same names.
+    pub fn with_http_headers(self, http_headers: HeaderMap) -> Self {
+        Self { http_headers, ..self }
     }
 
     /// The same server, called with the token that the `lattisign` command would use. It gives the

@@ -80,6 +80,8 @@ quick_runs! {
     audit_logs_show_any_edit: Audit, 1000;
     backups_open_only_as_sealed: Backup, 500;
     bliss_values_have_one_encoding: Bliss, 2000;
+    only_genuine_requests_are_certified: Certificates, 1500;
+    edited_envelopes_fail: Envelopes, 1500;
     back_ends_and_aws_lc_agree: Differential, 100;
     json_messages_survive_a_round_trip: Json, 4000;
     accepted_jwts_meet_the_rules: Jwt, 4000;

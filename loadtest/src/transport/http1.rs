@@ -27,6 +27,7 @@ impl Connection {
         headers.insert(HOST, target.endpoint.authority().as_str().parse()?);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.extend(target.credentials.authorization().map(|value| (AUTHORIZATION, value)));
+        headers.extend(target.http_headers.clone());
         Ok(Self { target: target.clone(), headers, sender })
     }
 

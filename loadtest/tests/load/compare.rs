@@ -10,6 +10,8 @@ fn every_measurement_judges_its_targets() {
     for (args, min_verdicts) in [
         ("vault", 2),
         ("overhead", 4),
+        ("callers", 3),
+        ("kms", 2),
         ("overload", 11),
         ("configurations", 12),
         ("flood --connections 20 --keys 10", 9),

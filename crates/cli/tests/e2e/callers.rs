@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::api::{BOTH, Failure, Rpc, Rpc::*, Via, Via::*, base64};
 use crate::harness::{Home, Server, until};
 
-const ACTIONS: [&str; 6] = ["sign", "verify", "read", "decapsulate", "manage", "export"];
+const ACTIONS: [&str; 7] = ["sign", "verify", "read", "decapsulate", "manage", "export", "issue"];
 const OPEN_ROUTES: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /metrics"];
 
 /// Who may make a call, besides `admin`.
@@ -26,7 +26,7 @@ enum Needs {
 }
 
 /// The calls are ordered so that each succeeds after those before it.
-const TABLE: [(Rpc, &str, Needs); 30] = [
+const TABLE: [(Rpc, &str, Needs); 34] = [
     (CreateKey, "POST /v1/keys", Needs::Grant("manage")),
     (Sign, "POST /v1/keys/{key}/sign", Needs::Grant("sign")),
     (Verify, "POST /v1/keys/{key}/verify", Needs::Grant("verify")),
@@ -41,6 +41,10 @@ const TABLE: [(Rpc, &str, Needs); 30] = [
     (Decapsulate, "POST /v1/keys/{key}/decapsulate", Needs::Grant("decapsulate")),
     (CreateCsr, "POST /v1/keys/{key}/csr", Needs::Grant("manage")),
     (CreateCertificate, "POST /v1/keys/{key}/certificate", Needs::Grant("manage")),
+    (SetCertificate, "POST /v1/keys/{key}/set-certificate", Needs::Grant("manage")),
+    (IssueCertificate, "POST /v1/keys/{key}/issue", Needs::Grant("issue")),
+    (RevokeCertificate, "POST /v1/keys/{key}/revoke-certificate", Needs::Grant("issue")),
+    (GetCrl, "GET /v1/keys/{key}/crl.pem", Needs::AnyGrantOnTheKey),
     (ListAlgorithms, "GET /v1/algorithms", Needs::AnyToken),
     (ListKeys, "GET /v1/keys", Needs::AnyToken),
     (GetKey, "GET /v1/keys/{key}", Needs::AnyGrantOnTheKey),
@@ -94,6 +98,7 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
     server.ok(Http, CreateKey, json!({"name": "key.jwt", "purpose": "jwt"})).await;
     server.ok(Http, CreateKey, json!({"name": "key.kem", "algorithm": "ML-KEM-512"})).await;
     let pem = server.ok(Http, GetPublicKey, json!({"key": "key"})).await["pem"].clone();
+    let (chain, csr) = (server.new_root("key.ca").await, server.csr("CN=leaf", &[]).await);
     let expired = server.new_token("expired", json!({"grants": ["admin"], "ttl_seconds": 1})).await;
     let revoked = server.new_token("revoked", json!({"grants": ["admin"]})).await;
     server.ok(Http, RevokeToken, json!({"name": "revoked"})).await;
@@ -134,6 +139,10 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
                     VerifyJwt | GetJwks => json!({"key": "key.jwt"}),
                     Encapsulate => json!({"key": "key.kem"}),
                     Decapsulate => json!({"key": "key.kem", "ciphertext": base64([0; 768])}),
+                    SetCertificate => json!({"key": "key.ca", "pem": chain}),
+                    IssueCertificate => json!({"key": "key.ca", "csr_pem": csr}),
+                    RevokeCertificate => json!({"key": "key.ca", "serial": "01", "version": 1}),
+                    GetCrl => json!({"key": "key.ca"}),
                     _ => json!({"key": "key"}),
                 };
                 let outcome = code_of(&server, via, rpc, request).await;

@@ -2,15 +2,29 @@
 
 use crate::harness::{BINARY, Server, assert_mentions, expect, manual};
 
+impl Server {
+    /// Runs a script that must succeed, with `lattisign` on its PATH. AWS's clients can reach only
+    /// this server.
+    pub(crate) fn shell(&self, script: &str) -> String {
+        let (mut shell, url) = (self.home.command("bash"), format!("http://{}", self.address));
+        let directory = std::path::Path::new(BINARY).parent().unwrap().display();
+        shell.env("PATH", format!("{directory}:{}", std::env::var("PATH").unwrap()));
+        shell.envs(["LATTISIGN_SERVER", "AWS_ENDPOINT_URL"].map(|name| (name, &url)));
+        shell.env("AWS_EC2_METADATA_DISABLED", "true");
+        shell.envs(std::env::var_os("NODE_PATH").map(|path| ("NODE_PATH", path)));
+        let setup = "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n\
+            fails() { if \"$@\"; then echo \"accepted: $*\" >&2; exit 1; fi; }\n";
+        expect(0, shell.args(["-euo", "pipefail", "-c", &format!("{setup}{script}")]))
+    }
+}
+
 /// Runs a page's `sh` blocks as one script. Each `# prints: TEXT` must follow in the output.
 fn follow_manual(page: &str) {
     let server = Server::start("");
     let page = manual(page).replace("127.0.0.1:7420", &server.address);
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let script = format!("lattisign() {{ '{BINARY}' \"$@\"; }}\n{}", blocks.collect::<String>());
-    let mut shell = server.home.command("bash");
-    shell.env("LATTISIGN_SERVER", format!("http://{}", server.address));
-    let output = expect(0, shell.args(["-euo", "pipefail", "-c", &script]));
+    let script = blocks.collect::<String>();
+    let output = server.shell(&script);
     let promises: Vec<_> =
         script.lines().filter_map(|line| line.split_once("# prints: ")).collect();
     assert!(!promises.is_empty());
@@ -48,6 +62,24 @@ fn openssl_works_as_the_manual_shows_on_3_gib_too() {
 #[ignore = "needs bash"]
 fn the_operators_recipes_work_as_the_manual_shows() {
     follow_manual("operations.md");
+}
+
+#[test]
+#[ignore = "needs bash, cosign, git, OpenSSH 10.5 and OpenSSL 3.5"]
+fn signature_formats_work_as_the_manual_shows() {
+    follow_manual("formats.md");
+}
+
+#[test]
+#[ignore = "needs bash and OpenSSL 3.5"]
+fn a_certificate_authority_works_as_the_manual_shows() {
+    follow_manual("ca.md");
+}
+
+#[test]
+#[ignore = "needs bash, cosign and Python with boto3"]
+fn aws_clients_work_as_the_manual_shows() {
+    follow_manual("aws-kms.md");
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -26,6 +26,7 @@ mod api;
 mod audit;
 mod audit_checkpoints;
 mod audit_search;
+mod authority;
 mod bench;
 mod callers;
 #[path = "../../src/tls/certificates.rs"]
@@ -42,6 +43,7 @@ mod database;
 mod database_url;
 #[cfg(target_os = "linux")]
 mod deployment;
+mod envelopes;
 mod errors;
 mod examples;
 mod external_programs;
@@ -56,6 +58,7 @@ mod kem;
 mod key_commands;
 mod key_files;
 mod keys;
+mod kms;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod limits;
@@ -69,6 +72,7 @@ mod secrets;
 mod serving;
 mod signing;
 mod spellings;
+mod ssh_agent;
 mod stored_formats;
 mod teams;
 mod tls;

@@ -64,6 +64,11 @@ pub(crate) fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
+/// Each turn is compared with its neighbour, because the host's speed drifts during a run.
+pub(crate) fn median_ratio([first, second]: &[Vec<f64>; 2]) -> f64 {
+    median(first.iter().zip(second).map(|(first, second)| second / first))
+}
+
 pub(crate) fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)
 }

@@ -9,7 +9,7 @@ use lattisign_core::{Backend, Input, PrivateKey, Randomness};
 use lattisign_loadtest::Protocol;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, measure, median, prepare, signing};
+use crate::bench::{Bench, measure, median, median_ratio, prepare, signing};
 use crate::overhead::server_time;
 use crate::process;
 use crate::scorecard::{Scorecard, per_second};
@@ -97,11 +97,6 @@ async fn compare_audit(bench: &Bench, card: &mut Scorecard) -> Result<()> {
         share >= MIN_AUDITED_SHARE,
     );
     Ok(())
-}
-
-/// Each turn is compared with its neighbour, because the host's speed drifts during a run.
-fn median_ratio([first, second]: &[Vec<f64>; 2]) -> f64 {
-    median(first.iter().zip(second).map(|(first, second)| second / first))
 }
 
 /// Serves an issuer on loopback until the program ends. Returns its URL and a JWT of its key.

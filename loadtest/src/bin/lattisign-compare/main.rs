@@ -6,6 +6,7 @@ mod callers;
 mod configurations;
 mod flood;
 mod flooder;
+mod kms;
 mod memory;
 mod overhead;
 mod overload;
@@ -70,6 +71,8 @@ enum Command {
     },
     /// What a workload's JWT adds to a signature's CPU time, and the audit log takes from throughput
     Callers,
+    /// AWS KMS's API against our own HTTP routes
+    Kms,
     /// A signer's rate beside each kind of flooding caller
     Flood {
         /// The flood's connections
@@ -104,6 +107,7 @@ fn run(args: Args) -> Result<Scorecard> {
         Command::Vault { vault } => block_on(vault::compare(&bench, &vault)),
         Command::Overhead => block_on(overhead::compare(&bench)),
         Command::Callers => block_on(callers::compare(&bench)),
+        Command::Kms => block_on(kms::compare(&bench)),
         Command::Overload => block_on(overload::compare(&bench)),
         Command::Memory { keys, budget_mib } => block_on(memory::compare(&bench, keys, budget_mib)),
         Command::Configurations { baseline, database_url } => {

@@ -48,6 +48,17 @@ fn small_files_may_have_a_mebibyte() {
 }
 
 #[test]
+fn an_envelope_of_a_file_larger_than_the_memory_is_made_and_checked() {
+    let server = capped("");
+    server.certified_key("k", "Ed25519");
+    std::fs::File::create(server.home.path("big")).unwrap().set_len(300 << 20).unwrap();
+    for format in ["cms", "dsse", "ssh"] {
+        run(&server, 0, &format!("sign big --key k --format {format}"));
+        run(&server, 0, "verify big --public-key k.crt");
+    }
+}
+
+#[test]
 fn settings_master_keys_and_backups() {
     let home = Home::new();
     home.write("settings", filled("workers = 1", (1 << 20) + 1));

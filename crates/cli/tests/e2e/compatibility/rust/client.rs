@@ -49,6 +49,40 @@ fields! {
     Verdict { valid: bool, version: u32 }
 }
 
+use lattisign_client::{Envelope, Format};
+
+signatures! {
+    Format::cms: fn() -> Format;
+    Format::dsse: fn() -> Format;
+    Format::dsse_about: fn(&str, &str) -> Result<Format, Error>;
+    Format::ssh: fn() -> Format;
+    Format::ssh_as: fn(&str) -> Format;
+    Envelope::parse: fn(&[u8]) -> Result<Option<Envelope>, Error>;
+    Envelope::as_bytes: fn(&Envelope) -> &[u8];
+    Envelope::format_name: fn(&Envelope) -> &'static str;
+    Envelope::signed_at: fn(&Envelope) -> Option<std::time::SystemTime>;
+    Envelope::namespace: fn(&Envelope) -> Option<&[u8]>;
+    Envelope::predicate_type: fn(&Envelope) -> Option<&str>;
+    Signer::version: fn(&Signer) -> u32;
+    Content::audit_as: fn(Content, &str) -> Content;
+    Credentials::token_file: fn(PathBuf) -> Result<Credentials, Error>;
+}
+
+traits! {
+    Envelope, Format => [Clone + Debug];
+}
+
+fields! {
+    Verdict { index: usize }
+}
+
+const _: fn(&Signer, &mut Verifier, [Content; 2], &Format, &Envelope) =
+    |signer, verifier, [first, second], format, envelope| {
+        fn gives<T>(_: impl Future<Output = Result<T, Error>> + Send) {}
+        gives::<Envelope>(signer.sign_envelope(first, format));
+        gives::<Verdict>(verifier.verify_envelope(second, envelope));
+    };
+
 // The futures can be spawned.
 const _: fn(Builder, &Client, &Signer, &mut Verifier, [Content; 2]) =
     |builder, client, signer, verifier, [first, second]| {
@@ -71,6 +105,7 @@ const _: fn(Error) = |error| {
         | Error::NotAccepted { message, .. }
         | Error::ConnectionLost { message, .. }
         | Error::Protocol { message, .. }
+        | Error::Envelope { message, .. }
         | Error::KeyUnusable { message, .. } => is::<String>(message),
         Error::Timeout { timeout, .. } => is::<Duration>(timeout),
         Error::Status { code, message, retry_after, .. } => {

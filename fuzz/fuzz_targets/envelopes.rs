@@ -1,0 +1,5 @@
+//! The entry point for libFuzzer.
+
+#![no_main]
+
+lattisign_fuzz::entry_point!(Envelopes);
