@@ -141,7 +141,10 @@ impl<'a> Check<'a> {
                 files::name(&signature_path)
             )),
             Ok(None) => self.check(file, &signature_path, saved).await?,
-            Err(fault) => Outcome::Explained(format!("{}: {fault}", files::name(&signature_path))),
+            Err(fault) => {
+                output::warn(format_args!("{}: {fault}", files::name(&signature_path)));
+                Outcome::Invalid
+            }
         };
         let mut details = None;
         let (version, text) = match outcome {

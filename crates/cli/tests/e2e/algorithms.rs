@@ -141,7 +141,7 @@ async fn the_list_and_the_metrics_have_what_is_offered() {
         let offered = Algorithm::all().filter(is_offered).map(Algorithm::name);
         assert_eq!(Vec::from_iter(names), Vec::from_iter(offered));
         let ml_dsa_65 = json!({
-            "name": "ML-DSA-65", "tier": "standard", "purposes": ["sign", "jwt"], "warning": "",
+            "name": "ML-DSA-65", "tier": "standard", "purposes": ["sign", "jwt", "ca"], "warning": "",
             "public_key_bytes": 1952, "private_key_bytes": 4032, "seed_bytes": 32,
             "max_signature_bytes": 3309, "ciphertext_bytes": 0, "expected_attempts": 5.14,
         });
@@ -226,7 +226,7 @@ async fn an_import_says_what_is_wrong_with_it() {
         (json!({"private_key_pem": key.public_key(Backend::detect()).to_pem()}), "public key"),
         (json!({"private_key_pem": ""}), "cannot read the key"),
         (json!({"algorithm": hybrid, "seed": base64([0; 32])}), "seed"),
-        (json!({"algorithm": hybrid, "purpose": "jwt"}), "`purpose` must be `sign` for"),
+        (json!({"algorithm": hybrid, "purpose": "jwt"}), "`purpose` must be `sign` or `ca` for"),
         (json!({"purpose": "kem"}), "`purpose` must be `sign` or `jwt`"),
         (json!({"algorithm": "RSA"}), "`GET /v1/algorithms` lists all"),
     ] {

@@ -44,7 +44,8 @@ impl Keeper {
         let (signed, _) = server.sign("default").await;
         let home = server.stop();
         fs::rename(home.data("master.key"), home.path("plain")).unwrap();
-        self.run(0, &home, "master-key wrap plain --with URI --out wrapped");
+        let printed = self.run(0, &home, "master-key wrap plain --with URI --out wrapped --json");
+        assert_mentions(&printed, r#""master_key_file":"wrapped""#);
         assert_mentions(
             &self.run(2, &home, "master-key wrap plain --with URI --out wrapped"),
             "wrapped",

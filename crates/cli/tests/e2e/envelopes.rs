@@ -140,10 +140,9 @@ fn what_a_format_cannot_hold_or_read_is_refused_with_its_cause() {
             ([whole, vec![b'x'; 1 << 20]].concat(), "it is larger than 1 MiB"),
         ] {
             server.home.write("damaged", damaged);
-            assert_mentions(
-                &server.run(1, "verify file --key k --signature damaged"),
-                &format!("bad {name}: {cause}"),
-            );
+            let verify = "verify file --key k --signature damaged";
+            server.run(1, verify);
+            assert_mentions(&server.stderr_of(verify), &format!("bad {name}: {cause}"));
         }
     }
 }

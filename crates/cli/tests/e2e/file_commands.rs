@@ -149,7 +149,10 @@ fn a_bundle_outlasts_rotations_and_drops_what_is_disabled() {
         expect(0, piped.stdin(File::open(server.home.path("1")).unwrap()));
     }
     assert_mentions(&server.run(0, "verify 3"), "(version 3)");
-    assert_mentions(&server.run(2, "key public --all-versions --format der"), "only PEM and JWK");
+    assert_mentions(
+        &server.run(2, "key public --all-versions --format der"),
+        "only PEM, JWK and SSH",
+    );
     server.run(0, "key disable default");
     assert_mentions(&server.run(2, "verify 1"), "disabled");
 }

@@ -124,7 +124,7 @@ fn the_algorithms_are_listed() {
     let rows: Vec<Vec<_>> =
         listed.lines().skip(1).map(|line| line.split_whitespace().collect()).collect();
     assert!(rows.iter().map(|row| row[0]).eq(Algorithm::all().map(Algorithm::name)));
-    assert_eq!(rows[1], ["ML-DSA-65", "standard", "sign,jwt", "1952", "3309", "-", "5.14"]);
+    assert_eq!(rows[1], ["ML-DSA-65", "standard", "sign,jwt,ca", "1952", "3309", "-", "5.14"]);
 }
 
 #[test]

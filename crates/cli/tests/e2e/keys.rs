@@ -68,7 +68,7 @@ async fn keys_survive_a_kill_and_no_secret_is_written_in_the_clear() {
             {
                 "version": 1, "created_at": now, "activates_at": now, "state": "enabled", "destroy_at": 0,
                 "algorithm": "ML-DSA-65", "verify_only": false, "compromised": false,
-                "jwt_algorithm": "", "last_used_at": 0,
+                "jwt_algorithm": "", "last_used_at": 0, "certificate_expires_at": 0,
             },
         ],
         "exportable": false,

@@ -60,6 +60,7 @@ async fn an_imported_seed_signs_as_the_library_does() {
                 "jwk": public.to_jwk().unwrap().parse::<serde_json::Value>().unwrap(),
                 "algorithm": name,
                 "version": 1,
+                "chain_pem": "",
             });
             assert_eq!(server.ok(via, GetPublicKey, json!({"key": name})).await, expected);
         }

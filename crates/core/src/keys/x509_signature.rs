@@ -25,7 +25,7 @@ pub struct X509Signature {
 }
 
 impl X509Signature {
-    /// The one with which lattisign signs, if the algorithm signs and has an identifier.
+    /// The one with which lattisign signs, if the algorithm has an identifier.
     pub fn of(algorithm: Algorithm) -> Option<Self> {
         let mut all = Self::all_of(algorithm).into_iter();
         match algorithm.family() {
@@ -45,7 +45,7 @@ impl X509Signature {
             Some(Family::Ecdsa(_)) => false,
             // The others use one identifier for a key and for its signatures.
             Some(Family::Ed25519) | None => {
-                let identifier = identifier_of(algorithm).filter(|_| !algorithm.is_kem());
+                let identifier = identifier_of(algorithm);
                 let plain = |identifier| Self { identifier, hash: PreHash::Sha512, options: None };
                 return identifier.map(plain).into_iter().collect();
             }

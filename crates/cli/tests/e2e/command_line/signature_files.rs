@@ -80,8 +80,8 @@ fn any_other_format_is_named_and_gets_no_size() {
     server.run(0, "key create j --purpose jwt");
     for (saved, cause) in [
         (armored("PGP SIGNATURE"), "OpenPGP"),
-        (armored("SSH SIGNATURE"), "an SSH signature"),
-        (armored("PKCS7"), "PEM block of type \"PKCS7\""),
+        (armored("SSH SIGNATURE"), "bad SSH signature"),
+        (armored("PKCS7"), "bad CMS signature"),
         (server.bytes_of("key.pem"), "PEM block of type \"PUBLIC KEY\""),
         ([&[0x30, 0x82, 0x0c, 0xed][..], &raw].concat(), "a DER structure"),
         ([&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3][..], &raw].concat(), "gzip"),

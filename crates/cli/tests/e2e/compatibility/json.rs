@@ -27,6 +27,14 @@ const WHILE_SERVING: &[(&str, &str)] = &[
     ("key public", "k --all-versions"),
     ("key csr", "k"),
     ("key certificate", "k"),
+    ("key set-certificate", "root root.crt"),
+    ("ca issue", "root leaf.csr"),
+    ("ca revoke", "root 01 --version 1"),
+    ("ca crl", "root"),
+    ("sign", "root.crt --key certified --format cms"),
+    ("verify", "root.crt --key certified"),
+    ("sign", "leaf.csr --format dsse"),
+    ("verify", "leaf.csr"),
     ("sign", "file"),
     ("sign", "file --out -"),
     ("verify", "file"),
@@ -37,6 +45,7 @@ const WHILE_SERVING: &[(&str, &str)] = &[
     ("decapsulate", "sent --key inbox"),
     ("token create", "t --grant sign:k --ttl 1h"),
     ("token list", ""),
+    ("whoami", ""),
     ("token revoke", "t"),
     ("init", "--out secrets"),
     ("backup", "all.backup"),
@@ -44,6 +53,9 @@ const WHILE_SERVING: &[(&str, &str)] = &[
 ];
 const ONCE_STOPPED: &[(&str, &str)] = &[
     ("audit verify", "audit.log"),
+    ("audit public-key", ""),
+    ("audit search", "audit.log --file file --count-by who"),
+    ("audit search", "audit.log --signature file.sig"),
     ("restore", "all.backup --overwrite"),
     ("store repair", ""),
     ("store accept", ""),
@@ -57,6 +69,10 @@ fn commands_keep_their_json_fields() {
     let server = Server::start("--audit-log audit.log");
     server.run(0, "key create inbox --algorithm ML-KEM-512");
     server.run(0, "key create login --purpose jwt");
+    server.run(0, "key create root --purpose ca");
+    server.run(0, "key certificate root --out root.crt");
+    server.run(0, "key csr default --out leaf.csr");
+    server.certified_key("certified", "ML-DSA-44");
     server.home.write("file", "text");
     server.home.write("jwt", server.run(0, "jwt sign --key login --claims {} --ttl 1h"));
 
@@ -81,6 +97,8 @@ fn commands_keep_their_json_fields() {
         record(command, expect(0, &mut local));
     }
 
+    // It needs an HSM or a KMS, so `custody.rs` checks its field.
+    ran.insert("master-key wrap");
     let commands = fs::read_to_string(snapshot::path("commands.txt")).unwrap();
     let with_json = commands.lines().filter_map(|line| line.strip_suffix(": --json stands alone"));
     for command in with_json.filter(|command| !commands.contains(&format!("{command} "))) {

@@ -177,7 +177,7 @@ async fn an_id_stays_with_its_version_and_an_access_key_outlasts_a_new_master_ke
     let tokens = server.ok(Http, ListTokens, json!({})).await;
     let mut server =
         server.stop().serve(&format!("--master-key-file {old} --master-key-file next.key"));
-    server.home.write("next.key", "a new master key of enough length, for this test");
+    server.home.write("next.key", "k".repeat(32));
     server.run(0, "master-key rotate next.key");
     server.run(0, "key create later --exportable");
     until("the next poll", async || server.can_sign("later").await).await;
