@@ -14,7 +14,7 @@ pub struct Differential(Vec<Algorithm>);
 
 impl Default for Differential {
     fn default() -> Self {
-        Self(Algorithm::all().filter(|algorithm| algorithm.seed_len().is_some()).collect())
+        Self(Algorithm::all_quick().filter(|algorithm| algorithm.seed_len().is_some()).collect())
     }
 }
 

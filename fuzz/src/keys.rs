@@ -27,13 +27,15 @@ use Form::*;
 
 impl Default for Keys {
     fn default() -> Self {
-        Self(Algorithm::all().collect())
+        Self(Algorithm::all_quick().collect())
     }
 }
 
 impl Target for Keys {
     fn seeds(&self) -> Vec<Vec<u8>> {
-        self.0.iter().flat_map(|algorithm| every_form(&key_of(*algorithm, b"seed"))).collect()
+        let forms =
+            |(algorithm, index): (&Algorithm, u8)| every_form(&key_of(*algorithm, b"seed"), index);
+        self.0.iter().zip(0..).flat_map(forms).collect()
     }
 
     fn check(&mut self, mut input: &[u8]) -> Option<()> {
@@ -47,12 +49,13 @@ impl Target for Keys {
     }
 }
 
-fn every_form(key: &PrivateKey) -> Vec<Vec<u8>> {
+/// `index` is the position of the key's algorithm among the target's.
+fn every_form(key: &PrivateKey, index: u8) -> Vec<Vec<u8>> {
     let (algorithm, backend) = (key.algorithm(), Backend::detect());
     let (public, expanded) = (key.public_key(backend), key.to_bytes(backend));
     let mut seeds = vec![
-        tagged(&[RawPublic as u8, algorithm.index() as u8], public.as_bytes()),
-        tagged(&[RawPrivate as u8, algorithm.index() as u8], &expanded),
+        tagged(&[RawPublic as u8, index], public.as_bytes()),
+        tagged(&[RawPrivate as u8, index], &expanded),
     ];
     let Some(public_pem) = public.to_pem() else { return seeds };
     let whole = PrivateKey::from_bytes(algorithm, &expanded, backend).unwrap();

@@ -25,7 +25,7 @@ struct Sample {
 
 impl Default for Signatures {
     fn default() -> Self {
-        Self(Algorithm::all().map(Sample::new).collect())
+        Self(Algorithm::all_quick().map(Sample::new).collect())
     }
 }
 

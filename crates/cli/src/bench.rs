@@ -15,16 +15,18 @@ use crate::output::{Output, table};
 
 /// The number of different inputs that an operation gets, and the size of a batch.
 const INPUTS: usize = 64;
+/// SLH-DSA gets fewer, because its signatures are slow and their time does not vary.
+const INPUTS_OF_SLH_DSA: usize = 2;
 const TIME_PER_ROW: Duration = Duration::from_millis(200);
 /// Rows are shorter when every algorithm is timed, so that the table takes about 15 seconds.
 const TIME_PER_ROW_OF_ALL: Duration = Duration::from_millis(40);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The algorithm to time [default: each one]
+    /// The algorithm to time [default: each one, but of SLH-DSA only the 128f sets]
     #[arg(long)]
     algorithm: Option<Algorithm>,
-    /// auto, portable, avx2 or avx512
+    /// auto, portable, avx2, avx512, neon or neon-sha3
     #[arg(long, default_value = "auto")]
     backend: Backend,
     #[command(flatten)]
@@ -43,11 +45,12 @@ struct Row {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (algorithms, time) = match args.algorithm {
         Some(only) => (vec![only], TIME_PER_ROW),
-        None => (Algorithm::all().collect(), TIME_PER_ROW_OF_ALL),
+        None => (Algorithm::all_quick().collect(), TIME_PER_ROW_OF_ALL),
     };
     let mut rows = Vec::new();
     for algorithm in algorithms {
-        rows.extend(Bench { algorithm, backend: args.backend, time }.rows()?);
+        let inputs = if algorithm.is_slh_dsa() { INPUTS_OF_SLH_DSA } else { INPUTS };
+        rows.extend(Bench { algorithm, backend: args.backend, time, inputs }.rows()?);
     }
     let cells = rows.iter().map(|row| {
         let time = format!("{:12.1}", row.microseconds);
@@ -61,6 +64,7 @@ struct Bench {
     algorithm: Algorithm,
     backend: Backend,
     time: Duration,
+    inputs: usize,
 }
 
 impl Bench {
@@ -87,7 +91,7 @@ impl Bench {
     fn signature_rows(&self, cold: &PrivateKey, public: &PublicKey) -> Result<Vec<Row>> {
         let (backend, held) = (self.backend, cold.precompute(self.backend));
         // Hedged signing takes fresh attempts every time, although the messages repeat.
-        let messages: Vec<_> = (0..INPUTS).map(|number| [number as u8; 32]).collect();
+        let messages: Vec<_> = (0..self.inputs).map(|number| [number as u8; 32]).collect();
         let signs: Vec<_> = (messages.iter())
             .map(|message| SignRequest {
                 key: &held,
@@ -121,7 +125,7 @@ impl Bench {
     fn kem_rows(&self, cold: &PrivateKey, public: &PublicKey) -> Result<Vec<Row>> {
         let (backend, held) = (self.backend, cold.precompute(self.backend));
         let sent =
-            (0..INPUTS).map(|_| held.public().encapsulate()).collect::<Result<Vec<_>, _>>()?;
+            (0..self.inputs).map(|_| held.public().encapsulate()).collect::<Result<Vec<_>, _>>()?;
         Ok(vec![
             self.row("encapsulate", "cold", |_| succeeded(public.encapsulate(backend)))?,
             self.row("encapsulate", "held", |_| succeeded(held.public().encapsulate()))?,
@@ -138,7 +142,7 @@ impl Bench {
 
     fn batch_row(&self, operation: &'static str, batch: impl Fn() -> bool) -> Result<Row> {
         let row = self.row(operation, "batch", |_| batch())?;
-        Ok(Row { microseconds: (row.microseconds * 1e3 / INPUTS as f64).round() / 1e3, ..row })
+        Ok(Row { microseconds: (row.microseconds * 1e3 / self.inputs as f64).round() / 1e3, ..row })
     }
 
     /// Times `call`, which takes the number of an input and says whether it succeeded.
@@ -153,7 +157,11 @@ impl Bench {
             // The number of calls between clock reads grows, so that fast calls rarely read it and
             // slow ones overrun little.
             for _ in 0..=calls / 16 {
-                ensure!(call(calls % INPUTS), "{} {operation} ({mode}) failed", self.algorithm);
+                ensure!(
+                    call(calls % self.inputs),
+                    "{} {operation} ({mode}) failed",
+                    self.algorithm
+                );
                 calls += 1;
             }
         }

@@ -42,17 +42,18 @@ pub(crate) fn explain(error: Error, path: &Path, algorithm: Algorithm) -> anyhow
     let name = files::name(path);
     let takes_whole =
         |algorithm| format!("{algorithm} has no external mu, so it takes a file whole");
+    let hint = if algorithm.is_slh_dsa() { "; with --hash SHA2-512 it takes a digest" } else { "" };
     match error {
         Error::Read { kind: ErrorKind::OutOfMemory, .. } => {
             anyhow!("too little memory to hold {name} whole")
         }
         Error::Read { message, .. } => anyhow!("{}: {message}", files::cannot_read(path)),
         Error::TooLarge { algorithm, .. } => {
-            anyhow!("{}, and {name} is larger than 1 GiB", takes_whole(algorithm))
+            anyhow!("{}, and {name} is larger than 1 GiB{hint}", takes_whole(algorithm))
         }
         // Only a file that is sent whole can be too large for the server.
         Error::Status { code: Code::OutOfRange, .. } => anyhow!(
-            "{}, and this one is over the server's --max-message-bytes",
+            "{}, and this one is over the server's --max-message-bytes{hint}",
             takes_whole(algorithm)
         ),
         Error::Envelope { message, .. } => anyhow!("{name}: {message}"),

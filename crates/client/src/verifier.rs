@@ -243,5 +243,7 @@ pub fn has_possible_length(algorithm: Algorithm, signature: &[u8]) -> bool {
 
 /// Whether all of the algorithm's signatures are known to have the same length.
 pub fn has_exact_length(algorithm: Algorithm) -> bool {
-    algorithm.is_ml_dsa() || matches!(algorithm.family(), Some(Family::Ed25519 | Family::Rsa(_)))
+    algorithm.is_ml_dsa()
+        || algorithm.is_slh_dsa()
+        || matches!(algorithm.family(), Some(Family::Ed25519 | Family::Rsa(_)))
 }

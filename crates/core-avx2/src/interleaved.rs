@@ -1,6 +1,8 @@
 //! The Keccak kernels, generic over four or eight interleaved states.
 
-use lattisign_core_simd::keccak::{BLOCK_WORDS, Block, Blocks, State, Word, permute};
+use lattisign_core_simd::keccak::{
+    BLOCK_WORDS, Block, Blocks, Row, RowBlock, RowDigest, State, Word, hash_rows, permute,
+};
 
 /// A CPU feature token whose vectors hold one word of each of `LANES` states.
 pub trait Interleave<const LANES: usize>: Copy {
@@ -18,6 +20,27 @@ pub trait Interleave<const LANES: usize>: Copy {
     /// # Safety
     /// Each pointer must be valid for writing that many words. It need not be aligned.
     unsafe fn store(self, words: &[Self::Word], lanes: [*mut i64; LANES]);
+
+    /// Makes a word from each lane's value.
+    fn word_of(self, lanes: [u64; LANES]) -> Self::Word;
+
+    /// Returns each lane's value.
+    fn lanes_of(word: Self::Word) -> [u64; LANES];
+
+    /// Implements [`Kernels::hash_rows`](lattisign_core_simd::Kernels::hash_rows).
+    #[inline(always)]
+    fn hash_in_rows(self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest) {
+        for group in 0..lanes.div_ceil(LANES) {
+            let words = hash_rows(
+                blocks,
+                #[inline(always)]
+                |row: &Row| self.word_of(row.0.as_chunks().0[group]),
+            );
+            for i in 0..words.len() {
+                out[i].0.as_chunks_mut().0[group] = Self::lanes_of(words[i]);
+            }
+        }
+    }
 
     /// Implements [`Kernels::permute`](lattisign_core_simd::Kernels::permute).
     #[inline(always)]

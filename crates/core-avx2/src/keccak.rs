@@ -15,6 +15,18 @@ impl Interleave<4> for Avx2 {
     type Word = U64x4;
 
     #[inline(always)]
+    fn word_of(self, lanes: [u64; 4]) -> U64x4 {
+        // SAFETY: the sizes are equal, and any bits are a vector.
+        U64x4(unsafe { core::mem::transmute::<[u64; 4], __m256i>(lanes) })
+    }
+
+    #[inline(always)]
+    fn lanes_of(word: U64x4) -> [u64; 4] {
+        // SAFETY: the sizes are equal, and any bits are integers.
+        unsafe { core::mem::transmute(word.0) }
+    }
+
+    #[inline(always)]
     unsafe fn load<const WORDS: usize>(self, [a, b, c, d]: [*mut i64; 4]) -> [U64x4; WORDS] {
         let last = WORDS - 1;
         // SAFETY: the token proves AVX2, and only words 0 to `last` are read.

@@ -1,7 +1,7 @@
 //! Plugs the vectors and the Keccak kernels into the shared vector kernels.
 
-use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::{Block, Blocks, State, permute_one};
+use lattisign_core_simd::keccak::{Block, Blocks, RowBlock, RowDigest, State, permute_one};
+use lattisign_core_simd::{NttPoly, Poly, Simd, ntt};
 
 use crate::interleaved::Interleave;
 use crate::{Avx2, align_stack, vector};
@@ -46,6 +46,27 @@ impl Simd for Avx2 {
         self.enter(
             #[inline(always)]
             || self.squeeze_states(states, outputs),
+        );
+    }
+
+    fn keccak_rows(self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest) {
+        self.enter(
+            #[inline(always)]
+            || self.hash_in_rows(lanes, blocks, out),
+        );
+    }
+
+    fn forward(self, poly: &Poly, out: &mut NttPoly) {
+        self.enter(
+            #[inline(always)]
+            || ntt::forward::<Self::Vector>(self, poly, out),
+        );
+    }
+
+    fn product(self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
+        self.enter(
+            #[inline(always)]
+            || ntt::row_product::<Self::Vector>(self, row, column, out),
         );
     }
 }

@@ -3,7 +3,7 @@
 use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
-use lattisign_core_simd::Vector;
+use lattisign_core_simd::{Vector, WideVector};
 
 use crate::macros::intrinsics;
 use crate::{Avx2, binary, compress, fields, operators};
@@ -28,8 +28,6 @@ impl Vector for I32x8 {
     binary!(
         min_unsigned: _mm256_min_epu32,
         max: _mm256_max_epi32,
-        mul_wide: _mm256_mul_epi32,
-        add_wide: _mm256_add_epi64,
         add_bytes: _mm256_add_epi8,
         sub_bytes: _mm256_sub_epi8
     );
@@ -87,46 +85,6 @@ impl Vector for I32x8 {
     }
 
     #[inline(always)]
-    fn odd_lanes(self) -> Self {
-        Self(intrinsics!(_mm256_shuffle_epi32::<0b11_11_01_01>(self.0)))
-    }
-
-    #[inline(always)]
-    fn high_halves(even: Self, odd: Self) -> Self {
-        Self(intrinsics!(_mm256_blend_epi32::<0xaa>(even.odd_lanes().0, odd.0)))
-    }
-
-    #[inline(always)]
-    fn all_high_halves(a: Self, b: Self) -> Self {
-        Self(intrinsics! {
-            let (a, b) = (_mm256_castsi256_ps(a.0), _mm256_castsi256_ps(b.0));
-            let by_half = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
-            _mm256_permute4x64_epi64::<0b11_01_10_00>(by_half)
-        })
-    }
-
-    #[inline(always)]
-    fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
-        let (a, b) = intrinsics! {
-            match block {
-                4 => (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
-                2 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
-                _ => (
-                    _mm256_blend_epi32::<0xaa>(a, _mm256_slli_epi64::<32>(b)),
-                    _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<32>(a), b),
-                ),
-            }
-        };
-        (Self(a), Self(b))
-    }
-
-    #[inline(always)]
-    fn zip(Self(a): Self, Self(b): Self) -> (Self, Self) {
-        let (low, high) = intrinsics!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
-        Self::swap_blocks(Self(low), Self(high), 4)
-    }
-
-    #[inline(always)]
     fn drop_nibble(self) -> Self {
         Self(intrinsics!(_mm256_srli_epi16::<4>(self.0)))
     }
@@ -165,5 +123,49 @@ impl Vector for I32x8 {
     fn write_nibbles([a, b, c, d]: [Self; 4], bytes: &mut [u8]) {
         // SAFETY: a vector proves AVX2.
         unsafe { fields::write_nibbles([a.0, b.0, c.0, d.0], bytes) }
+    }
+}
+
+impl WideVector for I32x8 {
+    binary!(mul_wide: _mm256_mul_epi32, add_wide: _mm256_add_epi64);
+
+    #[inline(always)]
+    fn odd_lanes(self) -> Self {
+        Self(intrinsics!(_mm256_shuffle_epi32::<0b11_11_01_01>(self.0)))
+    }
+
+    #[inline(always)]
+    fn high_halves(even: Self, odd: Self) -> Self {
+        Self(intrinsics!(_mm256_blend_epi32::<0xaa>(even.odd_lanes().0, odd.0)))
+    }
+
+    #[inline(always)]
+    fn all_high_halves(a: Self, b: Self) -> Self {
+        Self(intrinsics! {
+            let (a, b) = (_mm256_castsi256_ps(a.0), _mm256_castsi256_ps(b.0));
+            let by_half = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(by_half)
+        })
+    }
+
+    #[inline(always)]
+    fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
+        let (a, b) = intrinsics! {
+            match block {
+                4 => (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
+                2 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
+                _ => (
+                    _mm256_blend_epi32::<0xaa>(a, _mm256_slli_epi64::<32>(b)),
+                    _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<32>(a), b),
+                ),
+            }
+        };
+        (Self(a), Self(b))
+    }
+
+    #[inline(always)]
+    fn zip(Self(a): Self, Self(b): Self) -> (Self, Self) {
+        let (low, high) = intrinsics!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
+        Self::swap_blocks(Self(low), Self(high), 4)
     }
 }

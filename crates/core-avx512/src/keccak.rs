@@ -12,6 +12,18 @@ impl Interleave<8> for Avx512 {
     type Word = U64x8;
 
     #[inline(always)]
+    fn word_of(self, lanes: [u64; 8]) -> U64x8 {
+        // SAFETY: the sizes are equal, and any bits are a vector.
+        U64x8(unsafe { core::mem::transmute::<[u64; 8], __m512i>(lanes) })
+    }
+
+    #[inline(always)]
+    fn lanes_of(word: U64x8) -> [u64; 8] {
+        // SAFETY: the sizes are equal, and any bits are integers.
+        unsafe { core::mem::transmute(word.0) }
+    }
+
+    #[inline(always)]
     unsafe fn load<const WORDS: usize>(self, lanes: [*mut i64; 8]) -> [U64x8; WORDS] {
         let last = WORDS - 1;
         // SAFETY: the token proves AVX-512, and only words 0 to `last` are read.

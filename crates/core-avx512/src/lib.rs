@@ -26,8 +26,8 @@ mod keccak;
 mod vector;
 
 use lattisign_core_avx2::{Avx2, Interleave, align_stack};
-use lattisign_core_simd::Simd;
-use lattisign_core_simd::keccak::{Block, Blocks, State};
+use lattisign_core_simd::keccak::{Block, Blocks, RowBlock, RowDigest, State};
+use lattisign_core_simd::{NttPoly, Poly, Simd, ntt};
 
 /// Proof that the processor has AVX-512 F, BW, VL, VBMI and VBMI2, and all that [`Avx2`] proves.
 #[derive(Clone, Copy)]
@@ -88,6 +88,27 @@ impl Simd for Avx512 {
         self.enter(
             #[inline(always)]
             || self.squeeze_states(states, outputs),
+        );
+    }
+
+    fn keccak_rows(self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest) {
+        self.enter(
+            #[inline(always)]
+            || self.hash_in_rows(lanes, blocks, out),
+        );
+    }
+
+    fn forward(self, poly: &Poly, out: &mut NttPoly) {
+        self.enter(
+            #[inline(always)]
+            || ntt::forward::<Self::Vector>(self, poly, out),
+        );
+    }
+
+    fn product(self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
+        self.enter(
+            #[inline(always)]
+            || ntt::row_product::<Self::Vector>(self, row, column, out),
         );
     }
 }

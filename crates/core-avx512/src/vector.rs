@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
 use lattisign_core_avx2::{binary, operators};
-use lattisign_core_simd::Vector;
+use lattisign_core_simd::{Vector, WideVector};
 
 use crate::{Avx512, fields};
 
@@ -42,8 +42,6 @@ impl Vector for I32x16 {
     binary!(
         min_unsigned: _mm512_min_epu32,
         max: _mm512_max_epi32,
-        mul_wide: _mm512_mul_epi32,
-        add_wide: _mm512_add_epi64,
         add_bytes: _mm512_add_epi8,
         sub_bytes: _mm512_sub_epi8
     );
@@ -119,34 +117,6 @@ impl Vector for I32x16 {
     }
 
     #[inline(always)]
-    fn odd_lanes(self) -> Self {
-        Self(intrinsics!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
-    }
-
-    #[inline(always)]
-    fn high_halves(even: Self, odd: Self) -> Self {
-        Self(intrinsics!(_mm512_mask_shuffle_epi32::<_MM_PERM_DDBB>(odd.0, 0x5555, even.0)))
-    }
-
-    #[inline(always)]
-    fn all_high_halves(a: Self, b: Self) -> Self {
-        select!(a, b, |i| 2 * i + 1)
-    }
-
-    #[inline(always)]
-    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self) {
-        (
-            select!(a, b, |i| if i & block == 0 { i } else { 16 + i - block }),
-            select!(a, b, |i| if i & block == 0 { i + block } else { 16 + i }),
-        )
-    }
-
-    #[inline(always)]
-    fn zip(a: Self, b: Self) -> (Self, Self) {
-        (select!(a, b, |i| i % 2 * 16 + i / 2), select!(a, b, |i| i % 2 * 16 + i / 2 + 8))
-    }
-
-    #[inline(always)]
     fn drop_nibble(self) -> Self {
         Self(intrinsics!(_mm512_srli_epi16::<4>(self.0)))
     }
@@ -185,5 +155,37 @@ impl Vector for I32x16 {
     fn write_nibbles([a, b, c, d]: [Self; 4], bytes: &mut [u8]) {
         // SAFETY: a vector proves the function's features.
         unsafe { fields::write_nibbles([a.0, b.0, c.0, d.0], bytes) }
+    }
+}
+
+impl WideVector for I32x16 {
+    binary!(mul_wide: _mm512_mul_epi32, add_wide: _mm512_add_epi64);
+
+    #[inline(always)]
+    fn odd_lanes(self) -> Self {
+        Self(intrinsics!(_mm512_shuffle_epi32::<_MM_PERM_DDBB>(self.0)))
+    }
+
+    #[inline(always)]
+    fn high_halves(even: Self, odd: Self) -> Self {
+        Self(intrinsics!(_mm512_mask_shuffle_epi32::<_MM_PERM_DDBB>(odd.0, 0x5555, even.0)))
+    }
+
+    #[inline(always)]
+    fn all_high_halves(a: Self, b: Self) -> Self {
+        select!(a, b, |i| 2 * i + 1)
+    }
+
+    #[inline(always)]
+    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self) {
+        (
+            select!(a, b, |i| if i & block == 0 { i } else { 16 + i - block }),
+            select!(a, b, |i| if i & block == 0 { i + block } else { 16 + i }),
+        )
+    }
+
+    #[inline(always)]
+    fn zip(a: Self, b: Self) -> (Self, Self) {
+        (select!(a, b, |i| i % 2 * 16 + i / 2), select!(a, b, |i| i % 2 * 16 + i / 2 + 8))
     }
 }

@@ -24,6 +24,20 @@ pub type Block = [u8; 8 * BLOCK_WORDS];
 /// Enough output for one polynomial of a signing mask.
 pub type Blocks = [Block; 5];
 
+/// The number of inputs in a [`Row`].
+pub const ROW_LANES: usize = 8;
+
+/// The same word of several inputs or outputs. A vector loads it as it is, with no transposing.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Row(pub [u64; ROW_LANES]);
+
+/// One block of SHAKE256 for each lane.
+pub type RowBlock = [Row; BLOCK_WORDS];
+
+/// The first 32 bytes of each lane's output.
+pub type RowDigest = [Row; 4];
+
 /// The same 64-bit word of one or more states.
 pub trait Word: Copy + BitXor<Output = Self> {
     /// Rotates each lane left by less than 64 bits.
@@ -34,6 +48,18 @@ pub trait Word: Copy + BitXor<Output = Self> {
 
     /// Adds the same constant to each lane.
     fn xor_constant(self, constant: u64) -> Self;
+
+    /// Computes `(self ^ other).rotate(bits)`, which is one instruction on some processors.
+    #[inline(always)]
+    fn xor_then_rotate(self, other: Self, bits: u32) -> Self {
+        (self ^ other).rotate(bits)
+    }
+
+    /// Computes `self ^ other.rotate(1)`, which is one too.
+    #[inline(always)]
+    fn xor_rotated(self, other: Self) -> Self {
+        self ^ other.rotate(1)
+    }
 }
 
 impl Word for u64 {
@@ -67,6 +93,24 @@ pub fn permute_one(state: &mut State) {
     }
 }
 
+/// Absorbs one or more padded blocks, and returns the start of the output. `load` takes the lanes
+/// of a row that one word holds.
+#[cfg_attr(not(unoptimized), inline(always))]
+pub fn hash_rows<W: Word>(blocks: &[RowBlock], load: impl Fn(&Row) -> W) -> [W; 4] {
+    let mut words = [load(&Row::default()); 25];
+    for i in 0..BLOCK_WORDS {
+        words[i] = load(&blocks[0][i]);
+    }
+    let mut rest = blocks[1..].iter();
+    loop {
+        permute(&mut words);
+        let Some(block) = rest.next() else { return [words[0], words[1], words[2], words[3]] };
+        for i in 0..BLOCK_WORDS {
+            words[i] = words[i] ^ load(&block[i]);
+        }
+    }
+}
+
 /// Applies the 24 rounds. Word x + 5y is lane (x, y) of FIPS 202.
 #[cfg_attr(not(unoptimized), inline(always))]
 pub fn permute<W: Word>(words: &mut [W; 25]) {
@@ -85,7 +129,7 @@ fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
     }
     let mut theta = parity;
     for x in 0..5 {
-        theta[x] = parity[(x + 4) % 5] ^ parity[(x + 1) % 5].rotate(1);
+        theta[x] = parity[(x + 4) % 5].xor_rotated(parity[(x + 1) % 5]);
     }
     // Computing one output plane at a time keeps few values live in registers.
     plane::<W, 0>(from, &theta, to);
@@ -102,7 +146,7 @@ fn plane<W: Word, const Y: usize>(from: &[W; 25], theta: &[W; 5], to: &mut [W; 2
     let mut moved = *theta;
     for (x, word) in moved.iter_mut().enumerate() {
         let column = (x + 3 * Y) % 5;
-        *word = (from[column + 5 * x] ^ theta[column]).rotate(ROTATIONS[column + 5 * x]);
+        *word = from[column + 5 * x].xor_then_rotate(theta[column], ROTATIONS[column + 5 * x]);
     }
     for x in 0..5 {
         to[x + 5 * Y] = moved[x] ^ moved[(x + 1) % 5].and_not(moved[(x + 2) % 5]);

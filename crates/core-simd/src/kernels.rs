@@ -1,6 +1,6 @@
 //! The whole contract between the schemes and a back end.
 
-use crate::keccak::{Block, Blocks, State};
+use crate::keccak::{Block, Blocks, RowBlock, RowDigest, State};
 use crate::{Challenge, Encoding, Hints, NttPoly, Poly, Rounding, SmallPoly};
 
 /// The most Keccak states that any back end permutes at once.
@@ -8,7 +8,8 @@ pub const MAX_LANES: usize = 8;
 
 /// The operations that a back end provides.
 ///
-/// Every back end returns the same bits for the same input, so a precomputed key suits all of them.
+/// Every back end returns the same bits for the same input, except that the two transforms agree
+/// only modulo q, within their bounds. So a precomputed key suits all of them.
 /// No kernel branches on a coefficient or takes an address from one, except where its description
 /// says so. A call does tens of nanoseconds of work at least, so dynamic dispatch costs nothing
 /// that can be measured.
@@ -27,6 +28,10 @@ pub trait Kernels: Sync {
     /// Squeezes five blocks from each state, with one permutation before each. The states stay in
     /// registers throughout. Takes [`Self::lanes`] states, and leaves their contents unspecified.
     fn squeeze(&self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
+
+    /// Computes SHAKE256 of at least the first `lanes` lanes of `blocks`, which hold one or more
+    /// padded blocks. The other lanes of `out` are left unspecified.
+    fn hash_rows(&self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest);
 
     /// Computes the forward transform. Takes (−q, q), and returns less than
     /// [`NTT_BOUND`](crate::field::NTT_BOUND) in magnitude.

@@ -18,7 +18,7 @@ mod vector;
 
 pub use kernels::{Kernels, MAX_LANES};
 pub use poly::{Challenge, Encoding, Hints, N, NttPoly, Poly, Rounding, SmallPoly};
-pub use vector::{Simd, Vector};
+pub use vector::{Simd, Vector, WideVector, ntt};
 
 /// Whether the kernels were built without optimization, and so take far more stack.
 pub const UNOPTIMIZED: bool = cfg!(unoptimized);

@@ -24,7 +24,7 @@ pub enum Error {
     UnknownHash(String),
 
     /// No back end has this name.
-    #[error("unknown back end {}; the choices are auto, portable, avx2, avx512", quoted(.0))]
+    #[error("unknown back end {}; the choices are auto, portable, avx2, avx512, neon, neon-sha3", quoted(.0))]
     UnknownBackend(String),
 
     /// The processor lacks the instructions of this back end.

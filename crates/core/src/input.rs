@@ -20,7 +20,7 @@ pub enum Input<'a> {
     /// FIPS 204's external μ, 64 bytes, as [`MuHasher`](crate::MuHasher) makes it. The signature is
     /// an ordinary one over the message that μ was computed from.
     Mu(&'a [u8]),
-    /// The digest of a message: HashML-DSA. Such a signature does not verify as pure ML-DSA.
+    /// The digest of a message: HashML-DSA or HashSLH-DSA. Such a signature does not verify as a pure one.
     /// For a hybrid, ECDSA and RSA it is a [`StandIn`] instead.
     Digest {
         /// The function that made the digest.
@@ -74,13 +74,26 @@ impl<'a> Input<'a> {
     /// Returns the job that leaves ML-DSA's μ at the start of `sponge`'s output. The input must
     /// have been checked.
     pub(crate) fn mu(self, tr: &[u8; 64], sponge: &'a mut Shake256) -> Absorb<'a> {
+        if let Self::Mu(mu) = self {
+            return Absorb::finished(sponge, mu);
+        }
+        let (header, parts) = self.formatted();
+        sponge.start(&[tr, &header]);
+        Absorb::last(sponge, parts)
+    }
+
+    /// Passes on the pieces of M′, which FIPS 204 and FIPS 205 form alike.
+    pub(crate) fn with_formatted<R>(self, consume: impl FnOnce(&[&[u8]]) -> R) -> R {
+        let (header, [context, oid, body]) = self.formatted();
+        consume(&[&header, context, oid, body])
+    }
+
+    fn formatted(self) -> ([u8; 2], [&'a [u8]; 3]) {
         let (domain, context, oid, body) = match self {
-            Self::Mu(mu) => return Absorb::finished(sponge, mu),
             Self::Message { message, context } => (0, context, &[][..], message),
             Self::Digest { hash, digest, context } => (1, context, hash.oid(), digest),
-            Self::Classical { .. } => unreachable!("ML-DSA refuses classical options"),
+            Self::Mu(_) | Self::Classical { .. } => unreachable!("the input was checked"),
         };
-        sponge.start(&[tr, &[domain, context.len() as u8]]);
-        Absorb::last(sponge, [context, oid, body])
+        ([domain, context.len() as u8], [context, oid, body])
     }
 }

@@ -1,4 +1,4 @@
-//! ML-DSA (FIPS 204), ML-KEM (FIPS 203) and their relatives in constant time, with precomputed
+//! ML-DSA (FIPS 204), ML-KEM (FIPS 203), SLH-DSA (FIPS 205) and their relatives in constant time, with precomputed
 //! keys, batches, and SIMD kernels that are chosen at run time.
 //!
 //! The crate has two APIs. [`ml_dsa`] has a key type for each parameter set, with the RustCrypto
@@ -68,6 +68,7 @@ mod scratch;
 mod secret;
 mod shake;
 mod signed;
+mod slh_dsa;
 
 use lattisign_core_simd::declassify;
 pub use signature;

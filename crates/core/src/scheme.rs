@@ -20,6 +20,11 @@ pub(crate) trait Scheme: Sync {
         None
     }
 
+    /// Whether a raw private key can be kept as the seed with which it begins.
+    fn raw_key_begins_with_seed(&self) -> bool {
+        false
+    }
+
     fn rejection_reasons(&self) -> &'static [Rejection] {
         &[]
     }

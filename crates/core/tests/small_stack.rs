@@ -62,7 +62,7 @@ fn operations_on_secrets_leave_a_small_stack_zeroed() {
 
 fn largest_sets() -> impl Iterator<Item = (Algorithm, Backend)> {
     let is_largest = |algorithm: &Algorithm| {
-        ["87", "1024", "5-AES", "-IV", "GCKSign-V"]
+        ["87", "1024", "5-AES", "-IV", "GCKSign-V", "256f"]
             .iter()
             .any(|part| algorithm.name().contains(part))
     };

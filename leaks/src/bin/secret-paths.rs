@@ -19,7 +19,7 @@ fn main() -> Result<(), Error> {
     let mut algorithms = names.iter().map(|name| name.parse()).collect::<Result<Vec<_>, _>>()?;
     if algorithms.is_empty() {
         // The classical algorithms are AWS-LC's, and are not ours to check.
-        algorithms.extend(Algorithm::all().filter(|algorithm| algorithm.family().is_none()));
+        algorithms.extend(Algorithm::all_quick().filter(|algorithm| algorithm.family().is_none()));
     }
     for &algorithm in &algorithms {
         // The core marks all that it draws from the generator as secret.
@@ -47,7 +47,10 @@ fn reimport(key: &PrivateKey, backend: Backend) -> Result<PrivateKey, Error> {
 
 fn sign([key, imported]: [&PrivateKey; 2], backend: Backend) -> Result<(), Error> {
     let (held, input) = (key.precompute(backend), Input::message(b"message"));
-    let mut results = sign_batch(&[SignRequest { key: &held, input, randomness: Hedged }; 9]);
+    // Nine requests fill the lanes and start them again. SLH-DSA fills them with one.
+    let count = if key.algorithm().is_slh_dsa() { 1 } else { 9 };
+    let mut results =
+        sign_batch(&vec![SignRequest { key: &held, input, randomness: Hedged }; count]);
     results.extend([held.sign(input, Hedged), imported.sign(input, Hedged, backend)]);
     if key.algorithm().check_randomness(Deterministic).is_ok() {
         results.push(held.sign(input, Deterministic));

@@ -95,7 +95,7 @@ fn a_call_that_a_goaway_turns_away_is_sent_again_and_served_once() {
 #[test]
 fn every_algorithm_works_over_grpc_and_http() {
     let server = Running::start(|config| config.allow_research_algorithms = true);
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let name = algorithm.name();
         server.http("/v1/keys", &format!(r#"{{"name": "{name}", "algorithm": "{name}"}}"#));
         let (operations, sample) = if algorithm.is_kem() {

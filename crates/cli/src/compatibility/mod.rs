@@ -73,7 +73,10 @@ fn parsed_names(argument: &Arg) -> Vec<&'static str> {
         // A back end that this CPU lacks gives a different error, so it still counts as known.
         let is_known =
             |name: &&str| !matches!(name.parse::<Backend>(), Err(Error::UnknownBackend(_)));
-        ["auto", "portable", "avx2", "avx512"].into_iter().filter(is_known).collect()
+        ["auto", "portable", "avx2", "avx512", "neon", "neon-sha3"]
+            .into_iter()
+            .filter(is_known)
+            .collect()
     } else if parsed == TypeId::of::<Level>() {
         let is_known = |name: &&str| name.parse::<Level>().is_ok();
         ["error", "warn", "info", "debug"].into_iter().filter(is_known).collect()

@@ -145,9 +145,10 @@ fn is_own_ssh_keys(text: &str) -> bool {
 
 fn is_raw_public_key(saved: &[u8]) -> bool {
     let length = saved.len();
-    // Too many random bytes pass for a key of Ed25519 or RSA.
+    // Too many random bytes pass for a key of Ed25519, RSA or SLH-DSA.
     let fitting = Algorithm::all().filter(|algorithm| {
         algorithm.public_key_len() == length
+            && !algorithm.is_slh_dsa()
             && !matches!(algorithm.family(), Some(Family::Ed25519 | Family::Rsa(_)))
     });
     let accepted: Vec<_> =
@@ -209,7 +210,8 @@ mod tests {
     fn a_raw_private_key_is_never_taken_for_a_public_key_of_its_length() {
         let backend = Backend::detect();
         let mut ambiguous = 0;
-        for private in Algorithm::all().filter(|algorithm| algorithm.family().is_none()) {
+        let is_lattice = |it: &Algorithm| it.family().is_none() && !it.is_slh_dsa();
+        for private in Algorithm::all().filter(is_lattice) {
             let has_its_length =
                 |public: &Algorithm| public.public_key_len() == private.private_key_len();
             for public in Algorithm::all().filter(has_its_length) {

@@ -68,7 +68,7 @@ pub(crate) struct Args {
     /// Items that may wait for a worker before more are refused [default: 2048 a worker]
     #[arg(long, value_name = "N", env = "LATTISIGN_QUEUE")]
     queue: Option<NonZeroUsize>,
-    /// auto, portable, avx2 or avx512
+    /// auto, portable, avx2, avx512, neon or neon-sha3
     #[arg(long, env = "LATTISIGN_BACKEND", default_value = "auto")]
     backend: Backend,
     /// Memory for precomputed keys; 0 expands keys on every request [default: 256MiB]

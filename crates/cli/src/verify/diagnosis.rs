@@ -40,7 +40,7 @@ pub(super) fn wrong_length(signature: &Unwrapped, algorithms: &[Algorithm]) -> O
 
 /// The outcome of trying the other ways in which a key can take a file.
 pub(super) enum OtherInput {
-    /// The ML-DSA signature is valid with this `--hash`, or with none.
+    /// The ML-DSA or SLH-DSA signature is valid with this `--hash`, or with none.
     Valid(Option<PreHash>),
     /// The ECDSA or RSA signature is valid with these options.
     ValidClassical(SigningOptions),
@@ -49,8 +49,8 @@ pub(super) enum OtherInput {
     NotTried,
 }
 
-/// Tries each hash of HashML-DSA and the usual options of ECDSA and RSA, other than `tried`. It
-/// makes no call.
+/// Tries each hash of HashML-DSA and HashSLH-DSA, and the usual options of ECDSA and RSA, other
+/// than `tried`. It makes no call.
 pub(super) async fn try_other_inputs(
     verifier: &Verifier,
     file: &Path,
@@ -62,10 +62,10 @@ pub(super) async fn try_other_inputs(
             internal::known_public_keys(verifier).iter().filter(|key| wanted(key.algorithm()));
         Verifier::offline(keys.take(MAX_REHASHED_KEYS).cloned().collect())
     };
-    let ml_dsa = keys_of(Algorithm::is_ml_dsa);
+    let with_pre_hash = keys_of(|algorithm| algorithm.is_ml_dsa() || algorithm.is_slh_dsa());
     let classical =
         keys_of(|algorithm| algorithm.family().is_some() && algorithm.stand_in().is_some());
-    if ml_dsa.algorithms().is_empty() && classical.algorithms().is_empty() {
+    if with_pre_hash.algorithms().is_empty() && classical.algorithms().is_empty() {
         return OtherInput::Invalid;
     }
     let is_small =
@@ -84,7 +84,7 @@ pub(super) async fn try_other_inputs(
     };
     let with_hash = |hash| SigningOptions { hash, ..SigningOptions::default() };
     let hashes = || [None].into_iter().chain(internal::PRE_HASHES.map(Some)).map(with_hash);
-    if let Some(found) = find(ml_dsa, hashes().collect()).await {
+    if let Some(found) = find(with_pre_hash, hashes().collect()).await {
         return OtherInput::Valid(found.hash);
     }
     // The first are the key's default, and the three sizes of SHA-2.

@@ -267,7 +267,7 @@ impl<'a> Check<'a> {
         {
             OtherInput::Valid(Some(hash)) => {
                 return Ok(Outcome::Explained(format!(
-                    "{signer} made {signature_name} from the {hash} digest of {name} (HashML-DSA); \
+                    "{signer} made {signature_name} from the {hash} digest of {name} (the pre-hash form); \
                      pass --hash {hash} to accept that"
                 )));
             }

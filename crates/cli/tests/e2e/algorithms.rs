@@ -44,7 +44,7 @@ async fn assert_pair(server: &Server, via: Via, algorithm: Algorithm, keys: [&st
 #[tokio::test]
 async fn every_algorithm_is_created_used_rotated_exported_and_imported() {
     let server = Server::start(RESEARCH);
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let name = algorithm.name();
         let create = json!({"name": name, "algorithm": name.to_lowercase(), "exportable": true});
         let via = BOTH[algorithm.index() % 2];
@@ -82,7 +82,7 @@ async fn every_algorithm_is_created_used_rotated_exported_and_imported() {
     let flags = format!("{RESEARCH} --data-dir restored --master-key-file master.key");
     let server = server.stop().serve(&flags);
     assert!(public_keys(&server).await == before);
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let (name, raw) = (algorithm.name(), format!("{algorithm}.private_key"));
         assert_pair(&server, Grpc, algorithm, [&raw, name]).await;
         let operation = if algorithm.is_kem() { "decapsulate" } else { "sign" };
@@ -95,7 +95,7 @@ async fn every_algorithm_is_created_used_rotated_exported_and_imported() {
 
 async fn public_keys(server: &Server) -> Vec<Value> {
     let mut keys = Vec::new();
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         keys.push(server.ok(Http, GetPublicKey, json!({"key": algorithm.name()})).await);
     }
     keys

@@ -12,7 +12,7 @@ fn bench_times_every_algorithm_with_the_operations_of_its_kind() {
     assert!(rows.iter().all(|row| row["microseconds"].as_f64().unwrap() > 0.0));
 
     let mut expected = Vec::new();
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let (operations, modes) = if algorithm.is_kem() {
             (["encapsulate", "decapsulate"], &["cold", "held"][..])
         } else {

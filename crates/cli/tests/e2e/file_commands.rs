@@ -29,11 +29,11 @@ fn every_signing_algorithm_makes_an_ordinary_signature_of_a_file() {
     let server = Server::start("--allow-research-algorithms");
     let message: Vec<u8> = (0..200_000u32).map(|n| (n % 251) as u8).collect();
     server.home.write("file", &message);
-    for algorithm in Algorithm::all().filter(|algorithm| !algorithm.is_kem()) {
+    for algorithm in Algorithm::all_quick().filter(|algorithm| !algorithm.is_kem()) {
         let warning = server.stderr_of(&format!("key create {algorithm} --algorithm {algorithm}"));
         assert_eq!(warning.is_empty(), algorithm.warning().is_none(), "{warning}");
         assert_mentions(&warning, algorithm.warning().unwrap_or_default());
-        // An empty file may be replaced. A raw key of Ed25519 or RSA may not.
+        // An empty file may be replaced. A raw key of Ed25519, RSA or SLH-DSA may not.
         server.home.write("raw", "");
         server.run(0, &format!("key public {algorithm} --format raw --out raw"));
 

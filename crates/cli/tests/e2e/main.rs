@@ -71,6 +71,7 @@ mod saved_files;
 mod secrets;
 mod serving;
 mod signing;
+mod slh_dsa;
 mod spellings;
 mod ssh_agent;
 mod stored_formats;

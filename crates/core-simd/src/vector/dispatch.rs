@@ -3,9 +3,9 @@
 
 use core::ops::Range;
 
-use super::{Simd, ntt, packing, rounding, sampling, sparse};
+use super::{Simd, packing, rounding, sampling, sparse};
 use crate::field::{NTT_BOUND, Q, SLACK};
-use crate::keccak::{Block, Blocks, State};
+use crate::keccak::{Block, Blocks, RowBlock, RowDigest, State};
 use crate::{Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly};
 
 const NEARLY_REDUCED: Range<i32> = 1 - SLACK..Q + SLACK;
@@ -41,17 +41,19 @@ impl<S: Simd> Kernels for S {
         self.keccak_squeeze(states, outputs);
     }
 
+    fn hash_rows(&self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest) {
+        self.keccak_rows(lanes, blocks, out);
+    }
+
     fn ntt(&self, poly: &Poly, out: &mut NttPoly) {
         debug_assert!(within(&poly.0, 1 - Q..Q));
-        let result = &mut *out;
-        enter!(self, ntt::forward(poly, result));
+        self.forward(poly, out);
         debug_assert!(within(&out.0, 1 - NTT_BOUND..NTT_BOUND));
     }
 
     fn row_product(&self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly) {
         debug_assert!(row.len() == column.len() && products_fit(row, column));
-        let result = &mut *out;
-        enter!(self, ntt::row_product(row, column, result));
+        self.product(row, column, out);
         debug_assert!(within(&out.0, NEARLY_REDUCED));
     }
 

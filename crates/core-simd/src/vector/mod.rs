@@ -6,7 +6,7 @@
 //! inlined temporary its own stack slot, and a transform would need a megabyte of stack.
 
 mod dispatch;
-mod ntt;
+pub mod ntt;
 mod packing;
 mod rounding;
 mod sampling;
@@ -14,7 +14,8 @@ mod sparse;
 
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
-use crate::keccak::{Block, Blocks, State};
+use crate::keccak::{Block, Blocks, RowBlock, RowDigest, State};
+use crate::{NttPoly, Poly};
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Sync {
@@ -35,6 +36,15 @@ pub trait Simd: Copy + Sync {
 
     /// Implements [`Kernels::squeeze`](crate::Kernels::squeeze).
     fn keccak_squeeze(self, states: &mut [&mut State], outputs: &mut [&mut Blocks]);
+
+    /// Implements [`Kernels::hash_rows`](crate::Kernels::hash_rows).
+    fn keccak_rows(self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest);
+
+    /// Implements [`Kernels::ntt`](crate::Kernels::ntt).
+    fn forward(self, poly: &Poly, out: &mut NttPoly);
+
+    /// Implements [`Kernels::row_product`](crate::Kernels::row_product).
+    fn product(self, row: &[NttPoly], column: &[NttPoly], out: &mut Poly);
 }
 
 /// Eight or sixteen `i32` lanes, with wrapping arithmetic. Only a [`Simd`] token can make one.
@@ -81,22 +91,6 @@ pub trait Vector:
     /// depend on which nibbles are dropped.
     fn nibbles_below(cpu: Self::Cpu, bytes: &[u8], limit: u8, out: &mut [u8]) -> usize;
 
-    /// Returns the signed 64-bit products of the even lanes.
-    fn mul_wide(self, other: Self) -> Self;
-    /// Adds 64-bit lanes.
-    fn add_wide(self, other: Self) -> Self;
-    /// Copies each odd lane to the even lane below it.
-    fn odd_lanes(self) -> Self;
-    /// Returns the high halves of two vectors of 64-bit lanes, interleaved.
-    fn high_halves(even: Self, odd: Self) -> Self;
-    /// Returns the high halves of the 64-bit lanes of `a`, then those of `b`.
-    fn all_high_halves(a: Self, b: Self) -> Self;
-
-    /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
-    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
-    /// Interleaves the lanes as a₀ b₀ a₁ b₁ …, across two vectors.
-    fn zip(a: Self, b: Self) -> (Self, Self);
-
     /// Loads 4·`LANES` bytes as they are.
     fn load_bytes(cpu: Self::Cpu, bytes: &[u8]) -> Self;
     /// Adds 8-bit lanes.
@@ -117,6 +111,25 @@ pub trait Vector:
     fn write_fields<const BITS: usize>(self, bytes: &mut [u8]);
     /// Writes the low four bits of each lane, which is below 256, in 2·`LANES` bytes.
     fn write_nibbles(vectors: [Self; 4], bytes: &mut [u8]);
+}
+
+/// What the transforms in [`ntt`] need. These suit x86, which multiplies even and odd lanes apart.
+pub trait WideVector: Vector {
+    /// Returns the signed 64-bit products of the even lanes.
+    fn mul_wide(self, other: Self) -> Self;
+    /// Adds 64-bit lanes.
+    fn add_wide(self, other: Self) -> Self;
+    /// Copies each odd lane to the even lane below it.
+    fn odd_lanes(self) -> Self;
+    /// Returns the high halves of two vectors of 64-bit lanes, interleaved.
+    fn high_halves(even: Self, odd: Self) -> Self;
+    /// Returns the high halves of the 64-bit lanes of `a`, then those of `b`.
+    fn all_high_halves(a: Self, b: Self) -> Self;
+
+    /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
+    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
+    /// Interleaves the lanes as a₀ b₀ a₁ b₁ …, across two vectors.
+    fn zip(a: Self, b: Self) -> (Self, Self);
 }
 
 /// Maps (−q, q) to \[0, q).

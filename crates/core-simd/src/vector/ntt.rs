@@ -1,10 +1,10 @@
-//! The number-theoretic transform and the matrix product.
+//! The number-theoretic transform and the matrix product, for x86.
 //!
 //! A transform makes two passes, on sets of eight vectors. The outer pass has the three layers
 //! whose butterflies span 128, 64 and 32 coefficients, and the inner pass has the other five.
 //! Nothing is reduced between layers. With AVX-512 the whole polynomial stays in registers.
 
-use super::{Vector, add_if_negative, conditional_subtract};
+use super::{WideVector, add_if_negative, conditional_subtract};
 use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
 use crate::{N, NttPoly, Poly};
 
@@ -40,8 +40,9 @@ macro_rules! for_sets {
     )+};
 }
 
+/// Computes the forward transform.
 #[cfg_attr(not(unoptimized), inline(always))]
-pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
+pub fn forward<V: WideVector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &poly.0, pass, V::LANES, STRIDE);
         for_sets!(
@@ -70,7 +71,7 @@ pub(super) fn forward<V: Vector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
 /// Computes a row product and its inverse transform. The reduced sums are below q, and each inverse
 /// layer at most doubles that bound, so they fit: 256·q < 2³¹.
 #[cfg_attr(not(unoptimized), inline(always))]
-pub(super) fn row_product<V: Vector>(
+pub fn row_product<V: WideVector>(
     cpu: V::Cpu,
     row: &[NttPoly],
     column: &[NttPoly],
@@ -101,7 +102,7 @@ pub(super) fn row_product<V: Vector>(
 
 /// Applies the last inverse layer, which also scales the result.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; SET_LEN], start: usize) {
+fn last_inverse_layer<V: WideVector>(cpu: V::Cpu, v: &mut [V; SET_LEN], start: usize) {
     let q = V::splat(cpu, Q);
     let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
     let sums = multiply(cpu, sums, [Factors::splat(cpu, INVERSE_LAST[0]); 4]);
@@ -120,7 +121,7 @@ fn last_inverse_layer<V: Vector>(cpu: V::Cpu, v: &mut [V; SET_LEN], start: usize
 /// share one Montgomery reduction. Each pair of vectors is stored with its even and odd entries
 /// apart, as the first inverse layer needs them.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn reduced_sums<V: Vector>(
+fn reduced_sums<V: WideVector>(
     cpu: V::Cpu,
     row: &[NttPoly],
     column: &[NttPoly],
@@ -145,7 +146,12 @@ fn reduced_sums<V: Vector>(
 
 /// Returns the 64-bit products of the even lanes of four vectors, and those of the odd lanes.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn products<V: Vector>(cpu: V::Cpu, a: &NttPoly, b: &NttPoly, start: usize) -> ([V; 4], [V; 4]) {
+fn products<V: WideVector>(
+    cpu: V::Cpu,
+    a: &NttPoly,
+    b: &NttPoly,
+    start: usize,
+) -> ([V; 4], [V; 4]) {
     let a = four!(|i| V::load(cpu, &a.0[start + i * V::LANES..]));
     let b = four!(|i| V::load(cpu, &b.0[start + i * V::LANES..]));
     (four!(|i| a[i].mul_wide(b[i])), four!(|i| a[i].odd_lanes().mul_wide(b[i].odd_lanes())))
@@ -154,7 +160,7 @@ fn products<V: Vector>(cpu: V::Cpu, a: &NttPoly, b: &NttPoly, start: usize) -> (
 /// Applies a layer whose butterflies join vectors that are `gap` apart, with factors from `first`
 /// on.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn layer<V: Vector, const IS_FORWARD: bool>(
+fn layer<V: WideVector, const IS_FORWARD: bool>(
     cpu: V::Cpu,
     v: &mut [V; SET_LEN],
     gap: usize,
@@ -176,7 +182,7 @@ fn layer<V: Vector, const IS_FORWARD: bool>(
 /// two inputs are in the same lane of two vectors. After the last swap, one vector holds the even
 /// entries and the other the odd ones.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
+fn inner_layer<V: WideVector, const IS_FORWARD: bool, const SPAN: usize>(
     cpu: V::Cpu,
     v: &mut [V; SET_LEN],
     start: usize,
@@ -206,14 +212,14 @@ fn inner_layer<V: Vector, const IS_FORWARD: bool, const SPAN: usize>(
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
-fn set_neighbours<V: Vector>(v: &mut [V; SET_LEN], pairs: [(V, V); 4]) {
+fn set_neighbours<V: WideVector>(v: &mut [V; SET_LEN], pairs: [(V, V); 4]) {
     for i in 0..4 {
         (v[2 * i], v[2 * i + 1]) = pairs[i];
     }
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
-fn butterflies<V: Vector, const IS_FORWARD: bool>(
+fn butterflies<V: WideVector, const IS_FORWARD: bool>(
     cpu: V::Cpu,
     pairs: [(V, V); 4],
     factors: [Factors<V>; 4],
@@ -231,7 +237,7 @@ fn butterflies<V: Vector, const IS_FORWARD: bool>(
 
 /// Computes [`Factor::times`] in each lane.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn multiply<V: Vector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
+fn multiply<V: WideVector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
     let odd = four!(|i| a[i].odd_lanes());
     let even = four!(|i| a[i].mul_wide(factors[i].even_quotient));
     let odd = four!(|i| odd[i].mul_wide(factors[i].odd_quotient));
@@ -269,7 +275,7 @@ struct Factors<V> {
     odd_quotient: V,
 }
 
-impl<V: Vector> Factors<V> {
+impl<V: WideVector> Factors<V> {
     #[inline(always)]
     fn splat(cpu: V::Cpu, factor: Factor) -> Self {
         let quotient = V::splat(cpu, factor.quotient);
@@ -281,18 +287,18 @@ impl<V: Vector> Factors<V> {
 type Sets<V> = [([V; SET_LEN], usize); 2];
 
 /// Returns how many sets are processed together: as many as fill half the registers.
-const fn set_count<V: Vector>() -> usize {
+const fn set_count<V: WideVector>() -> usize {
     V::LANES / 8
 }
 
-const fn passes<V: Vector>() -> usize {
+const fn passes<V: WideVector>() -> usize {
     N / (set_count::<V>() * SET_LEN * V::LANES)
 }
 
 /// Loads the sets of one pass. Sets begin `spacing` coefficients apart, and the vectors within a
 /// set lie `stride` apart.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn load<V: Vector>(
+fn load<V: WideVector>(
     cpu: V::Cpu,
     values: &[i32; N],
     pass: usize,
@@ -310,7 +316,7 @@ fn load<V: Vector>(
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
-fn store<V: Vector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
+fn store<V: WideVector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
     for (v, start) in &sets[..set_count::<V>()] {
         for (i, vector) in v.iter().enumerate() {
             vector.store(&mut values[start + i * stride..]);

@@ -34,6 +34,13 @@ impl Algorithm {
         (0..TABLE.len() as u8).map(Self)
     }
 
+    /// Every algorithm, but of SLH-DSA only the two quickest sets, since the others take up to a
+    /// second for a signature. It is for lattisign's own tests, which repeat operations.
+    #[doc(hidden)]
+    pub fn all_quick() -> impl Iterator<Item = Self> {
+        Self::all().filter(|it| !it.is_slh_dsa() || it.name().ends_with("128f"))
+    }
+
     /// The position in [`Self::all`], for indexing tables in memory. It differs between builds, so
     /// it must not be stored.
     #[doc(hidden)]
@@ -59,6 +66,12 @@ impl Algorithm {
     /// Whether this is plain ML-DSA. No other algorithm has an external μ.
     pub fn is_ml_dsa(self) -> bool {
         matches!(self, Self::ML_DSA_44 | Self::ML_DSA_65 | Self::ML_DSA_87)
+    }
+
+    /// Whether this is a set of SLH-DSA. It is for lattisign's own crates.
+    #[doc(hidden)]
+    pub fn is_slh_dsa(self) -> bool {
+        self.name().starts_with("SLH-DSA")
     }
 
     /// The kind of a classical algorithm. It is for lattisign's own crates.

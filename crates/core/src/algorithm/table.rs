@@ -5,6 +5,7 @@ use crate::dilithium;
 use crate::kyber;
 use crate::research::{bliss, gcksign};
 use crate::scheme::Scheme;
+use crate::slh_dsa;
 #[cfg(feature = "classical")]
 use crate::{classical, family};
 
@@ -48,6 +49,43 @@ pub(super) static TABLE: &[Row] = &[
     Row::new("MLDSA87-ECDSA-P384-SHA512", &crate::composite::MLDSA87_P384)
         .oid("1.3.6.1.5.5.7.6.49")
         .attempts(3.91),
+    // SLH-DSA.
+    Row::new("SLH-DSA-SHA2-128s", &slh_dsa::SETS[0][0])
+        .oid("2.16.840.1.101.3.4.3.20")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHA2-128f", &slh_dsa::SETS[0][1])
+        .oid("2.16.840.1.101.3.4.3.21")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHA2-192s", &slh_dsa::SETS[0][2])
+        .oid("2.16.840.1.101.3.4.3.22")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHA2-192f", &slh_dsa::SETS[0][3])
+        .oid("2.16.840.1.101.3.4.3.23")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHA2-256s", &slh_dsa::SETS[0][4])
+        .oid("2.16.840.1.101.3.4.3.24")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHA2-256f", &slh_dsa::SETS[0][5])
+        .oid("2.16.840.1.101.3.4.3.25")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-128s", &slh_dsa::SETS[1][0])
+        .oid("2.16.840.1.101.3.4.3.26")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-128f", &slh_dsa::SETS[1][1])
+        .oid("2.16.840.1.101.3.4.3.27")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-192s", &slh_dsa::SETS[1][2])
+        .oid("2.16.840.1.101.3.4.3.28")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-192f", &slh_dsa::SETS[1][3])
+        .oid("2.16.840.1.101.3.4.3.29")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-256s", &slh_dsa::SETS[1][4])
+        .oid("2.16.840.1.101.3.4.3.30")
+        .attempts(1.0),
+    Row::new("SLH-DSA-SHAKE-256f", &slh_dsa::SETS[1][5])
+        .oid("2.16.840.1.101.3.4.3.31")
+        .attempts(1.0),
     // Classical signatures.
     #[cfg(feature = "classical")]
     Row::new("Ed25519", &classical::ed25519::Ed25519).classical(family::ED25519_OID),

@@ -11,15 +11,15 @@ use lattisign_core_simd::Kernels;
 
 /// A set of kernels that this processor can run. All give the same results.
 ///
-/// It parses from `auto`, `portable`, `avx2` or `avx512`.
+/// It parses from `auto`, `portable`, `avx2`, `avx512`, `neon` or `neon-sha3`.
 #[derive(Clone, Copy)]
 pub struct Backend {
     name: &'static str,
     kernels: &'static dyn Kernels,
 }
 
-/// The names of the back ends, from the slowest to the fastest.
-pub(crate) const NAMES: [&str; 3] = ["portable", "avx2", "avx512"];
+/// The names of the back ends, from the slowest to the fastest of each architecture.
+pub(crate) const NAMES: [&str; 5] = ["portable", "avx2", "avx512", "neon", "neon-sha3"];
 
 impl Backend {
     /// The fastest back end that this processor can run.
@@ -37,7 +37,7 @@ impl Backend {
         NAMES.into_iter().filter_map(Self::supported).collect()
     }
 
-    /// `portable`, `avx2` or `avx512`.
+    /// `portable`, `avx2`, `avx512`, `neon` or `neon-sha3`.
     pub fn name(self) -> &'static str {
         self.name
     }
@@ -53,6 +53,10 @@ impl Backend {
         if let Some(avx2) = lattisign_core_avx2::Avx2::detect().filter(|_| self.name != NAMES[0]) {
             return avx2;
         }
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+        if self.name != NAMES[0] {
+            return &lattisign_core_neon::Kyber;
+        }
         &portable_kyber::Portable
     }
 
@@ -63,6 +67,10 @@ impl Backend {
             "avx2" => lattisign_core_avx2::Avx2::detect()?,
             #[cfg(target_arch = "x86_64")]
             "avx512" => lattisign_core_avx512::Avx512::detect()?,
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+            "neon" => lattisign_core_neon::Neon::<false>::detect()?,
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+            "neon-sha3" => lattisign_core_neon::Neon::<true>::detect()?,
             _ => return None,
         };
         Some(Self { name, kernels })

@@ -1,7 +1,9 @@
 //! The back end for any processor, and the reference that the SIMD kernels are tested against.
 
 use lattisign_core_simd::field::{FORWARD, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
-use lattisign_core_simd::keccak::{Block, Blocks, State, permute_one};
+use lattisign_core_simd::keccak::{
+    Block, Blocks, RowBlock, RowDigest, State, hash_rows, permute_one,
+};
 use lattisign_core_simd::{
     Challenge, Encoding, Hints, Kernels, N, NttPoly, Poly, Rounding, SmallPoly,
 };
@@ -34,6 +36,13 @@ impl Kernels for Portable {
                 self.permute(&mut [state]);
                 block.copy_from_slice(&state.0[..136]);
             }
+        }
+    }
+
+    fn hash_rows(&self, lanes: usize, blocks: &[RowBlock], out: &mut RowDigest) {
+        for lane in 0..lanes {
+            let words = hash_rows(blocks, |row| row.0[lane]);
+            out.iter_mut().zip(words).for_each(|(row, word)| row.0[lane] = word);
         }
     }
 

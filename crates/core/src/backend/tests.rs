@@ -68,24 +68,53 @@ fn schoolbook(a: &Poly, b: &Poly) -> [i64; N] {
     product
 }
 
+/// Returns the fully reduced transform, after checking each back end's bound.
 fn ntt(poly: &Poly) -> NttPoly {
     NttPoly(same_on_all_backends(|kernels| {
         let mut out = NttPoly::ZERO;
         kernels.ntt(poly, &mut out);
-        out.0
+        assert!(out.0.iter().all(|value| value.abs() < NTT_BOUND));
+        out.0.map(|value| value.rem_euclid(Q))
     }))
 }
 
-/// Returns the fully reduced row product, after checking that the kernel's result was nearly
+/// Returns the fully reduced row product, after checking that each back end's result was nearly
 /// reduced.
 fn row_product(row: &[NttPoly], column: &[NttPoly]) -> Poly {
-    let product = same_on_all_backends(|kernels| {
+    Poly(same_on_all_backends(|kernels| {
         let mut out = Poly::ZERO;
         kernels.row_product(row, column, &mut out);
-        out.0
-    });
-    assert!(product.iter().all(|value| (1 - SLACK..Q + SLACK).contains(value)));
-    Poly(product.map(|value| value.rem_euclid(Q)))
+        assert!(out.0.iter().all(|value| (1 - SLACK..Q + SLACK).contains(value)));
+        out.0.map(|value| value.rem_euclid(Q))
+    }))
+}
+
+#[test]
+fn each_lane_of_rows_is_its_own_shake256() {
+    use lattisign_core_simd::keccak::{BLOCK_WORDS, ROW_LANES, Row, RowDigest};
+    use sha3::digest::{ExtendableOutput, Update};
+
+    let mut rng = ChaCha8Rng::seed_from_u64(21);
+    for (lanes, words) in (1..=ROW_LANES).zip([0, 8, 16, 17, 18, 33, 34, 100]) {
+        let mut blocks = vec![[Row::default(); BLOCK_WORDS]; words / BLOCK_WORDS + 1];
+        let rows = blocks.as_flattened_mut();
+        rows[..words].fill_with(|| Row(std::array::from_fn(|_| rng.next_u64())));
+        rows[words] = Row([0x1f; ROW_LANES]);
+        rows[rows.len() - 1].0.iter_mut().for_each(|word| *word |= 1 << 63);
+        let bytes_of = |rows: &[Row], lane: usize| {
+            Vec::from_iter(rows.iter().flat_map(|row| row.0[lane].to_le_bytes()))
+        };
+        let digests = same_on_all_backends(|kernels| {
+            let mut out = RowDigest::default();
+            kernels.hash_rows(lanes, &blocks, &mut out);
+            Vec::from_iter((0..lanes).map(|lane| bytes_of(&out, lane)))
+        });
+        for (lane, digest) in digests.iter().enumerate() {
+            let (input, mut expected) = (bytes_of(&blocks.as_flattened()[..words], lane), [0; 32]);
+            sha3::Shake256::default().chain(input).finalize_xof_into(&mut expected);
+            assert_eq!(*digest, expected);
+        }
+    }
 }
 
 #[test]
@@ -159,7 +188,6 @@ fn ntt_evaluates_at_the_roots_and_keeps_its_bound() {
         for (&value, &root) in ntt(&poly).0.iter().zip(&roots) {
             let horner = |sum, &c| modulo(i64::from(sum) * i64::from(root) + i64::from(c));
             assert_eq!(modulo(value.into()), poly.0.iter().rev().fold(0, horner));
-            assert!(value.abs() < NTT_BOUND);
         }
     }
 }

@@ -36,6 +36,10 @@ impl Scheme for Ed25519 {
         Some(Family::Ed25519)
     }
 
+    fn raw_key_begins_with_seed(&self) -> bool {
+        true
+    }
+
     fn refuses_randomness(&self, randomness: Randomness) -> Option<&'static str> {
         matches!(randomness, Randomness::Provided(_)).then_some(NO_PROVIDED_RANDOMNESS)
     }

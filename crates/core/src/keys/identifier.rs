@@ -80,7 +80,7 @@ fn by_oid(oid: &str) -> &'static str {
         ("1.3.101", 111) => "an X448 key",
         ("1.3.101", 112) => "an Ed25519 key",
         ("1.3.101", 113) => "an Ed448 key",
-        ("2.16.840.1.101.3.4.3", 20..=31 | 35..=46) => "an SLH-DSA key",
+        ("2.16.840.1.101.3.4.3", 35..=46) => "a key for HashSLH-DSA alone",
         ("2.16.840.1.101.3.4.3", 32..=34) => "a key for HashML-DSA alone",
         ("1.3.6.1.5.5.7.6", 37..) => "a composite key",
         _ if oid.starts_with("1.3.6.1.4.1.2.267.") => {

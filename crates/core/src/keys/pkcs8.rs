@@ -79,6 +79,8 @@ impl PrivateKey {
             Some(Family::Ed25519) => tagged(Tag::OctetString, bytes),
             Some(Family::Ecdsa(_)) => self.to_sec1(bytes),
             Some(Family::Rsa(modulus_bytes)) => rsa_key::to_pkcs1(bytes, modulus_bytes),
+            // RFC 9909 has no seed form, and no tag.
+            None if self.algorithm().is_slh_dsa() => self.to_bytes(Backend::detect()).0,
             None if self.seed().is_some() => tagged(SEED, bytes),
             None if self.algorithm().seed_len().is_some() => tagged(EXPANDED, bytes),
             None => Secret::copy_of(bytes),

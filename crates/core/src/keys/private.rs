@@ -5,7 +5,6 @@ use std::fmt;
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::public::{PrecomputedPublicKey, PublicKey};
-use crate::family::Family;
 use crate::scheme::{KeyMaterial, Precomputed, PrecomputedPrivate};
 use crate::scheme_error::SchemeError;
 use crate::secret::{Secret, wiping_stack};
@@ -59,10 +58,12 @@ impl PrivateKey {
     /// If the length is wrong, or the key's parts do not belong together.
     pub fn from_bytes(algorithm: Algorithm, bytes: &[u8], backend: Backend) -> Result<Self, Error> {
         Error::check_length("the private key", algorithm.private_key_len(), bytes)?;
-        if algorithm.family() == Some(Family::Ed25519) {
-            return Self::from_seed(algorithm, bytes);
-        }
         wiping_stack(|| algorithm.scheme().check_private(backend, bytes))?;
+        if let Some(length) =
+            algorithm.seed_len().filter(|_| algorithm.scheme().raw_key_begins_with_seed())
+        {
+            return Self::from_seed(algorithm, &bytes[..length]);
+        }
         Ok(Self { algorithm, form: Form::Expanded(Secret::copy_of(bytes)) })
     }
 
@@ -71,8 +72,8 @@ impl PrivateKey {
         self.algorithm
     }
 
-    /// The seed, unless the key came from [`Self::from_bytes`] or its algorithm has none. Ed25519's
-    /// raw key is its seed.
+    /// The seed, unless the key came from [`Self::from_bytes`] or its algorithm has none. A raw key of
+    /// Ed25519 or SLH-DSA holds its seed.
     pub fn seed(&self) -> Option<&[u8]> {
         match &self.form {
             Form::Seed(seed) => Some(seed),

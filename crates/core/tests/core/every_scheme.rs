@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256, Sha384};
 use crate::{backends, random_bytes, random_key, seeded};
 
 fn signers() -> impl Iterator<Item = Algorithm> {
-    Algorithm::all().filter(|algorithm| !algorithm.is_kem())
+    Algorithm::all_quick().filter(|algorithm| !algorithm.is_kem())
 }
 
 fn held_key(seed: u64, algorithm: Algorithm) -> PrecomputedPrivateKey {
@@ -38,7 +38,8 @@ fn rows_are_complete() {
         assert_eq!(algorithm.oid().is_some(), algorithm.tier() == Tier::Standard || is_classical);
         assert_eq!(algorithm.is_kem(), algorithm.max_signature_len().is_none());
         assert_eq!(algorithm.is_kem(), algorithm.expected_attempts().is_none());
-        assert_eq!(algorithm.is_kem() || is_classical, algorithm.rejection_reasons().is_empty());
+        let never_rejects = algorithm.is_kem() || is_classical || algorithm.is_slh_dsa();
+        assert_eq!(never_rejects, algorithm.rejection_reasons().is_empty());
     }
 }
 
@@ -47,10 +48,12 @@ fn a_stand_in_gets_the_signature_of_its_message() {
     let (backend, message) = (Backend::detect(), b"message");
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA512, message);
     let digest = Input::Digest { hash: PreHash::Sha512, digest: digest.as_ref(), context: &[] };
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let Some(stand_in) = algorithm.stand_in() else {
             let refused = |input| algorithm.check_input(input).is_err();
-            assert!(refused(Input::Mu(&[0; 64])) && refused(digest), "{algorithm}");
+            assert!(refused(Input::Mu(&[0; 64])), "{algorithm}");
+            // HashSLH-DSA takes a digest, but its signature is not that of the message.
+            assert_eq!(refused(digest), !algorithm.is_slh_dsa(), "{algorithm}");
             continue;
         };
         let key = random_key(&mut seeded(2), algorithm).precompute(backend);
@@ -79,7 +82,7 @@ fn a_stand_in_gets_the_signature_of_its_message() {
 #[test]
 fn every_form_of_a_key_works_alike_on_every_back_end() {
     let input = Input::message(b"message");
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let key = random_key(&mut seeded(1), algorithm);
         let reference = key.precompute(Backend::portable());
         for backend in backends() {
@@ -133,7 +136,8 @@ fn any_changed_byte_cut_or_extension_is_invalid() {
         let verify = |signature: &[u8]| crate::is_valid(key.public().verify(input, signature));
         assert!(verify(&signature));
 
-        for i in 0..signature.len() {
+        // SLH-DSA's signature is a thousand hashes of 16 bytes, which are slow to verify.
+        for i in (0..signature.len()).step_by(if algorithm.is_slh_dsa() { 15 } else { 1 }) {
             let mut changed = signature.clone();
             changed[i] ^= 1 << (i % 8);
             assert!(!verify(&changed) && !verify(&signature[..i]), "{algorithm}, byte {i}");
@@ -164,7 +168,7 @@ fn a_signature_is_valid_for_its_own_algorithm_alone() {
 
 #[test]
 fn signing_and_encapsulation_keys_do_not_mix() {
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let (key, input) = (held_key(4, algorithm), Input::message(b""));
         let errors = if algorithm.is_kem() {
             [key.sign(input, Hedged).err(), key.public().verify(input, &[]).err()]
@@ -178,7 +182,7 @@ fn signing_and_encapsulation_keys_do_not_mix() {
 #[test]
 fn arbitrary_bytes_are_refused_without_a_panic() {
     let (rng, backend, input) = (&mut seeded(5), Backend::detect(), Input::message(b""));
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let key = random_key(rng, algorithm);
         let (private, public) = (key.to_bytes(backend), key.public_key(backend));
         for round in 0..20 {

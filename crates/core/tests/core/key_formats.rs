@@ -75,7 +75,7 @@ pub(crate) fn signed_certificate(key: &PublicKey, der: &[u8]) -> bool {
 #[test]
 fn every_algorithm_with_an_identifier_survives_der_and_pem() {
     let backend = Backend::detect();
-    for algorithm in Algorithm::all() {
+    for algorithm in Algorithm::all_quick() {
         let key = random_key(&mut seeded(1), algorithm);
         if algorithm.oid().is_none() {
             assert!(key.to_der().is_none() && key.to_pem().is_none());
@@ -101,6 +101,7 @@ fn every_algorithm_with_an_identifier_survives_der_and_pem() {
 fn parts_of_two_keys_are_refused() {
     for algorithm in Algorithm::all()
         .filter(|algorithm| algorithm.tier() == Tier::Standard && algorithm.seed_len().is_some())
+        .filter(|algorithm| !algorithm.is_slh_dsa())
     {
         let [key, other] = [1, 2].map(|seed| random_key(&mut seeded(seed), algorithm));
         let (oid, seed) = (algorithm.oid().unwrap(), key.seed().unwrap());

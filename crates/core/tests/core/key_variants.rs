@@ -54,6 +54,7 @@ fn wrappings(pem: &str, der: &[u8]) -> Vec<String> {
 fn standard_sets() -> impl Iterator<Item = Algorithm> {
     Algorithm::all()
         .filter(|algorithm| algorithm.tier() == Tier::Standard && algorithm.seed_len().is_some())
+        .filter(|algorithm| !algorithm.is_slh_dsa())
 }
 
 #[test]

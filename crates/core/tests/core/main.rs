@@ -69,7 +69,9 @@ fn combinations() -> impl Iterator<Item = (Algorithm, Backend)> {
 fn backends() -> Vec<Backend> {
     static NOTICE: std::sync::Once = std::sync::Once::new();
     NOTICE.call_once(|| {
-        for error in ["avx2", "avx512"].iter().filter_map(|name| name.parse::<Backend>().err()) {
+        let names =
+            if cfg!(target_arch = "aarch64") { ["neon", "neon-sha3"] } else { ["avx2", "avx512"] };
+        for error in names.iter().filter_map(|name| name.parse::<Backend>().err()) {
             std::io::stderr().write_all(format!("NOT TESTED: {error}\n").as_bytes()).unwrap();
         }
     });

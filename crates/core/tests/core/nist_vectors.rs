@@ -1,4 +1,4 @@
-//! NIST's ACVP vectors for ML-DSA, on every back end.
+//! NIST's ACVP vectors for ML-DSA and SLH-DSA, on every back end.
 
 use std::path::PathBuf;
 
@@ -137,6 +137,46 @@ fn verification() {
         for backend in backends() {
             let valid = case.with_input(&key, |input| key.verify(input, &signature, backend));
             assert_eq!(valid, crate::verdict(expected), "case {} on {backend}", case.0["tcId"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NIST's vectors in LATTISIGN_VECTORS"]
+fn slh_dsa_key_generation() {
+    for case in cases("slh-dsa/keyGen.json", 36) {
+        let seed = ["skSeed", "skPrf", "pkSeed"].map(|field| case.bytes(field)).concat();
+        let key = PrivateKey::from_seed(case.algorithm(), &seed).unwrap();
+        for backend in backends() {
+            let id = format!("case {} on {backend}", case.0["tcId"]);
+            assert!(key.public_key(backend).as_bytes() == case.bytes("pk"), "{id}");
+            assert!(*key.to_bytes(backend) == case.bytes("sk"), "{id}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NIST's vectors in LATTISIGN_VECTORS"]
+fn slh_dsa_signing() {
+    for case in cases("slh-dsa/sigGen.json", 24) {
+        let mut randomness = Randomness::Deterministic;
+        if case.0["deterministic"] == false {
+            let mut bytes = case.bytes("additionalRandomness");
+            bytes.resize(32, 0);
+            randomness = Randomness::Provided(bytes.try_into().unwrap());
+        }
+        for backend in backends() {
+            let key = PrivateKey::from_bytes(case.algorithm(), &case.bytes("sk"), backend);
+            let (key, id) = (key.unwrap().precompute(backend), &case.0["tcId"]);
+            case.with_input(key.public().public_key(), |input| {
+                let signature = key.sign(input, randomness).unwrap().signature;
+                assert!(signature == case.bytes("signature"), "case {id} on {backend}");
+                assert_eq!(
+                    key.public().verify(input, &signature),
+                    Ok(()),
+                    "case {id} on {backend}"
+                );
+            });
         }
     }
 }

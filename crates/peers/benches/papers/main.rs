@@ -31,9 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             sets.push((family.names.replace('*', set.label).parse::<Algorithm>()?, family, set));
         }
     }
-    if let Some(missing) =
-        Algorithm::all().find(|&algorithm| sets.iter().all(|set| set.0 != algorithm))
-    {
+    // The papers are about lattices.
+    let mut lattices = Algorithm::all().filter(|it| it.family().is_none() && !it.is_slh_dsa());
+    if let Some(missing) = lattices.find(|&algorithm| sets.iter().all(|set| set.0 != algorithm)) {
         return Err(format!("{missing} has no published figures: add them").into());
     }
 

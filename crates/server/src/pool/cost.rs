@@ -13,6 +13,9 @@ use crate::telemetry::CoreOperation;
 const BYTES_PER_MICRO: usize = 400;
 /// The estimate for an algorithm that has not been timed yet.
 const INITIAL_NANOS: u32 = 1_000_000;
+/// Making an SLH-DSA key or signature is charged at least this, so that it is slow work from the
+/// first call on. With the largest sets it takes a hundred times as long.
+const MIN_SLH_DSA_NANOS: u32 = 5_000_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cost {
@@ -79,7 +82,9 @@ impl Estimates {
     }
 
     pub(super) fn micros(&self, operation: CoreOperation, algorithm: Algorithm) -> usize {
-        self.0[algorithm.index()][operation as usize].load(Relaxed).div_ceil(1000) as usize
+        let is_slow = algorithm.is_slh_dsa() && !matches!(operation, CoreOperation::Verify);
+        let estimate = self.0[algorithm.index()][operation as usize].load(Relaxed);
+        estimate.max(if is_slow { MIN_SLH_DSA_NANOS } else { 0 }).div_ceil(1000) as usize
     }
 
     pub(super) fn learn(&self, operation: CoreOperation, algorithm: Algorithm, took: Duration) {
@@ -102,4 +107,11 @@ fn an_estimate_follows_its_samples_and_shrugs_off_one_long_pause() {
     };
     assert_eq!([after(40, 48), after(1, 1_000_000), after(200, 9000)], [49, 55, 9000]);
     assert_eq!(estimates.micros(CoreOperation::Verify, algorithm), 1000);
+}
+
+#[test]
+fn an_slh_dsa_signature_is_never_quick_enough_for_a_batch() {
+    let (estimates, algorithm) = (Estimates::new(), "SLH-DSA-SHAKE-128f".parse().unwrap());
+    let cost = |operation| estimates.micros(operation, algorithm);
+    assert_eq!([cost(CoreOperation::Sign), cost(CoreOperation::Verify)], [5000, 1000]);
 }

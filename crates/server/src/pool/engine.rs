@@ -45,7 +45,14 @@ impl Engine {
     /// The expected cost of verifying an input of `bytes` under each of these versions in turn.
     pub(crate) fn cost_of_trials(&self, versions: &[Arc<Version>], bytes: usize) -> Cost {
         let once = |version: &Arc<Version>| {
-            self.cost(CoreOperation::Verify, version.algorithm(), bytes).micros
+            let algorithm = version.algorithm();
+            // Only an SLH-DSA key takes much longer to load than to use.
+            let loading = if algorithm.is_slh_dsa() && !self.cache.is_precomputed(version) {
+                self.estimates.micros(CoreOperation::DerivePublicKey, algorithm)
+            } else {
+                0
+            };
+            loading + self.cost(CoreOperation::Verify, algorithm, bytes).micros
         };
         Cost { items: 1, bytes, micros: versions.iter().map(once).sum() }
     }

@@ -20,7 +20,7 @@ fn unprefixed(signature: &Value) -> Value {
 #[tokio::test]
 async fn every_signing_algorithm_is_a_type() {
     let server = Server::start("--allow-research-algorithms");
-    for algorithm in Algorithm::all().filter(|algorithm| !algorithm.is_kem()) {
+    for algorithm in Algorithm::all_quick().filter(|algorithm| !algorithm.is_kem()) {
         let name = algorithm.name();
         let created =
             server.vault(&format!("PUT transit/keys/{name}"), json!({"type": name})).await;
