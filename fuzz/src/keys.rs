@@ -90,7 +90,7 @@ fn with_every_part(key: &PrivateKey, expanded: &[u8], public: &PublicKey) -> Opt
             [high, low] => tagged(&[tag, 0x82, high, low], content),
         }
     }
-    if key.algorithm().tier() == Tier::Classical {
+    if key.algorithm().tier() == Tier::Classical || key.algorithm().is_slh_dsa() {
         return None;
     }
     let both = value(0x30, &[&value(4, &[key.seed()?]), &value(4, &[expanded])]);

@@ -5,6 +5,8 @@ cd "$(dirname "$0")/../../.."
 # shellcheck source=.ci/aarch64-tools.sh
 source .ci/aarch64-tools.sh
 
+# Gathering entropy from timing takes a different number of instructions in each run.
+export AWS_LC_SYS_NO_JITTER_ENTROPY=1
 # The workspace optimizes AWS-LC only a little, which would be unfair to it.
 arm_cargo build --quiet --release --config profile.release.package.aws-lc-sys.opt-level=3 -p lattisign-core --example repeat
 cc -O2 -shared -fPIC crates/peers/instructions/counter.c -o target/aarch64/counter.so

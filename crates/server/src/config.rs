@@ -19,6 +19,10 @@ pub struct Config {
     pub ops_listen: Option<SocketAddr>,
     /// Allows `listen` to be an address beyond loopback, although nothing is encrypted.
     pub allow_plaintext: bool,
+    /// Serves the page for verifying at `/`, and the console at `/ui/`.
+    pub web: bool,
+    /// Exports a span for each call, if the process's `OTEL_` variables name a collector.
+    pub traces_from_env: bool,
     /// The PEM certificate, with its chain, for TLS on `listen`. It needs `tls_key`.
     pub tls_cert: Option<PathBuf>,
     /// That certificate's PEM private key.
@@ -83,6 +87,8 @@ impl Config {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
             ops_listen: None,
             allow_plaintext: false,
+            web: true,
+            traces_from_env: false,
             tls_cert: None,
             tls_key: None,
             tls_client_ca: None,

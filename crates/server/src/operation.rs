@@ -123,12 +123,16 @@ macro_rules! operation_table {
             WhoAmI "whoami" (WhoAmIRequest => who_am_i) {
                 grpc: ACCESS, http: &[get("/v1/whoami")], errors: &[],
             }
-            JwtLogin "jwt_login" { transit: true, logs_in: true, }
-            KubernetesLogin "kubernetes_login" { transit: true, logs_in: true, }
+            JwtLogin "jwt_login" { transit: true, ignores_credentials: true, }
+            KubernetesLogin "kubernetes_login" { transit: true, ignores_credentials: true, }
             LookUpToken "look_up_token" { transit: true, }
             GetWrappingKey "get_wrapping_key" { transit: true, }
             GetOpenApi "get_openapi" {
                 http: &[get("/openapi.json")], anonymous: true, charges_reply: true, errors: &[],
+            }
+            GetPage "get_page" {
+                http: &[get("/"), get("/ui"), get("/ui/"), get("/ui/{file}")],
+                ignores_credentials: true, charges_reply: true, errors: &[Code::NotFound],
             }
             Reflect "reflect" { grpc: Some("grpc.reflection"), anonymous: true, errors: &[], }
         }
@@ -157,8 +161,9 @@ pub(crate) struct Rules {
     kms: bool,
     /// Whether a caller without a token is admitted. The key must still be published.
     pub(crate) anonymous: bool,
-    /// Whether the caller's credentials are in the body, so that those of the headers do not count.
-    pub(crate) logs_in: bool,
+    /// Whether the headers' credentials do not count: a login has its own in the body, and the
+    /// console must load before anyone can sign in.
+    pub(crate) ignores_credentials: bool,
     body: BodyLimit,
     /// Whether each message is counted as a call, in place of the stream itself.
     pub(crate) stream: bool,
@@ -176,7 +181,7 @@ const DEFAULT_RULES: Rules = Rules {
     transit: false,
     kms: false,
     anonymous: false,
-    logs_in: false,
+    ignores_credentials: false,
     body: BodyLimit::Small,
     stream: false,
     errors: LOOKUP_ERRORS,

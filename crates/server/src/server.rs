@@ -15,7 +15,7 @@ use crate::net::{Listener, Tls, TlsFiles};
 use crate::oidc::Issuers;
 use crate::replica::Replica;
 use crate::service::Service;
-use crate::telemetry::Metrics;
+use crate::telemetry::{Metrics, Spans};
 
 /// A server whose ports are bound and whose keys are loaded.
 pub struct Server {
@@ -36,6 +36,7 @@ impl Server {
     pub async fn start(config: Config) -> Result<Self, SetupError> {
         let (tls, mounts) = (load_tls(&config)?, Mounts::new(&config.transit_mounts)?);
         let issuers = Issuers::new(&config.oidc_issuers)?;
+        let spans = if config.traces_from_env { Spans::from_env()? } else { None };
         let metrics = Arc::new(Metrics::new(&config));
         let api = Listener::api(&config, tls.clone(), metrics.clone()).await?;
         let ops = match config.ops_listen {
@@ -44,9 +45,9 @@ impl Server {
         };
         let replica = load_replica(&config, metrics.clone()).await?;
         let first_start = replica.store.is_new;
-        let service = Service::start(&config, replica.clone(), issuers, metrics).await?;
+        let service = Service::start(&config, replica.clone(), issuers, metrics, spans).await?;
         service.report_local_changes().await;
-        let state = ApiState::new(service, tls.clone(), mounts);
+        let state = ApiState::new(service, tls.clone(), mounts, config.web);
 
         let threads = [Some(replica.start_following()), state.service.start_following_issuers()];
         let threads = (threads.into_iter().flatten().collect::<Result<_, _>>())

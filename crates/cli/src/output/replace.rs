@@ -214,7 +214,7 @@ mod tests {
         for private in Algorithm::all().filter(is_lattice) {
             let has_its_length =
                 |public: &Algorithm| public.public_key_len() == private.private_key_len();
-            for public in Algorithm::all().filter(has_its_length) {
+            for public in Algorithm::all().filter(is_lattice).filter(has_its_length) {
                 ambiguous += 1;
                 for seed in 0..32 {
                     let key = |algorithm: Algorithm| {

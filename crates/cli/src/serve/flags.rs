@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// Allow --listen beyond loopback, although nothing is encrypted
     #[arg(long, env = "LATTISIGN_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
     allow_plaintext: bool,
+    /// Serve neither the page for verifying at / nor the console at /ui/
+    #[arg(long, env = "LATTISIGN_NO_WEB", value_parser = BoolishValueParser::new())]
+    no_web: bool,
     /// Serve TLS 1.3 with this PEM certificate and its chain. A changed file is reloaded
     #[arg(long, value_name = "FILE", env = "LATTISIGN_TLS_CERT")]
     tls_cert: Option<PathBuf>,
@@ -168,6 +171,8 @@ impl Args {
         config.listen = self.listen.unwrap_or(config.listen);
         config.ops_listen = self.ops_listen;
         config.allow_plaintext = self.allow_plaintext;
+        config.web = !self.no_web;
+        config.traces_from_env = true;
         config.tls_cert = self.tls_cert;
         config.tls_key = self.tls_key;
         config.tls_client_ca = self.tls_client_ca;

@@ -44,16 +44,19 @@ fn serve(args: Args, log: &Log) -> Result<()> {
         log.count_dropped_with(server.dropped_log_line_counter());
         // A replica may have no data directory, or a read-only one. Clients then only warn.
         let _address_file = record_server_address(&config.data_dir, server.address());
+        let scheme = if config.tls_cert.is_some() { "https" } else { "http" };
+        let page = config.web.then(|| format!("{scheme}://{}/", server.address()));
         tracing::info!(
             address = %server.address(),
             ops_address = %server.ops_address(),
+            page,
             backend = config.backend.name(),
             workers = config.workers.get(),
             data_dir = config.database_url.is_none().then(|| display(config.data_dir.display())),
             "listening"
         );
         if server.is_first_start() {
-            welcome(&config, server.address());
+            welcome(&config, server.address(), page);
         }
         server.run_until(shutdown).await;
         Ok(())
@@ -62,7 +65,7 @@ fn serve(args: Args, log: &Log) -> Result<()> {
 
 /// Prints a first command that can be pasted as it is. With a private CA, that command asks for
 /// `--ca-cert`.
-fn welcome(config: &Config, address: SocketAddr) {
+fn welcome(config: &Config, address: SocketAddr, page: Option<String>) {
     let defaults = location::data_dir(None).map(Config::new).ok();
     let mut command = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into()];
     command.extend(["key", "list"].map(String::from));
@@ -80,10 +83,13 @@ fn welcome(config: &Config, address: SocketAddr) {
         Some(file) => file.display().to_string(),
         None => "what --master-key-command prints".into(),
     };
+    let pages =
+        page.map(|url| format!("  Web pages:   {url} to verify, {url}ui/ for the console\n"));
+    let pages = pages.unwrap_or_default();
     let text = format!(
         "\nCreated a new store with one ML-DSA-65 key, named default.\n  \
          Admin token: {token_file}\n  \
-         Master key:  {master_key} (keep a copy: without it the keys are lost)\n\
+         Master key:  {master_key} (keep a copy: without it the keys are lost)\n{pages}\
          Try this in another terminal, then `sign FILE` and `verify FILE` in place of `key list`:\n  \
          {command}\n\n"
     );

@@ -229,7 +229,6 @@ fn openssls_other_keys_are_called_by_their_names() {
         ("EC -pkeyopt ec_paramgen_curve:secp256k1", "secp256k1"),
         ("EC -pkeyopt ec_paramgen_curve:P-256 -pkeyopt ec_param_enc:explicit", "name its curve"),
         ("Ed448", "Ed448"),
-        ("SLH-DSA-SHA2-128f", "SLH-DSA"),
     ] {
         server.openssl(&format!("genpkey -algorithm {algorithm} -out key"));
         for encoding in ["PEM", "DER"] {

@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use tokio::sync::oneshot;
 
 use super::engine::Engine;
 use super::work::Work;
 use crate::error::{Error, Result};
+use crate::telemetry::Timings;
 
 /// The result of each item, or the reason why none was started.
 pub(super) type JobResult<W> = Result<Vec<Result<<W as Work>::Output>>>;
@@ -36,6 +37,7 @@ struct TypedJob<W: Work> {
     items: Vec<W>,
     queued_at: Instant,
     deadline: Option<Instant>,
+    timings: Option<Arc<Timings>>,
     reply: oneshot::Sender<JobResult<W>>,
 }
 
@@ -43,9 +45,10 @@ struct TypedJob<W: Work> {
 pub(super) fn new<W: Work>(
     items: Vec<W>,
     deadline: Option<Instant>,
+    timings: Option<Arc<Timings>>,
 ) -> (Box<dyn Job>, oneshot::Receiver<JobResult<W>>) {
     let (reply, receiver) = oneshot::channel();
-    (Box::new(TypedJob { items, queued_at: Instant::now(), deadline, reply }), receiver)
+    (Box::new(TypedJob { items, queued_at: Instant::now(), deadline, timings, reply }), receiver)
 }
 
 impl<W: Work> Job for TypedJob<W> {
@@ -54,15 +57,19 @@ impl<W: Work> Job for TypedJob<W> {
         let mut callers = Vec::with_capacity(1 + others.len());
         let same_type = others.extract_if(.., |job| (&**job as &dyn Any).is::<Self>());
         let same_type = same_type.filter_map(|job| (job as Box<dyn Any>).downcast::<Self>().ok());
-        let now = Instant::now();
+        let (now, mut timed) = (Instant::now(), Vec::new());
         for mut job in std::iter::once(self).chain(same_type) {
             engine.metrics.queue_wait.observe((now - job.queued_at).as_secs_f64());
+            if let Some(timings) = &job.timings {
+                timings.queue.raise_to(now - job.queued_at);
+            }
             if job.deadline.is_some_and(|deadline| deadline <= now) {
                 // Sending fails only if the caller has gone.
                 let _ = job.reply.send(Err(Error::DeadlinePassed));
             } else if !job.reply.is_closed() {
                 callers.push((job.reply, job.items.len()));
                 items.append(&mut job.items);
+                timed.extend(job.timings);
             }
         }
         let compute = || if items.is_empty() { Vec::new() } else { W::run(engine, items) };
@@ -72,6 +79,10 @@ impl<W: Work> Job for TypedJob<W> {
             callers.clear();
             Vec::new()
         });
+        if !timed.is_empty() {
+            let took = now.elapsed();
+            timed.iter().for_each(|timings| timings.core.add(took));
+        }
         let count = callers.len();
         let send = move || {
             let mut results = results.into_iter();

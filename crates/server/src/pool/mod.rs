@@ -21,6 +21,7 @@ use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use crate::auth::Principal;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::telemetry::Timings;
 pub(crate) use cost::Cost;
 pub(crate) use engine::{Engine, jwk_of};
 pub(crate) use input::OwnedInput;
@@ -87,16 +88,17 @@ impl Pool {
         principal: u64,
         items: Vec<W>,
         deadline: Option<Instant>,
+        timings: &Option<Arc<Timings>>,
     ) -> JobResult<W> {
         let cost: Cost = items.iter().map(|item| item.cost(&self.engine)).sum();
         if items.is_empty() {
             return Ok(Vec::new());
         } else if items.len() > 1 && !cost.fits(MAX_BATCH) {
-            return Box::pin(self.run_in_chunks(principal, items, deadline)).await;
+            return Box::pin(self.run_in_chunks(principal, items, deadline, timings)).await;
         }
         let runs_inline = self.may_run_inline(&items, cost) && self.arrived_alone().await;
         let _permit = if runs_inline { None } else { self.wait_if_anonymous(principal).await? };
-        let (job, reply) = job::new(items, deadline);
+        let (job, reply) = job::new(items, deadline, timings.clone());
         if runs_inline {
             job.run(&mut Vec::new(), &self.engine).send();
         } else {
@@ -111,11 +113,12 @@ impl Pool {
         principal: u64,
         items: Vec<W>,
         deadline: Option<Instant>,
+        timings: &Option<Arc<Timings>>,
     ) -> JobResult<W> {
         let _permit = self.wait_if_anonymous(principal).await?;
         let (jobs, replies): (Vec<_>, Vec<_>) = (self.split(items).into_iter())
             .map(|(cost, items)| {
-                let (job, reply) = job::new(items, deadline);
+                let (job, reply) = job::new(items, deadline, timings.clone());
                 ((cost, job), reply)
             })
             .unzip();
@@ -149,7 +152,7 @@ impl Pool {
             closure.into_iter().for_each(|run| run());
             Ok(())
         });
-        let (job, _cancels_on_drop) = job::new(vec![task], None);
+        let (job, _cancels_on_drop) = job::new(vec![task], None, None);
         let (flow, jobs) = (Flow { principal, class: Class::Internal }, vec![(cost, job)]);
         if cost.micros >= VERY_SLOW_MICROS {
             self.very_slow.push(flow, jobs)?;

@@ -60,7 +60,7 @@ impl Service {
             let count = Some(denials - MAX_DENIAL_LINES);
             records.push(Record { count, ..call.record(Code::PermissionDenied) });
         }
-        let written = self.write_audit(&records).await;
+        let written = call.wait_for_audit(self.write_audit(&records)).await;
         // Verifying goes on without the log, and a denial stands whether or not it is written.
         if R::USES_PRIVATE_KEY { written } else { Ok(()) }
     }

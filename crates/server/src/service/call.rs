@@ -1,13 +1,13 @@
 //! What is known about a call besides its message.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{net::SocketAddr, time::Instant};
+use std::{net::SocketAddr, sync::Arc, time::Instant};
 
 use crate::audit::Record;
 use crate::auth::Principal;
 use crate::error::Code;
 use crate::operation::{Operation, Transport};
-use crate::telemetry::Trace;
+use crate::telemetry::{Timings, Trace};
 
 pub(crate) struct Call {
     pub(crate) transport: Transport,
@@ -18,6 +18,8 @@ pub(crate) struct Call {
     pub(crate) trace: Trace,
     pub(crate) started: Instant,
     pub(crate) deadline: Option<Instant>,
+    /// Only a server that exports spans has them.
+    pub(crate) timings: Option<Arc<Timings>>,
     /// The bytes that the call has moved and that its caller's rate has not yet been charged for.
     uncharged_bytes: AtomicUsize,
 }
@@ -37,6 +39,7 @@ impl Call {
             trace,
             started: Instant::now(),
             deadline: None,
+            timings: None,
             uncharged_bytes: 0.into(),
         }
     }
@@ -46,10 +49,21 @@ impl Call {
         Self {
             principal: self.principal.clone(),
             trace: self.trace.clone(),
+            timings: self.timings.clone(),
             started: Instant::now(),
             uncharged_bytes: 0.into(),
             ..*self
         }
+    }
+
+    /// Counts the time that `write` takes as the call's wait for the audit log.
+    pub(super) async fn wait_for_audit<T>(&self, write: impl Future<Output = T>) -> T {
+        let began = self.timings.as_ref().map(|timings| (timings, Instant::now()));
+        let outcome = write.await;
+        if let Some((timings, began)) = began {
+            timings.audit.add(began.elapsed());
+        }
+        outcome
     }
 
     pub(crate) fn count_bytes(&self, bytes: usize) {

@@ -12,7 +12,7 @@
 //! | 7. Charge | Count that cost against the rate | [`Service::charge`] |
 //! | 8. Execute | Compute the work | `pool/mod.rs`, `pool/signing.rs` |
 //! | 9. Audit | Write the lines that the reply must wait for | `service/audit.rs` |
-//! | 10. Respond | Encode the reply, and count the call | `api/codec.rs`, [`Service::finish`] |
+//! | 10. Respond | Encode the reply, count the call, and export its span | `api/codec.rs`, [`Service::finish`] |
 //!
 //! A call that changes a key or token has its handler in `service/keys.rs`, `service/rotation.rs`
 //! or `service/tokens.rs`.
@@ -27,6 +27,7 @@ use crate::auth::{Credentials, Usage};
 use crate::error::{Code, Error, Result};
 use crate::operation::Operation;
 use crate::replica::Consistency;
+use crate::telemetry::FinishedCall;
 
 /// The outcome of each request of a batch, or an error that fails them all.
 pub(super) type Outcomes<R> = Result<Vec<Result<<R as KeyRequest>::Reply>>>;
@@ -34,9 +35,10 @@ pub(super) type Outcomes<R> = Result<Vec<Result<<R as KeyRequest>::Reply>>>;
 impl Service {
     /// Step 3. It needs only the headers, so a refused caller cannot make the server hold a body.
     pub(crate) async fn admit(&self, call: &mut Call, credentials: Credentials<'_>) -> Result<()> {
+        call.timings = self.spans.is_some().then(Default::default);
         self.replica.require_fresh()?;
-        if call.operation.rules().logs_in {
-            // Clients send their last token here too, and that may have ended.
+        if call.operation.rules().ignores_credentials {
+            // Clients send their last token to a login too, and that may have ended.
             return self.take_request(call);
         }
         match self.identify(credentials).await {
@@ -122,8 +124,9 @@ impl Service {
         if !is_retry {
             self.charge(call, usage)?;
         }
-        let mut outputs =
-            self.pool.run(call.principal.id(), work, call.deadline).await?.into_iter();
+        let outputs =
+            self.pool.run(call.principal.id(), work, call.deadline, &call.timings).await?;
+        let mut outputs = outputs.into_iter();
         let outcome = |item| match item {
             Progress::Done(outcome) => outcome,
             Progress::Computing(assemble) => {
@@ -167,6 +170,10 @@ impl Service {
         if let Some(error) = error {
             self.metrics.count_refusal(error);
             self.count_denial(call, code);
+        }
+        if let (Some(spans), Some(timings)) = (&self.spans, &call.timings) {
+            let Call { transport, operation, ref trace, .. } = *call;
+            spans.export(FinishedCall { transport, operation, code, took, trace, timings });
         }
         tracing::debug!(
             transport = call.transport.name(),

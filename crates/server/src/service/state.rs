@@ -11,7 +11,7 @@ use crate::error::{Result, SetupError};
 use crate::oidc::Issuers;
 use crate::pool::{Cost, Engine, Pool};
 use crate::replica::Replica;
-use crate::telemetry::Metrics;
+use crate::telemetry::{Metrics, Spans};
 
 /// A rotation counts as overdue once it has been due for this long.
 const OVERDUE_AFTER_SECONDS: i64 = 60;
@@ -32,6 +32,7 @@ pub(crate) struct Service {
     pub(super) sessions: Sessions,
     pub(super) audit: Option<AuditLog>,
     pub(super) pool: Pool,
+    pub(super) spans: Option<Spans>,
     /// Held while the wrapping key is made, so that callers who ask at once make only one.
     pub(super) making_wrapping_key: tokio::sync::Mutex<()>,
 }
@@ -42,6 +43,7 @@ impl Service {
         replica: Arc<Replica>,
         issuers: Issuers,
         metrics: Arc<Metrics>,
+        spans: Option<Spans>,
     ) -> Result<Arc<Self>, SetupError> {
         let chain_key = ChainKey::new(replica.store.unlocked().data_key.audit_secret());
         let audit = match &config.audit_log {
@@ -62,6 +64,7 @@ impl Service {
             sessions: Sessions::default(),
             audit,
             pool,
+            spans,
             making_wrapping_key: Default::default(),
         }))
     }
@@ -70,6 +73,9 @@ impl Service {
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.replica.store.close()).await;
         if let Some(audit) = &self.audit {
             audit.close().await;
+        }
+        if let Some(spans) = &self.spans {
+            spans.stop().await;
         }
     }
 

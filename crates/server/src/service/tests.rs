@@ -28,7 +28,7 @@ pub(crate) async fn start() -> (TempDir, Arc<Service>, Call) {
     let metrics = Arc::new(Metrics::new(&config));
     let replica = Replica::load(&config, metrics.clone()).await.unwrap();
     let service =
-        Service::start(&config, replica, Issuers::new(&[]).unwrap(), metrics).await.unwrap();
+        Service::start(&config, replica, Issuers::new(&[]).unwrap(), metrics, None).await.unwrap();
     let header = format!("Bearer {}", std::fs::read_to_string(config.admin_token_file).unwrap());
     let credentials = Credentials {
         signed_request: None,

@@ -132,7 +132,11 @@ impl Service {
         *is_audited = true;
         let detail = change.detail::<R>(&note.detail);
         let line = change.record::<R>(Code::Ok, note.version, &detail);
-        self.write_audit(&[audit::Record { serial: &note.serial, ..line }]).await?;
+        let lines = [audit::Record { serial: &note.serial, ..line }];
+        match &change.by {
+            Author::Caller(call) => call.wait_for_audit(self.write_audit(&lines)).await?,
+            Author::Server(_) => self.write_audit(&lines).await?,
+        }
         // Memory is updated while the writer's lock is still held, so changes reach it in order.
         writer.commit(|| self.replica.apply_committed(&row)).await?;
         let audit::Record { who, request_id, traceparent, .. } =

@@ -12,6 +12,7 @@ mod overhead;
 mod overload;
 mod process;
 mod scorecard;
+mod traces;
 mod vault;
 
 use std::{env, path::PathBuf, process::ExitCode, time::Duration};
@@ -71,6 +72,11 @@ enum Command {
     },
     /// What a workload's JWT adds to a signature's CPU time, and the audit log takes from throughput
     Callers,
+    /// The cost of exporting spans for 1% of the calls
+    Traces {
+        /// The URL of a receiver of OTLP over gRPC
+        collector: String,
+    },
     /// AWS KMS's API against our own HTTP routes
     Kms,
     /// A signer's rate beside each kind of flooding caller
@@ -106,6 +112,7 @@ fn run(args: Args) -> Result<Scorecard> {
     match args.command {
         Command::Vault { vault } => block_on(vault::compare(&bench, &vault)),
         Command::Overhead => block_on(overhead::compare(&bench)),
+        Command::Traces { collector } => block_on(traces::compare(&bench, &collector)),
         Command::Callers => block_on(callers::compare(&bench)),
         Command::Kms => block_on(kms::compare(&bench)),
         Command::Overload => block_on(overload::compare(&bench)),

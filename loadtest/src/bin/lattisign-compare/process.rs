@@ -104,8 +104,23 @@ pub(crate) fn lattisign(
     data_dir: &Path,
     flags: &[&str],
 ) -> Result<(Process, Target)> {
+    lattisign_with_env(binary, data_dir, flags, &[])
+}
+
+pub(crate) fn lattisign_with_env(
+    binary: &Path,
+    data_dir: &Path,
+    flags: &[&str],
+    variables: &[(&str, &str)],
+) -> Result<(Process, Target)> {
     let mut command = Command::new(binary);
-    command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--log-format", "json"]);
+    command.env_clear().envs(variables.iter().copied()).args([
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--log-format",
+        "json",
+    ]);
     command.args(flags).arg("--data-dir").arg(data_dir);
     let (mut process, address) = Process::start(&mut command, |line| {
         let event: serde_json::Value = serde_json::from_str(line).ok()?;

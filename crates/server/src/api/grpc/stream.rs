@@ -169,7 +169,8 @@ impl<M: StreamMessage> Replies<M> {
         }
         let bytes = self.unanswered_bytes - bytes_before;
         let (service, account) = (self.service.clone(), self.account.clone());
-        let call = self.call.duplicate();
+        let mut call = self.call.duplicate();
+        call.timings = call.timings.map(|_| Default::default());
         call.count_bytes(bytes.saturating_sub(items.len() * SMALL_ITEM_BYTES));
         let memory = account.reserve(Memory::Bodies, bytes + items.len() * ITEM_BYTES);
         self.groups.push_back(Box::pin(async move {

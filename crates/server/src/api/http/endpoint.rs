@@ -5,7 +5,7 @@ use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
-use super::openapi;
+use super::{openapi, web};
 use crate::api::codec::Format;
 use crate::api::dispatch::{self, Encoded};
 use crate::api::exchange::{Endpoint, Exchange};
@@ -23,8 +23,10 @@ impl Endpoint for HttpEndpoint<'_> {
     async fn answer(self, exchange: &mut Exchange<'_>) -> Result<Response> {
         let body = exchange.read_body().await?;
         let Exchange { service, call, request, .. } = exchange;
-        if call.operation == Operation::GetOpenApi {
-            return openapi::respond(service, call).await;
+        match call.operation {
+            Operation::GetOpenApi => return openapi::respond(service, call).await,
+            Operation::GetPage => return web::respond(self.uri.path(), service.max_message_bytes),
+            _ => {}
         }
         let input = self.input(call.operation, &request.head.method, body)?;
         let response = dispatch::unary(service, call, input).await?;

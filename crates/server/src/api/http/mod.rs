@@ -4,6 +4,7 @@ mod endpoint;
 mod error;
 mod openapi;
 mod routes;
+mod web;
 
 pub(super) use error::error_response;
 pub(super) use routes::Routes;

@@ -23,7 +23,7 @@ async fn until_idle(pool: &Pool) {
 
 async fn run<T: Send + 'static>(pool: &Pool, micros: usize, compute: fn() -> T) -> Result<T> {
     let task = Task::new(Cost::new(micros, 0), move |_| Ok(compute()));
-    pool.run(1, vec![task], None).await?.remove(0)
+    pool.run(1, vec![task], None, &None).await?.remove(0)
 }
 
 /// Doubles its number, and panics on 0.
@@ -83,8 +83,8 @@ async fn a_panic_fails_its_batch_and_is_counted_and_the_pool_goes_on() {
         assert_eq!(Code::of::<()>(&failure), Code::Internal);
         assert_eq!(run(&pool, micros, || 7).await.unwrap(), 7);
     }
-    let (first, mut first_reply) = job::new(vec![Double(1)], None);
-    let (second, mut second_reply) = job::new(vec![Double(0)], None);
+    let (first, mut first_reply) = job::new(vec![Double(1)], None, None);
+    let (second, mut second_reply) = job::new(vec![Double(0)], None, None);
     first.run(&mut vec![second], &pool.engine).send();
     assert!(first_reply.try_recv().is_err() && second_reply.try_recv().is_err());
     assert_eq!(pool.engine.metrics.worker_panics.get(), 4);
@@ -92,11 +92,11 @@ async fn a_panic_fails_its_batch_and_is_counted_and_the_pool_goes_on() {
 
 #[tokio::test]
 async fn abandoned_and_late_work_is_not_started_and_other_types_wait() {
-    let (first, first_reply) = job::new(vec![Double(1), Double(2)], None);
-    let (abandoned, _) = job::new(vec![Double(0)], None);
-    let (late, late_reply) = job::new(vec![Double(0)], Some(Instant::now()));
-    let (task, _task_reply) = job::new(vec![Task::new(Cost::new(0, 0), |_| Ok(0))], None);
-    let (last, last_reply) = job::new(vec![Double(3)], None);
+    let (first, first_reply) = job::new(vec![Double(1), Double(2)], None, None);
+    let (abandoned, _) = job::new(vec![Double(0)], None, None);
+    let (late, late_reply) = job::new(vec![Double(0)], Some(Instant::now()), None);
+    let (task, _task_reply) = job::new(vec![Task::new(Cost::new(0, 0), |_| Ok(0))], None, None);
+    let (last, last_reply) = job::new(vec![Double(3)], None, None);
     let mut others = vec![abandoned, late, task, last];
     first.run(&mut others, &pool().engine).send();
     assert_eq!(others.len(), 1);

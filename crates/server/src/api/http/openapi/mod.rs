@@ -37,7 +37,8 @@ fn document() -> Value {
     let mut schemas = Schemas::new();
     let (mut paths, mut failures) = (json!({}), json!({}));
     let mut entries = Vec::new();
-    for &operation in Operation::ALL {
+    // The web pages are no part of the API.
+    for &operation in Operation::ALL.iter().filter(|it| **it != Operation::GetPage) {
         for route in operation.rules().http {
             let mut entry = match operation {
                 Operation::GetOpenApi => page(("GetOpenApi", "This document."), JSON),
