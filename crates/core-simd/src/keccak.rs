@@ -143,14 +143,24 @@ fn round<W: Word>(from: &[W; 25], to: &mut [W; 25], constant: u64) {
 /// Applies θ, ρ, π and χ for the output words (0..5, Y).
 #[cfg_attr(not(unoptimized), inline(always))]
 fn plane<W: Word, const Y: usize>(from: &[W; 25], theta: &[W; 5], to: &mut [W; 25]) {
-    let mut moved = *theta;
-    for (x, word) in moved.iter_mut().enumerate() {
-        let column = (x + 3 * Y) % 5;
-        *word = from[column + 5 * x].xor_then_rotate(theta[column], ROTATIONS[column + 5 * x]);
-    }
+    // A loop might not be unrolled, and then the rotations would not be constants.
+    let moved = [
+        moved::<W, 0, Y>(from, theta),
+        moved::<W, 1, Y>(from, theta),
+        moved::<W, 2, Y>(from, theta),
+        moved::<W, 3, Y>(from, theta),
+        moved::<W, 4, Y>(from, theta),
+    ];
     for x in 0..5 {
         to[x + 5 * Y] = moved[x] ^ moved[(x + 1) % 5].and_not(moved[(x + 2) % 5]);
     }
+}
+
+/// Applies θ and ρ to the word that π moves to (X, Y).
+#[cfg_attr(not(unoptimized), inline(always))]
+fn moved<W: Word, const X: usize, const Y: usize>(from: &[W; 25], theta: &[W; 5]) -> W {
+    let column = (X + 3 * Y) % 5;
+    from[column + 5 * X].xor_then_rotate(theta[column], ROTATIONS[column + 5 * X])
 }
 
 /// The offsets of ρ (FIPS 202, algorithm 2).

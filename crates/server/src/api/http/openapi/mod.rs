@@ -38,7 +38,7 @@ fn document() -> Value {
     let (mut paths, mut failures) = (json!({}), json!({}));
     let mut entries = Vec::new();
     // The web pages are no part of the API.
-    for &operation in Operation::ALL.iter().filter(|it| **it != Operation::GetPage) {
+    for &operation in Operation::ALL.iter().filter(|operation| **operation != Operation::GetPage) {
         for route in operation.rules().http {
             let mut entry = match operation {
                 Operation::GetOpenApi => page(("GetOpenApi", "This document."), JSON),
