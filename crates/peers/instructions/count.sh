@@ -7,8 +7,6 @@ source .ci/aarch64-tools.sh
 
 # Gathering entropy from timing takes a different number of instructions in each run.
 export AWS_LC_SYS_NO_JITTER_ENTROPY=1
-# The workspace optimizes AWS-LC only a little, which would be unfair to it.
-arm_cargo build --quiet --release --config profile.release.package.aws-lc-sys.opt-level=3 -p lattisign-core --example repeat
 cc -O2 -shared -fPIC crates/peers/instructions/counter.c -o target/aarch64/counter.so
 
 executed() {
@@ -23,12 +21,22 @@ each() {
     echo $((($(executed "$1" "$2" "$calls") - $(executed "$1" "$2" 0)) / calls))
 }
 
-echo "| CPU | Operation | aws-lc-rs | Cold | Held |"
-echo "|---|---|---|---|---|"
-for cpu in max neoverse-n1; do
+# Prints the rows for a CPU. Further arguments go to the compiler.
+rows() {
+    cpu=$1
+    # The workspace optimizes AWS-LC only a little, which would be unfair to it.
+    RUSTFLAGS="${*:2}" arm_cargo build --quiet --release -p lattisign-core --example repeat \
+        --config profile.release.package.aws-lc-sys.opt-level=3
     for operation in keygen sign verify; do
         held=
         [[ $operation == keygen ]] || held=$(each held $operation)
-        echo "| $cpu | $operation | $(each aws-lc $operation) | $(each cold $operation) | $held |"
+        echo "| $* | $operation | $(each aws-lc $operation) | $(each cold $operation) | $held |"
     done
-done
+}
+
+echo "| CPU | Operation | aws-lc-rs | Cold | Held |"
+echo "|---|---|---|---|---|"
+rows neoverse-n1
+rows max
+# Apple's target has this feature.
+rows max -Ctarget-feature=+sha3

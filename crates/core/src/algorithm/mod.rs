@@ -38,7 +38,8 @@ impl Algorithm {
     /// second for a signature. It is for lattisign's own tests, which repeat operations.
     #[doc(hidden)]
     pub fn all_quick() -> impl Iterator<Item = Self> {
-        Self::all().filter(|algorithm| !algorithm.is_slh_dsa() || algorithm.name().ends_with("128f"))
+        Self::all()
+            .filter(|algorithm| !algorithm.is_slh_dsa() || algorithm.name().ends_with("128f"))
     }
 
     /// The position in [`Self::all`], for indexing tables in memory. It differs between builds, so

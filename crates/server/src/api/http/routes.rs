@@ -29,7 +29,8 @@ enum Target {
 impl Routes {
     pub(in crate::api) fn new(state: &Arc<ApiState>, with_api: bool, with_ops: bool) -> Self {
         let mut targets = BTreeMap::<_, Vec<_>>::new();
-        let is_served = |operation: &&Operation| with_api && (state.web || **operation != Operation::GetPage);
+        let is_served =
+            |operation: &&Operation| with_api && (state.web || **operation != Operation::GetPage);
         for &operation in Operation::ALL.iter().filter(is_served) {
             for route in operation.rules().http {
                 targets
