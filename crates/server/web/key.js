@@ -5,6 +5,7 @@ import { fromBase64, utf8 } from "./bytes.js";
 import { button, facts, h } from "./dom.js";
 import { download } from "./download.js";
 import { algorithmChoice, quantumBadge } from "./keys.js";
+import { fingerprint, parsePem } from "./public-key.js";
 import { api, isClassical, may, session } from "./session.js";
 import { ask, badge, confirmByName, date, failure, load, stateBadge, table } from "./widgets.js";
 
@@ -13,36 +14,40 @@ import { ask, badge, confirmByName, date, failure, load, stateBadge, table } fro
 
 /** @param {string} name */
 export function keyPage(name) {
-  const [region, problem, heading] = [h("div"), h("div"), h("h1", {}, name)];
+  const [region, messages, heading] = [h("div"), h("div"), h("h1", {}, name)];
   const show = () => load(region, async () => describe(await api(keyPath(name))));
   /** @type {(action: string, body: object) => Promise<void>} */
   const change = async (action, body) => {
     await api(`${keyPath(name)}/${action}`, body);
-    problem.replaceChildren();
+    messages.replaceChildren();
     show().then(() => heading.focus());
   };
   /** @param {Promise<void>} work */
-  const report = (work) => work.catch((error) => problem.replaceChildren(failure(error)));
+  const report = (work) => work.catch((error) => messages.replaceChildren(failure(error)));
 
   /** @param {number} version */
   async function downloadPublicKey(version) {
     const { pem, public_key } = await api(`${keyPath(name)}/public-key?version=${version}`);
     const bytes = pem ? utf8(pem) : fromBase64(public_key);
     download({ name: `${name}-v${version}.${pem ? "pem" : "raw"}`, bytes });
+    const text = `The fingerprint of version ${version} is ${fingerprint(pem ? parsePem(pem)[0].der : bytes)}`;
+    messages.replaceChildren(h("p", { role: "status" }, text));
   }
 
   /** @param {Key} key */
   function rotate(key) {
+    // A version that does not sign yet may already have another algorithm than the current one.
+    const newest = (key.versions.findLast((it) => !it.verify_only) ?? key).algorithm;
     const offered = session.algorithms.filter(
       (it) =>
         it.purposes.includes(key.purpose) &&
-        (it.tier === "standard" || it.name === key.algorithm || session.grants.includes("admin")),
+        (it.tier === "standard" || it.name === newest || session.grants.includes("admin")),
     );
-    const [algorithm, choice] = algorithmChoice(offered, key.algorithm);
+    const [algorithm, choice] = algorithmChoice(offered, newest);
     const effect =
       "Old versions keep verifying. With another algorithm, callers that send a digest or verify offline may need a change.";
     ask(`Rotate ${name}`, "Rotate", [h("p", {}, effect), choice], () =>
-      change("rotate", { algorithm: algorithm.value }),
+      change("rotate", { algorithm: algorithm.value === newest ? "" : algorithm.value }),
     );
   }
 
@@ -64,10 +69,12 @@ export function keyPage(name) {
       );
     /** @type {(text: string, action: string) => HTMLElement} */
     const direct = (text, action) => button(text, () => report(change(action, body)));
+    const kept = version ? [version] : key.versions.filter((it) => it.state !== "destroyed");
+    const isCompromised = kept.every((it) => it.compromised);
     return [
       state === "enabled" &&
         confirmed("Disable", "It will neither sign nor verify until it is enabled."),
-      state === "disabled" && !version?.compromised && direct("Enable", "enable"),
+      state === "disabled" && !isCompromised && direct("Enable", "enable"),
       /abled$/.test(state) &&
         !key.protected &&
         confirmed(
@@ -94,7 +101,7 @@ export function keyPage(name) {
         ...stateButtons(key, it),
       ),
     ];
-    const mayRotate = may("manage", name) && key.state === "enabled";
+    const mayRotate = may("manage", name) && /abled$/.test(key.state);
     return [
       h(
         "section",
@@ -126,5 +133,5 @@ export function keyPage(name) {
   }
 
   show();
-  return [heading, problem, region];
+  return [heading, messages, region];
 }

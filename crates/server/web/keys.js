@@ -91,6 +91,10 @@ function create() {
     fill(purpose, ...options(session.algorithms[algorithm.selectedIndex].purposes, purpose.value));
   algorithm.addEventListener("change", offerPurposes);
   offerPurposes();
+  name.oninput = () => {
+    published.disabled = !may("admin", name.value.trim());
+    published.checked &&= !published.disabled;
+  };
   const fields = [
     field("Name", name),
     algorithmField,

@@ -1,6 +1,7 @@
 // Reads just enough of a public key to choose how to hash a file. The server checks the rest.
 
 import { fromBase64, toBase64, toHex } from "./bytes.js";
+import { Hash } from "./hash.js";
 
 /**
  * @typedef {object} ParsedKey
@@ -25,9 +26,11 @@ const FAMILIES = [
 export const toPem = (der, label = "PUBLIC KEY") =>
   `-----BEGIN ${label}-----\n${toBase64(der).replace(/.{1,64}/g, "$&\n")}-----END ${label}-----\n`;
 
+/** @param {Uint8Array} key It is DER, or raw if the algorithm has no DER form. */
+export const fingerprint = (key) => `sha256:${toHex(new Hash("SHA2-256").update(key).finish())}`;
+
 /**
- * Reads each public key in PEM text. Of a chain of certificates it reads only the first, since
- * the others are its issuers'.
+ * Reads each public key in PEM text.
  * @param {string} text
  */
 export function parsePem(text) {
@@ -36,10 +39,11 @@ export function parsePem(text) {
   }
   const blocks = [...text.matchAll(/-----BEGIN (PUBLIC KEY|CERTIFICATE)-----([^-]*)-----END /g)];
   if (blocks.length === 0) throw new Error("Give a PUBLIC KEY or a CERTIFICATE in PEM.");
+  if (blocks.length > 1 && blocks.some((block) => block[1] === "CERTIFICATE")) {
+    throw new Error("Give the signer's certificate alone, without those of its issuers.");
+  }
   try {
-    const used =
-      blocks[0][1] === "CERTIFICATE" ? [blocks[0]] : blocks.filter((it) => it[1] !== "CERTIFICATE");
-    return used.map((block) => parseDer(fromBase64(block[2])));
+    return blocks.map((block) => parseDer(fromBase64(block[2])));
   } catch {
     throw new Error("The public key is damaged.");
   }

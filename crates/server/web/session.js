@@ -7,16 +7,16 @@ import { call } from "./api.js";
 
 let token = "";
 
-/** @type {{name: string, grants: string[], algorithms: Algorithm[]}} */
-export const session = { name: "", grants: [], algorithms: [] };
+/** @type {{name: string, grants: string[], expires_at: number, algorithms: Algorithm[]}} */
+export const session = { name: "", grants: [], expires_at: 0, algorithms: [] };
 
 /** @param {string} text */
 export async function signIn(text) {
   if (!/^[!-~]+$/.test(text)) throw new Error("A token has only ASCII characters, and no spaces.");
-  const { name, grants } = await call("v1/whoami", { token: text });
+  const { name, grants, expires_at } = await call("v1/whoami", { token: text });
   const { algorithms } = await call("v1/algorithms", { token: text });
   token = text;
-  Object.assign(session, { name, grants, algorithms });
+  Object.assign(session, { name, grants, expires_at, algorithms });
 }
 
 /** @type {(path: string, body?: object) => Promise<any>} */

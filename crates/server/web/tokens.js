@@ -1,7 +1,7 @@
 // The console's list of tokens, and its form for a new one.
 
 import { button, fill, h } from "./dom.js";
-import { api } from "./session.js";
+import { api, session } from "./session.js";
 import { ask, confirmByName, date, field, showList, stateBadge, textInput } from "./widgets.js";
 
 /** @typedef {import("./api.js").Token} Token */
@@ -31,17 +31,21 @@ export function tokensPage() {
 
   function create() {
     const [name, grants] = [textInput(), textInput({ placeholder: "sign:release-* verify:*" })];
+    const endsWithMaker = !session.grants.includes("admin") && session.expires_at > 0;
     const days = textInput({
       type: "number",
       min: "1",
       max: "36500",
-      value: "30",
+      value: endsWithMaker ? "" : "30",
       required: false,
     });
     const fields = [
       field("Name", name),
       field("Grants, separated by spaces", grants),
-      field("Days until it expires (empty for no limit)", days),
+      field(
+        `Days until it expires (empty ${endsWithMaker ? "to end with your token" : "for no limit"})`,
+        days,
+      ),
     ];
     ask("Create a token", "Create", fields, async () => {
       const made = await api("v1/tokens", {

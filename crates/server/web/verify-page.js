@@ -106,24 +106,34 @@ async function loadKeyFile() {
   }
 }
 
+/**
+ * Chooses the field for a dropped file. A key is never dropped into place: whoever made the files
+ * would then choose the key too.
+ * @type {(name: string, names: string[]) => string}
+ */
+function fieldFor(name, names) {
+  const extendsAnother = names.some((other) => name.startsWith(`${other}.`));
+  return extendsAnother || /\.(sig|signature|p7s|asc|b64)$/i.test(name) ? "signature" : "file";
+}
+
 /** @param {DragEvent} event */
 function drop(event) {
-  // A field takes what is dropped on it.
-  if (event.target instanceof HTMLInputElement || !event.dataTransfer?.files.length) return;
+  const files = [...(event.dataTransfer?.files ?? [])];
+  const isOnFileField = event.target instanceof HTMLInputElement && event.target.type === "file";
+  if (isOnFileField || files.length === 0) return;
   event.preventDefault();
   find("[value=file]", HTMLInputElement).checked = true;
-  for (const file of event.dataTransfer.files) {
-    const isKey = /\.(pem|crt|pub)$/i.test(file.name);
-    const field = /\.(sig|signature)$/i.test(file.name) ? "signature" : isKey ? "keyFile" : "file";
+  reset();
+  const names = files.map(({ name }) => name);
+  const fields = names.map((name) => fieldFor(name, names));
+  if (new Set(fields).size < files.length) {
+    return show({ kind: "unknown", text: "Drop one file and its signature, or use the fields." });
+  }
+  for (const [index, file] of files.entries()) {
     const alone = new DataTransfer();
     alone.items.add(file);
-    input(field).files = alone.files;
-    if (isKey) {
-      find("[value=pem]", HTMLInputElement).checked = true;
-      loadKeyFile();
-    }
+    input(fields[index]).files = alone.files;
   }
-  reset();
 }
 
 /** Whoever made the link may not be the signer, so its key is used only once the user agrees. */
@@ -149,6 +159,9 @@ function suggestKey() {
 }
 
 form.addEventListener("input", reset);
+// Choosing the same path again replaces the file, and fires only this event.
+form.addEventListener("cancel", reset);
+input("keyFile").addEventListener("cancel", loadKeyFile);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   run(false);

@@ -1,10 +1,11 @@
 // Judges a file's signature or a JWT. Whatever keeps it from a verdict is thrown.
 
+import { defaultHash, signatureBytes } from "./algorithms.js";
 import { call, keyPath } from "./api.js";
-import { formatSize, fromBase64, read, toBase64, toHex, utf8 } from "./bytes.js";
+import { formatSize, fromBase64, read, toBase64, utf8 } from "./bytes.js";
 import { shellCommand } from "./dom.js";
 import { Hash } from "./hash.js";
-import { parsePem, toPem } from "./public-key.js";
+import { fingerprint, parsePem, toPem } from "./public-key.js";
 import { readSignature } from "./signature-file.js";
 
 /**
@@ -33,16 +34,6 @@ import { readSignature } from "./signature-file.js";
 /** Each version of an ML-DSA key needs its own pass over the file. */
 const MAX_CANDIDATES = 16;
 
-/** @type {Record<string, number>} */
-const SIGNATURE_BYTES = { "ML-DSA-44": 2420, "ML-DSA-65": 3309, "ML-DSA-87": 4627, Ed25519: 64 };
-
-/** @type {[RegExp, string][]} */
-const DEFAULT_HASHES = [
-  [/^(MLDSA|ECDSA-P521)/, "SHA2-512"],
-  [/^ECDSA-P384/, "SHA2-384"],
-  [/^(ECDSA-P256|RSA)/, "SHA2-256"],
-];
-
 /** @type {Record<string, string>} */
 const JWT_REASONS = {
   malformed: "It is not a well-formed JWT.",
@@ -64,11 +55,13 @@ export async function verifyFile(check) {
   const signature = await readSignature(check.signature);
   const { candidates, withdrawn } = await findCandidates(check, signature.version);
   const length = signature.bytes.length;
-  const fitting = candidates.filter(({ family }) => (SIGNATURE_BYTES[family] ?? length) === length);
+  const fitting = candidates.filter(({ family }) => (signatureBytes(family) ?? length) === length);
   // A file is uploaded only if no key that takes a digest has signed it.
   const needsUpload = (/** @type {Candidate} */ { family }) => !hashFor(family, check);
   const ordered = [...fitting.filter((it) => !needsUpload(it)), ...fitting.filter(needsUpload)];
   const inputOf = inputMaker(check);
+  /** @type {Material[]} */
+  const judged = [];
   let refusal;
   for (const candidate of ordered.slice(0, MAX_CANDIDATES)) {
     if (needsUpload(candidate)) {
@@ -85,32 +78,38 @@ export async function verifyFile(check) {
     const body = { ...signer, ...(await inputOf(key)), signature: toBase64(signature.bytes) };
     try {
       const reply = await call(name ? `${keyPath(name)}/verify` : "v1/verify", { body, signal });
+      judged.push(key);
       if (!reply.valid) continue;
       const facts = describe(name, version, reply.algorithm, key);
       return {
         kind: "valid",
         text: `This key signed ${file.name}.`,
         facts,
-        ...offline(check, key),
+        ...offline(check, [key]),
       };
     } catch (error) {
       // Another version may take the options that this one refuses.
+      if (!(error instanceof Error && error.cause === 400)) throw error;
       refusal ??= error;
     }
   }
-  if (refusal) throw refusal;
+  if (refusal && judged.length === 0) throw refusal;
   if (ordered.length > MAX_CANDIDATES) {
     throw new Error(`Only the newest ${MAX_CANDIDATES} keys were tried. Use \`lattisign verify\`.`);
   }
   const cause =
     fitting.length > 0
       ? "The file has changed, another key signed it, or the signer used other options."
-      : `It has ${length} bytes, and one of ${candidates[0].family} has ${SIGNATURE_BYTES[candidates[0].family]}.`;
+      : `It has ${length} bytes, and one of ${candidates[0].family} has ${signatureBytes(candidates[0].family)}.`;
   const more = withdrawn
     ? " The key also has versions whose signatures are no longer accepted."
     : "";
   const text = `This is not the key's signature of ${file.name}. ${cause}${more}`;
-  return { kind: "invalid", text, ...offline(check, await (ordered[0] ?? candidates[0]).load()) };
+  return {
+    kind: "invalid",
+    text,
+    ...offline(check, judged.length > 0 ? judged : [await candidates[0].load()]),
+  };
 }
 
 /**
@@ -177,11 +176,7 @@ async function findCandidates({ name, pem, signal }, claimed) {
 }
 
 /** @type {(family: string, check: Check) => string | undefined} */
-function hashFor(family, { options }) {
-  if (options.hash) return options.hash;
-  if (family.startsWith("ML-DSA")) return "SHAKE256";
-  return DEFAULT_HASHES.find(([pattern]) => pattern.test(family))?.[1];
-}
+const hashFor = (family, { options }) => options.hash || defaultHash(family);
 
 /**
  * Returns a function that gives the fields which stand for the file under a key.
@@ -230,14 +225,16 @@ function describe(name, version, algorithm, { der, raw }) {
     Key: name || "The public key that you gave",
     Version: version?.toString(),
     Algorithm: algorithm,
-    Fingerprint: `sha256:${toHex(new Hash("SHA2-256").update(der ?? raw).finish())}`,
+    Fingerprint: fingerprint(der ?? raw),
   };
 }
 
-/** @type {(check: Check, key: Material) => Pick<Verdict, "command" | "keyFile">} */
-function offline({ file, signature, name, options }, { der, raw, family }) {
+/** @type {(check: Check, keys: Material[]) => Pick<Verdict, "command" | "keyFile">} */
+function offline({ file, signature, name, options }, keys) {
+  const { der, raw, family } = keys[0];
+  const bundle = keys.map((key) => (key.der ? toPem(key.der) : "")).join("");
   const keyFile = der
-    ? { name: `${name || "public-key"}.pem`, bytes: utf8(toPem(der)) }
+    ? { name: `${name || "public-key"}.pem`, bytes: utf8(bundle) }
     : { name: `${name}.raw`, bytes: raw };
   const path = (/** @type {File} */ it) => it.name.replace(/^-/, "./-");
   const flags = Object.entries({ ...options, algorithm: der ? "" : family })

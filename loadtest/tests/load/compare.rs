@@ -12,6 +12,8 @@ fn every_measurement_judges_its_targets() {
         ("overhead", 4),
         ("callers", 3),
         ("kms", 2),
+        // Nothing listens there, so the spans are made and then dropped.
+        ("traces http://127.0.0.1:1", 1),
         ("overload", 11),
         ("configurations", 12),
         ("flood --connections 20 --keys 10", 9),

@@ -91,7 +91,7 @@ async fn a_call_has_a_span_under_its_callers_with_its_times_and_no_secret() {
         assert!(times.iter().all(|time| *time > 0.0) && times.iter().sum::<f64>() <= whole);
         assert_eq!(span.attributes.len(), 5);
     }
-    assert!(microseconds(rotation, "audit_wait_us") > 0.0);
+    assert!(["core_us", "audit_wait_us"].iter().all(|name| microseconds(rotation, name) > 0.0));
     assert_eq!(attribute(refused, "code"), Attribute::StringValue("NOT_FOUND".into()));
     assert!(refused.parent_span_id.is_empty());
     let everything = format!("{:?}", received.0.lock().unwrap());

@@ -136,6 +136,7 @@ impl Pool {
     pub(crate) async fn offload<T: Send + 'static>(
         &self,
         principal: u64,
+        timings: &Option<Arc<Timings>>,
         cost: Cost,
         compute: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
@@ -152,7 +153,7 @@ impl Pool {
             closure.into_iter().for_each(|run| run());
             Ok(())
         });
-        let (job, _cancels_on_drop) = job::new(vec![task], None, None);
+        let (job, _cancels_on_drop) = job::new(vec![task], None, timings.clone());
         let (flow, jobs) = (Flow { principal, class: Class::Internal }, vec![(cost, job)]);
         if cost.micros >= VERY_SLOW_MICROS {
             self.very_slow.push(flow, jobs)?;

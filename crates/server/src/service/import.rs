@@ -11,6 +11,7 @@ use super::state::Service;
 use crate::error::{Error, Result};
 use crate::pool::{Cost, VERY_SLOW_MICROS};
 use crate::store::{SelfTestedKey, VersionKey};
+use crate::telemetry::Timings;
 
 /// This is high enough to send key generation to the threads for slow work.
 pub(super) const KEY_GENERATION_MICROS: usize = 5000;
@@ -91,6 +92,7 @@ impl Service {
     pub(super) async fn new_secret(
         &self,
         principal_id: u64,
+        timings: &Option<Arc<Timings>>,
         import: Import,
         stated: Option<Algorithm>,
         default: Algorithm,
@@ -108,6 +110,6 @@ impl Service {
             enabled.require(key.algorithm())?;
             SelfTestedKey::new(key, backend)
         };
-        self.pool.offload(principal_id, Cost::new(micros, 0), make).await?
+        self.pool.offload(principal_id, timings, Cost::new(micros, 0), make).await?
     }
 }

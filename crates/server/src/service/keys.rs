@@ -60,8 +60,9 @@ impl Service {
         let limits = call.principal.token().map(|token| token.key_limits()).unwrap_or_default();
         let change = Change { reads_others: !limits.is_empty(), ..Change::new(call, &name) };
         let (imported, stated) = (import.is_some(), stated_algorithm(&algorithm)?);
-        let secret =
-            self.new_secret(call.principal.id(), import, stated, Algorithm::default()).await?;
+        let secret = self
+            .new_secret(call.principal.id(), &call.timings, import, stated, Algorithm::default())
+            .await?;
         let algorithm = secret.kind().algorithm;
         let mut key = KeyRecord {
             purpose: Purpose::choose(&purpose, algorithm)?,

@@ -62,7 +62,8 @@ impl Service {
         }
         // The secret is made before the transaction, which holds up every other change.
         let imported = import.is_some();
-        let secret = self.new_secret(call.principal.id(), import, stated, previous).await?;
+        let secret =
+            self.new_secret(call.principal.id(), &call.timings, import, stated, previous).await?;
         let rotation = Rotation {
             imported,
             jwt_algorithm: request.jwt_algorithm.clone(),

@@ -65,7 +65,8 @@ impl Service {
         // A key that is full, or whose algorithm is not enabled, waits and counts as overdue.
         let algorithm = key.record.newest_kind().algorithm;
         if is_due(key.record.next_rotation(), unix_now()) && self.algorithms.includes(algorithm) {
-            let secret = self.new_secret(SCHEDULE_ID, Import::Nothing, None, algorithm).await?;
+            let secret =
+                self.new_secret(SCHEDULE_ID, &None, Import::Nothing, None, algorithm).await?;
             let mut rotation = self.rotation(secret, algorithm);
             let rotate = move |key: &mut KeyRecord, context: EditContext<'_>| {
                 if !is_due(key.next_rotation(), context.now) {

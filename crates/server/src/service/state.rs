@@ -92,7 +92,7 @@ impl Service {
         cost: Cost,
         compute: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        self.pool.offload(call.principal.id(), cost, compute).await
+        self.pool.offload(call.principal.id(), &call.timings, cost, compute).await
     }
 
     pub(crate) fn render_metrics(&self) -> Result<String> {

@@ -59,7 +59,8 @@ async fn a_key_may_have_ten_thousand_versions() {
     tokio::task::spawn_blocking(move || until_done.recv());
 
     let (_directory, service, call) = start().await;
-    let secret = service.new_secret(0, Import::Nothing, None, Default::default()).await.unwrap();
+    let secret =
+        service.new_secret(0, &None, Import::Nothing, None, Default::default()).await.unwrap();
     let age = move |key: &mut KeyRecord, context: EditContext<'_>| {
         key.rotation_period_seconds = 1;
         (1..9999).try_for_each(|_| secret.add_to(key, secret.kind(), context, 0).map(drop))?;

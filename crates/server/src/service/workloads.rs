@@ -75,7 +75,7 @@ impl Service {
         // The caller is not known yet, so the work is in the share of anonymous callers.
         let verify = move || jwt.verify(&keys, backend);
         let cost = Cost::new(CHECK_MICROS, text.len());
-        let claims = self.pool.offload(Principal::ANONYMOUS_ID, cost, verify).await??;
+        let claims = self.pool.offload(Principal::ANONYMOUS_ID, &None, cost, verify).await??;
 
         // Another replica may just have made the token.
         let find = |_| ready(self.token_for(&claims, role));

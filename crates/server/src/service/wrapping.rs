@@ -72,7 +72,9 @@ impl Service {
 
     async fn make_wrapping_key(self: &Arc<Self>, call: &Call) -> Result<()> {
         let algorithm: Algorithm = "RSA-4096".parse()?;
-        let secret = self.new_secret(call.principal.id(), Import::Nothing, None, algorithm).await?;
+        let secret = self
+            .new_secret(call.principal.id(), &call.timings, Import::Nothing, None, algorithm)
+            .await?;
         let create = move |old: Option<KeyRecord>, context: EditContext<'_>| {
             // Another replica may have made one meanwhile.
             if let Some(old) = old {

@@ -24,7 +24,7 @@ const TYPES: [&str; 2] = ["ed25519", "ecdsa-p256"];
 /// Our Transit key, or `None` for ML-DSA-65 on our own API; then Vault's key, and the targets for
 /// signing and for verifying.
 const ROWS: [(Option<&str>, &str, [f64; 2]); 3] = [
-    (None, TYPES[0], [3.0, 5.0]),
+    (None, TYPES[0], [5.0, 9.0]),
     (Some(TYPES[0]), TYPES[0], [4.0, 4.0]),
     (Some(TYPES[1]), TYPES[1], [4.0, 4.0]),
 ];

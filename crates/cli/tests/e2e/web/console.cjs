@@ -152,3 +152,18 @@ test("a test message is signed, and the commands that are shown work", async () 
   }
   site.url = proxied;
 });
+
+test("rotating keeps the newest algorithm, and is the way out of a compromise", async () => {
+  shell(`lattisign key create leaked --algorithm Ed25519
+    lattisign key rotate leaked --algorithm ML-DSA-44 --activate-after 1h
+    lattisign key disable leaked --compromised`);
+  await signIn(admin);
+  await site.page.getByLabel("Search by name").fill("leaked");
+  await follow("leaked");
+  await shown("Versions");
+  assert.ok(!(await buttons()).includes("Enable"));
+  await press("Rotate");
+  await submit("Rotate", {});
+  await press("Enable");
+  assert.equal(stored("leaked").versions[2].algorithm, "ML-DSA-44");
+});

@@ -227,3 +227,19 @@ test("a large file shows progress, and leaves the page responsive", async () => 
   assert.match(await verdict(), /^✓/);
   assert.ok(Math.max(...site.sent) < 10_000);
 });
+
+test("old versions do not cloud the verdict on a changed file", async () => {
+  shell(`lattisign key create moved --published --algorithm SLH-DSA-SHA2-128f
+    lattisign key rotate moved --algorithm ECDSA-P256
+    lattisign key rotate moved --algorithm ML-DSA-65
+    lattisign sign app.tar --key moved --context c --out moved.sig
+    lattisign key rotate moved`);
+  const inputs = { signature: "moved.sig", name: "moved", context: "c" };
+  assert.match(await check({ ...inputs, file: "altered" }), /^✗/);
+  await save(() => press("Download moved.pem"));
+  shell("lattisign verify app.tar --signature moved.sig --public-key moved.pem --context c");
+  await site.page.getByLabel("File", { exact: true }).dispatchEvent("cancel");
+  assert.equal(await site.page.locator(".verdict").count(), 0);
+  shell("cat release.crt release.crt > chain.crt");
+  assert.match(await check({ keyFile: "chain.crt" }), /^Could not be judged.*certificate alone/s);
+});

@@ -22,12 +22,18 @@ const HEADERS: [(HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
+macro_rules! file_text {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/web/", $name))
+    };
+}
+
 macro_rules! embedded {
-    ($($name:literal)+) => { &[$(($name, include_str!(concat!("../../../web/", $name)))),+] };
+    ($($name:literal)+) => { &[$(($name, file_text!($name))),+] };
 }
 
 const FILES: &[(&str, &str)] = embedded! {
-    "api.js" "bytes.js" "console.js" "dom.js" "download.js" "hash-worker.js"
+    "algorithms.js" "api.js" "bytes.js" "console.js" "dom.js" "download.js" "hash-worker.js"
     "hash.js" "icon.svg" "keccak.js" "key.js" "keys.js" "public-key.js"
     "session.js" "sha2.js" "sign.js" "signature-file.js" "style.css" "tokens.js"
     "verify-page.js" "verify.js" "widgets.js"
@@ -37,7 +43,7 @@ const FILES: &[(&str, &str)] = embedded! {
 pub(super) fn respond(path: &str, max_message_bytes: usize) -> Result<Response> {
     let response = match path.strip_prefix("/ui") {
         None => {
-            let page = include_str!("../../../web/index.html");
+            let page = file_text!("index.html");
             let limit = max_message_bytes.to_string();
             typed_response(HTML, page.replace("MAX_MESSAGE_BYTES", &limit).into_bytes())
         }
@@ -46,7 +52,7 @@ pub(super) fn respond(path: &str, max_message_bytes: usize) -> Result<Response> 
             *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;
             response
         }
-        Some("/") => typed_response(HTML, include_str!("../../../web/console.html")),
+        Some("/") => typed_response(HTML, file_text!("console.html")),
         Some(rest) => {
             let missing = || Error::RouteNotFound { method: "GET".into(), path: path.into() };
             let (name, text) =

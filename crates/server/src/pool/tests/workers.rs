@@ -122,10 +122,11 @@ async fn a_caller_that_is_no_longer_polled_holds_up_nobody() {
 async fn offloaded_work_that_is_abandoned_frees_its_input_at_once() {
     let (pool, input) = (pool(), Arc::new(()));
     let (release, until_released) = std::sync::mpsc::channel::<()>();
-    let mut busy = Box::pin(pool.offload(1, Cost::new(5000, 0), move || until_released.recv()));
+    let mut busy =
+        Box::pin(pool.offload(1, &None, Cost::new(5000, 0), move || until_released.recv()));
     assert!(busy.as_mut().now_or_never().is_none());
     let copy = input.clone();
-    assert!(pool.offload(1, Cost::new(5000, 0), move || copy).now_or_never().is_none());
+    assert!(pool.offload(1, &None, Cost::new(5000, 0), move || copy).now_or_never().is_none());
     assert_eq!(Arc::strong_count(&input), 1);
     drop(release);
 }
