@@ -6,6 +6,7 @@ lint:
   ignore_only:
     # Calls that reply with a key or token reply with its one message, as their HTTP routes do.
     RPC_REQUEST_RESPONSE_UNIQUE:
+      - lattisign/v1/access.proto
       - lattisign/v1/keys.proto
     RPC_RESPONSE_STANDARD_NAME:
       - lattisign/v1/access.proto
