@@ -49,6 +49,7 @@ pub(crate) const CURVES: [Curve; 3] = [
     },
 ];
 
+#[cfg(feature = "classical")]
 pub(crate) const ED25519_OID: &str = "1.3.101.112";
 pub(crate) const EC_OID: &str = "1.2.840.10045.2.1";
 pub(crate) const RSA_OID: &str = "1.2.840.113549.1.1.1";

@@ -49,9 +49,10 @@ fn operations_on_secrets_leave_a_small_stack_zeroed() {
         check("sign", &|| _ = imported.sign(input, Hedged, backend).unwrap());
         check("sign from the seed", &|| _ = key.sign(input, Hedged, backend).unwrap());
         check("held sign", &|| _ = held.sign(input, Hedged).unwrap());
-        check("batch", &|| {
-            _ = sign_batch(&[SignRequest { key: &held, input, randomness: Hedged }; 9])
-        });
+        // SLH-DSA signs a batch one request after another.
+        let batch = [SignRequest { key: &held, input, randomness: Hedged }; 9];
+        let batch = if algorithm.is_slh_dsa() { &batch[..1] } else { &batch };
+        check("batch", &|| _ = sign_batch(batch));
 
         // Verifying has no secrets, so it only has to fit.
         let signature = held.sign(input, Hedged).unwrap().signature;
@@ -61,13 +62,19 @@ fn operations_on_secrets_leave_a_small_stack_zeroed() {
 }
 
 fn largest_sets() -> impl Iterator<Item = (Algorithm, Backend)> {
+    // Without optimization, SLH-DSA's largest sets would take minutes on each back end.
+    let slh_dsa = if lattisign_core_simd::UNOPTIMIZED { "128f" } else { "256f" };
     let is_largest = |algorithm: &Algorithm| {
-        ["87", "1024", "5-AES", "-IV", "GCKSign-V", "256f"]
+        ["87", "1024", "5-AES", "-IV", "GCKSign-V", slh_dsa]
             .iter()
             .any(|part| algorithm.name().contains(part))
     };
     let on_each = |algorithm| Backend::available().into_iter().map(move |b| (algorithm, b));
-    Algorithm::all().filter(is_largest).flat_map(on_each)
+    let sets = Algorithm::all().filter(is_largest).flat_map(on_each).collect::<Vec<_>>();
+    sets.into_iter().filter(|(algorithm, backend)| {
+        !(lattisign_core_simd::UNOPTIMIZED && algorithm.is_slh_dsa())
+            || *backend == Backend::detect()
+    })
 }
 
 /// Runs `operation` on a small, zeroed stack, and counts the bytes that are not zero afterwards.
