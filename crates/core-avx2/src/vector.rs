@@ -1,5 +1,6 @@
 //! Eight 32-bit lanes.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
@@ -127,7 +128,21 @@ impl Vector for I32x8 {
 }
 
 impl WideVector for I32x8 {
-    binary!(mul_wide: _mm256_mul_epi32, add_wide: _mm256_add_epi64);
+    binary!(dot_halves: _mm256_madd_epi16, mul_wide: _mm256_mul_epi32, add_wide: _mm256_add_epi64);
+
+    #[inline(always)]
+    fn in_order(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn barrier(mut vector: __m256i) -> __m256i {
+            // SAFETY: the assembly is only a comment.
+            unsafe {
+                asm!("/* {} */", inout(ymm_reg) vector, options(nomem, nostack, preserves_flags))
+            };
+            vector
+        }
+        Self(intrinsics!(barrier(self.0)))
+    }
 
     #[inline(always)]
     fn odd_lanes(self) -> Self {
@@ -149,9 +164,9 @@ impl WideVector for I32x8 {
     }
 
     #[inline(always)]
-    fn swap_blocks(Self(a): Self, Self(b): Self, block: usize) -> (Self, Self) {
+    fn swap_blocks<const BLOCK: usize>(Self(a): Self, Self(b): Self) -> (Self, Self) {
         let (a, b) = intrinsics! {
-            match block {
+            match BLOCK {
                 4 => (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
                 2 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
                 _ => (
@@ -166,6 +181,6 @@ impl WideVector for I32x8 {
     #[inline(always)]
     fn zip(Self(a): Self, Self(b): Self) -> (Self, Self) {
         let (low, high) = intrinsics!((_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)));
-        Self::swap_blocks(Self(low), Self(high), 4)
+        Self::swap_blocks::<4>(Self(low), Self(high))
     }
 }

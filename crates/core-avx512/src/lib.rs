@@ -25,11 +25,14 @@ mod fields;
 mod keccak;
 mod vector;
 
+use core::arch::x86_64::__cpuid;
+use std::sync::LazyLock;
+
 use lattisign_core_avx2::{Avx2, Interleave, align_stack};
 use lattisign_core_simd::keccak::{Block, Blocks, RowBlock, RowDigest, State};
 use lattisign_core_simd::{NttPoly, Poly, Simd, ntt};
 
-/// Proof that the processor has AVX-512 F, BW, VL, VBMI and VBMI2, and all that [`Avx2`] proves.
+/// Proof that the processor has AVX-512 F, BW, VL, VBMI, VBMI2 and VNNI, and all that [`Avx2`] proves.
 #[derive(Clone, Copy)]
 pub struct Avx512(Avx2);
 
@@ -40,7 +43,8 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vbmi")
-            && is_x86_feature_detected!("avx512vbmi2");
+            && is_x86_feature_detected!("avx512vbmi2")
+            && is_x86_feature_detected!("avx512vnni");
         // The token has no size, so its box allocates nothing.
         Avx2::detect().filter(|_| present).map(|&avx2| &*Box::leak(Box::new(Self(avx2))))
     }
@@ -54,7 +58,7 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(
-            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt"
+            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,avx512vnni,bmi1,bmi2,popcnt"
         )]
         fn with_features<R>(kernel: impl FnOnce() -> R) -> R {
             align_stack();
@@ -62,6 +66,13 @@ impl Simd for Avx512 {
         }
         // SAFETY: the token proves these features.
         unsafe { with_features(kernel) }
+    }
+
+    /// From Zen 5 on, which is family 0x1a, AMD runs as many 512-bit instructions in a cycle as
+    /// 256-bit ones. Zen 4 runs half as many, and Intel's processors two thirds.
+    fn has_full_width_units(self) -> bool {
+        static FAMILY: LazyLock<u32> = LazyLock::new(|| 0xf + (__cpuid(1).eax >> 20 & 0xff));
+        *FAMILY >= 0x1a
     }
 
     fn keccak(self, states: &mut [&mut State]) {

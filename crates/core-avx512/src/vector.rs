@@ -1,5 +1,6 @@
 //! Sixteen 32-bit lanes.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 use core::ops::{Add, BitAnd, BitXor, Mul, Sub};
 
@@ -23,10 +24,14 @@ operators!(I32x16:
 /// Lane i of the result is lane `$source` of `$a` ‖ `$b`, where `$source` is constant given i.
 macro_rules! select {
     ($a:ident, $b:ident, |$i:ident| $source:expr) => {{
-        let mut sources = [0; 16];
-        for $i in 0..16 {
-            sources[$i] = $source as i32;
-        }
+        let sources = const {
+            let (mut sources, mut $i) = ([0; 16], 0);
+            while $i < 16 {
+                sources[$i] = $source as i32;
+                $i += 1;
+            }
+            sources
+        };
         // SAFETY: a vector proves AVX-512, and `sources` has the 64 bytes that are read.
         I32x16(unsafe {
             _mm512_permutex2var_epi32($a.0, _mm512_loadu_epi32(sources.as_ptr()), $b.0)
@@ -159,7 +164,26 @@ impl Vector for I32x16 {
 }
 
 impl WideVector for I32x16 {
-    binary!(mul_wide: _mm512_mul_epi32, add_wide: _mm512_add_epi64);
+    binary!(dot_halves: _mm512_madd_epi16, mul_wide: _mm512_mul_epi32, add_wide: _mm512_add_epi64);
+
+    #[inline(always)]
+    fn add_dot_halves(self, a: Self, b: Self) -> Self {
+        Self(intrinsics!(_mm512_dpwssd_epi32(self.0, a.0, b.0)))
+    }
+
+    #[inline(always)]
+    fn in_order(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx512f")]
+        fn barrier(mut vector: __m512i) -> __m512i {
+            // SAFETY: the assembly is only a comment.
+            unsafe {
+                asm!("/* {} */", inout(zmm_reg) vector, options(nomem, nostack, preserves_flags))
+            };
+            vector
+        }
+        Self(intrinsics!(barrier(self.0)))
+    }
 
     #[inline(always)]
     fn odd_lanes(self) -> Self {
@@ -177,10 +201,10 @@ impl WideVector for I32x16 {
     }
 
     #[inline(always)]
-    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self) {
+    fn swap_blocks<const BLOCK: usize>(a: Self, b: Self) -> (Self, Self) {
         (
-            select!(a, b, |i| if i & block == 0 { i } else { 16 + i - block }),
-            select!(a, b, |i| if i & block == 0 { i + block } else { 16 + i }),
+            select!(a, b, |i| if i & BLOCK == 0 { i } else { 16 + i - BLOCK }),
+            select!(a, b, |i| if i & BLOCK == 0 { i + BLOCK } else { 16 + i }),
         )
     }
 

@@ -17,6 +17,11 @@ pub trait Kernels: Sync {
     /// How many states [`Self::permute`] takes at once.
     fn lanes(&self) -> usize;
 
+    /// Whether permuting all lanes takes about as long as permuting half of them.
+    fn idle_lanes_are_free(&self) -> bool {
+        false
+    }
+
     /// Applies Keccak-f\[1600\] to each of one to [`Self::lanes`] states.
     fn permute(&self, states: &mut [&mut State]);
 

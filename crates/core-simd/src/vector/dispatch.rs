@@ -26,6 +26,10 @@ impl<S: Simd> Kernels for S {
         S::KECCAK_LANES
     }
 
+    fn idle_lanes_are_free(&self) -> bool {
+        self.has_full_width_units()
+    }
+
     fn permute(&self, states: &mut [&mut State]) {
         debug_assert!((1..=S::KECCAK_LANES).contains(&states.len()));
         self.keccak(states);

@@ -6,6 +6,7 @@
 //! inlined temporary its own stack slot, and a transform would need a megabyte of stack.
 
 mod dispatch;
+mod halves;
 pub mod ntt;
 mod packing;
 mod rounding;
@@ -27,6 +28,11 @@ pub trait Simd: Copy + Sync {
 
     /// Runs `kernel`, which must be `#[inline(always)]`, compiled for the instruction set.
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
+
+    /// Implements [`Kernels::idle_lanes_are_free`](crate::Kernels::idle_lanes_are_free).
+    fn has_full_width_units(self) -> bool {
+        false
+    }
 
     /// Permutes one or more states.
     fn keccak(self, states: &mut [&mut State]);
@@ -115,6 +121,17 @@ pub trait Vector:
 
 /// What the transforms in [`ntt`] need. These suit x86, which multiplies even and odd lanes apart.
 pub trait WideVector: Vector {
+    /// Returns `self`, with no instruction. The compiler keeps these calls in their order, so they
+    /// stop it from rearranging interleaved dependency chains into one chain after another.
+    fn in_order(self) -> Self;
+
+    /// Multiplies the signed 16-bit halves of each lane, and adds the two products.
+    fn dot_halves(self, other: Self) -> Self;
+    /// Computes `self + a.dot_halves(b)`, which is one instruction on some processors.
+    #[inline(always)]
+    fn add_dot_halves(self, a: Self, b: Self) -> Self {
+        self + a.dot_halves(b)
+    }
     /// Returns the signed 64-bit products of the even lanes.
     fn mul_wide(self, other: Self) -> Self;
     /// Adds 64-bit lanes.
@@ -127,7 +144,7 @@ pub trait WideVector: Vector {
     fn all_high_halves(a: Self, b: Self) -> Self;
 
     /// Swaps the odd blocks of `a` with the even blocks of `b`. A block is 1, 2, … `LANES`/2 lanes.
-    fn swap_blocks(a: Self, b: Self, block: usize) -> (Self, Self);
+    fn swap_blocks<const BLOCK: usize>(a: Self, b: Self) -> (Self, Self);
     /// Interleaves the lanes as a₀ b₀ a₁ b₁ …, across two vectors.
     fn zip(a: Self, b: Self) -> (Self, Self);
 }

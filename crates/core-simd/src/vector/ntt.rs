@@ -3,9 +3,13 @@
 //! A transform makes two passes, on sets of eight vectors. The outer pass has the three layers
 //! whose butterflies span 128, 64 and 32 coefficients, and the inner pass has the other five.
 //! Nothing is reduced between layers. With AVX-512 the whole polynomial stays in registers.
+//!
+//! The butterflies multiply in 16-bit halves, which adds a known offset to each entry. A transform
+//! subtracts those offsets once, at its end. `halves.rs` has the arithmetic.
 
+use super::halves::{self, FORWARD, FORWARD_OFFSETS, INVERSE, INVERSE_OFFSETS, SplitFactor};
 use super::{WideVector, add_if_negative, conditional_subtract};
-use crate::field::{FORWARD, Factor, INVERSE, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
+use crate::field::{Factor, INVERSE_LAST, Q, Q_INVERSE, UNBOUNDED_ENTRIES};
 use crate::{N, NttPoly, Poly};
 
 /// The number of vectors in a set.
@@ -33,10 +37,8 @@ macro_rules! for_sets {
     ($sets:ident, |$v:ident, $start:pat_param| $($step:expr),+ $(,)?) => {$(
         let (ref mut $v, $start) = $sets[0];
         $step;
-        if set_count::<V>() == 2 {
-            let (ref mut $v, $start) = $sets[1];
-            $step;
-        }
+        let (ref mut $v, $start) = $sets[1];
+        $step;
     )+};
 }
 
@@ -64,12 +66,14 @@ pub fn forward<V: WideVector>(cpu: V::Cpu, poly: &Poly, out: &mut NttPoly) {
             inner_layer::<V, true, 1>(cpu, v, start),
         );
         for_sets!(sets, |v, _| set_neighbours(v, four!(|i| V::zip(v[2 * i], v[2 * i + 1]))));
+        for_sets!(sets, |v, start| subtract(cpu, v, &FORWARD_OFFSETS.0[start..], V::LANES));
         store(&sets, &mut out.0, V::LANES);
     }
 }
 
 /// Computes a row product and its inverse transform. The reduced sums are below q, and each inverse
-/// layer at most doubles that bound, so they fit: 256·q < 2³¹.
+/// layer at most doubles that bound, so they fit: 256·q < 2³¹. Only entries that are never
+/// multiplied grow that far, and they have no offset.
 #[cfg_attr(not(unoptimized), inline(always))]
 pub fn row_product<V: WideVector>(
     cpu: V::Cpu,
@@ -95,9 +99,19 @@ pub fn row_product<V: WideVector>(
     for pass in 0..passes::<V>() {
         let mut sets = load::<V>(cpu, &out.0, pass, V::LANES, STRIDE);
         for_sets!(sets, |v, _| layer::<V, false>(cpu, v, 1, 4), layer::<V, false>(cpu, v, 2, 2),);
+        for_sets!(sets, |v, start| subtract(cpu, v, &INVERSE_OFFSETS.0[start..], STRIDE));
         for_sets!(sets, |v, start| last_inverse_layer(cpu, v, start));
         store(&sets, &mut out.0, STRIDE);
     }
+}
+
+/// Subtracts the vectors that lie `stride` apart in `offsets`.
+#[cfg_attr(not(unoptimized), inline(always))]
+fn subtract<V: WideVector>(cpu: V::Cpu, v: &mut [V; SET_LEN], offsets: &[i32], stride: usize) {
+    let offsets = &offsets[..extent::<V>(stride)];
+    let first = four!(|i| v[2 * i] - V::load(cpu, &offsets[2 * i * stride..]));
+    let second = four!(|i| v[2 * i + 1] - V::load(cpu, &offsets[(2 * i + 1) * stride..]));
+    set_neighbours(v, four!(|i| (first[i], second[i])));
 }
 
 /// Applies the last inverse layer, which also scales the result.
@@ -105,8 +119,8 @@ pub fn row_product<V: WideVector>(
 fn last_inverse_layer<V: WideVector>(cpu: V::Cpu, v: &mut [V; SET_LEN], start: usize) {
     let q = V::splat(cpu, Q);
     let (sums, differences) = (four!(|i| v[i] + v[i + 4]), four!(|i| v[i] - v[i + 4]));
-    let sums = multiply(cpu, sums, [Factors::splat(cpu, INVERSE_LAST[0]); 4]);
-    let differences = multiply(cpu, differences, [Factors::splat(cpu, INVERSE_LAST[1]); 4]);
+    let sums = scale(cpu, sums, INVERSE_LAST[0]);
+    let differences = scale(cpu, differences, INVERSE_LAST[1]);
     for i in 0..4 {
         (v[i], v[i + 4]) = (sums[i], differences[i]);
     }
@@ -128,12 +142,14 @@ fn reduced_sums<V: WideVector>(
     start: usize,
     out: &mut Poly,
 ) {
-    let (mut even, mut odd) = products::<V>(cpu, &row[0], &column[0], start);
-    for (a, b) in row.iter().zip(column).skip(1) {
-        let next = products::<V>(cpu, a, b, start);
-        (even, odd) =
-            (four!(|i| even[i].add_wide(next.0[i])), four!(|i| odd[i].add_wide(next.1[i])));
+    let mut sums = four!(|i| products::<V>(cpu, &row[0], &column[0], start + i * V::LANES));
+    for j in 1..row.len().min(column.len()) {
+        sums = four!(|i| {
+            let (even, odd) = products::<V>(cpu, &row[j], &column[j], start + i * V::LANES);
+            (sums[i].0.add_wide(even).in_order(), sums[i].1.add_wide(odd).in_order())
+        });
     }
+    let (even, odd) = (four!(|i| sums[i].0), four!(|i| sums[i].1));
     let (q_inverse, minus_q) = (V::splat(cpu, Q_INVERSE), V::splat(cpu, -Q));
     let multiples = four!(|i| (even[i] * q_inverse, odd[i] * q_inverse));
     let even = four!(|i| even[i].add_wide(multiples[i].0.mul_wide(minus_q)));
@@ -144,17 +160,11 @@ fn reduced_sums<V: WideVector>(
     }
 }
 
-/// Returns the 64-bit products of the even lanes of four vectors, and those of the odd lanes.
+/// Returns the 64-bit products of one vector's even lanes, and those of its odd lanes.
 #[cfg_attr(not(unoptimized), inline(always))]
-fn products<V: WideVector>(
-    cpu: V::Cpu,
-    a: &NttPoly,
-    b: &NttPoly,
-    start: usize,
-) -> ([V; 4], [V; 4]) {
-    let a = four!(|i| V::load(cpu, &a.0[start + i * V::LANES..]));
-    let b = four!(|i| V::load(cpu, &b.0[start + i * V::LANES..]));
-    (four!(|i| a[i].mul_wide(b[i])), four!(|i| a[i].odd_lanes().mul_wide(b[i].odd_lanes())))
+fn products<V: WideVector>(cpu: V::Cpu, a: &NttPoly, b: &NttPoly, at: usize) -> (V, V) {
+    let (a, b) = (V::load(cpu, &a.0[at..]), V::load(cpu, &b.0[at..]));
+    (a.mul_wide(b), a.odd_lanes().mul_wide(b.odd_lanes()))
 }
 
 /// Applies a layer whose butterflies join vectors that are `gap` apart, with factors from `first`
@@ -191,22 +201,19 @@ fn inner_layer<V: WideVector, const IS_FORWARD: bool, const SPAN: usize>(
         return layer::<V, IS_FORWARD>(cpu, v, SPAN / V::LANES, (N + start) / (2 * SPAN));
     }
     let table = const { &LayerFactors::new(if IS_FORWARD { &FORWARD } else { &INVERSE }, SPAN) };
-    let factors = four!(|i| {
-        let at = start / 2 + i * V::LANES;
-        let even_quotient = V::load(cpu, &table.quotient[at..]);
-        Factors {
-            value: V::load(cpu, &table.value[at..]),
-            even_quotient,
-            odd_quotient: if SPAN == 1 { even_quotient.odd_lanes() } else { even_quotient },
-        }
+    let high = &table.high[start / 2..][..4 * V::LANES];
+    let low = &table.low[start / 2..][..4 * V::LANES];
+    let factors = four!(|i| Factors {
+        high: V::load(cpu, &high[i * V::LANES..]),
+        low: V::load(cpu, &low[i * V::LANES..]),
     });
     let mut pairs = four!(|i| (v[2 * i], v[2 * i + 1]));
     if IS_FORWARD {
-        pairs = four!(|i| V::swap_blocks(pairs[i].0, pairs[i].1, SPAN));
+        pairs = four!(|i| V::swap_blocks::<SPAN>(pairs[i].0, pairs[i].1));
     }
     pairs = butterflies::<V, IS_FORWARD>(cpu, pairs, factors);
     if !IS_FORWARD {
-        pairs = four!(|i| V::swap_blocks(pairs[i].0, pairs[i].1, SPAN));
+        pairs = four!(|i| V::swap_blocks::<SPAN>(pairs[i].0, pairs[i].1));
     }
     set_neighbours(v, pairs);
 }
@@ -235,13 +242,26 @@ fn butterflies<V: WideVector, const IS_FORWARD: bool>(
     }
 }
 
-/// Computes [`Factor::times`] in each lane.
+/// Computes [`SplitFactor::times`] in each lane.
 #[cfg_attr(not(unoptimized), inline(always))]
 fn multiply<V: WideVector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> [V; 4] {
+    let (sign, fold) = (V::splat(cpu, halves::SIGN), V::splat(cpu, halves::FOLD));
+    let a = four!(|i| (a[i] ^ sign).in_order());
+    let high = four!(|i| a[i].dot_halves(factors[i].high).in_order());
+    let low = four!(|i| a[i].dot_halves(factors[i].low));
+    let high = four!(|i| (high[i] ^ sign).in_order());
+    four!(|i| low[i].add_dot_halves(high[i], fold).in_order())
+}
+
+/// Computes [`Factor::times`] in each lane. It costs more than [`multiply`], and its result is
+/// nearly reduced.
+#[cfg_attr(not(unoptimized), inline(always))]
+fn scale<V: WideVector>(cpu: V::Cpu, a: [V; 4], factor: Factor) -> [V; 4] {
+    let (value, quotient) = (V::splat(cpu, factor.value), V::splat(cpu, factor.quotient));
     let odd = four!(|i| a[i].odd_lanes());
-    let even = four!(|i| a[i].mul_wide(factors[i].even_quotient));
-    let odd = four!(|i| odd[i].mul_wide(factors[i].odd_quotient));
-    let low = four!(|i| a[i] * factors[i].value);
+    let even = four!(|i| a[i].mul_wide(quotient));
+    let odd = four!(|i| odd[i].mul_wide(quotient));
+    let low = four!(|i| a[i] * value);
     let estimates = four!(|i| V::high_halves(even[i], odd[i]));
     let multiples = four!(|i| estimates[i] * V::splat(cpu, Q));
     four!(|i| low[i] - multiples[i])
@@ -250,49 +270,49 @@ fn multiply<V: WideVector>(cpu: V::Cpu, a: [V; 4], factors: [Factors<V>; 4]) -> 
 /// The factors of one layer, repeated so that each butterfly has its own.
 #[repr(C, align(64))]
 struct LayerFactors {
-    value: [i32; N / 2],
-    quotient: [i32; N / 2],
+    high: [i32; N / 2],
+    low: [i32; N / 2],
 }
 
 impl LayerFactors {
-    const fn new(table: &[Factor; N], span: usize) -> Self {
-        let mut factors = Self { value: [0; N / 2], quotient: [0; N / 2] };
+    const fn new(table: &[SplitFactor; N], span: usize) -> Self {
+        let mut factors = Self { high: [0; N / 2], low: [0; N / 2] };
         let mut i = 0;
         while i < N / 2 {
             let factor = table[(N / 2 + i) / span];
-            (factors.value[i], factors.quotient[i]) = (factor.value, factor.quotient);
+            (factors.high[i], factors.low[i]) = (factor.high, factor.low);
             i += 1;
         }
         factors
     }
 }
 
-/// A [`Factor`] for each lane.
+/// A [`SplitFactor`] for each lane.
 #[derive(Clone, Copy)]
 struct Factors<V> {
-    value: V,
-    even_quotient: V,
-    odd_quotient: V,
+    high: V,
+    low: V,
 }
 
 impl<V: WideVector> Factors<V> {
     #[inline(always)]
-    fn splat(cpu: V::Cpu, factor: Factor) -> Self {
-        let quotient = V::splat(cpu, factor.quotient);
-        Self { value: V::splat(cpu, factor.value), even_quotient: quotient, odd_quotient: quotient }
+    fn splat(cpu: V::Cpu, factor: SplitFactor) -> Self {
+        Self { high: V::splat(cpu, factor.high), low: V::splat(cpu, factor.low) }
     }
 }
 
-/// Sets of vectors, each with the index of its first coefficient.
+/// Sets of vectors, each with the index of its first coefficient. Two sets do not fit AVX2's
+/// registers, but the spills cost less than the waits of four dependency chains do.
 type Sets<V> = [([V; SET_LEN], usize); 2];
 
-/// Returns how many sets are processed together: as many as fill half the registers.
-const fn set_count<V: WideVector>() -> usize {
-    V::LANES / 8
+const fn passes<V: WideVector>() -> usize {
+    N / (2 * SET_LEN * V::LANES)
 }
 
-const fn passes<V: WideVector>() -> usize {
-    N / (set_count::<V>() * SET_LEN * V::LANES)
+/// Returns how many entries a set covers. Cutting a slice to that leaves one bounds check for the
+/// set, in place of two for each vector.
+const fn extent<V: WideVector>(stride: usize) -> usize {
+    (SET_LEN - 1) * stride + V::LANES
 }
 
 /// Loads the sets of one pass. Sets begin `spacing` coefficients apart, and the vectors within a
@@ -306,10 +326,11 @@ fn load<V: WideVector>(
     stride: usize,
 ) -> Sets<V> {
     let mut sets = [([V::splat(cpu, 0); SET_LEN], 0); 2];
-    for (set, (v, start)) in sets[..set_count::<V>()].iter_mut().enumerate() {
-        *start = (set_count::<V>() * pass + set) * spacing;
+    for (set, (v, start)) in sets.iter_mut().enumerate() {
+        *start = (2 * pass + set) * spacing;
+        let values = &values[*start..][..extent::<V>(stride)];
         for (i, vector) in v.iter_mut().enumerate() {
-            *vector = V::load(cpu, &values[*start + i * stride..]);
+            *vector = V::load(cpu, &values[i * stride..]);
         }
     }
     sets
@@ -317,9 +338,10 @@ fn load<V: WideVector>(
 
 #[cfg_attr(not(unoptimized), inline(always))]
 fn store<V: WideVector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
-    for (v, start) in &sets[..set_count::<V>()] {
+    for (v, start) in sets {
+        let values = &mut values[*start..][..extent::<V>(stride)];
         for (i, vector) in v.iter().enumerate() {
-            vector.store(&mut values[start + i * stride..]);
+            vector.store(&mut values[i * stride..]);
         }
     }
 }

@@ -22,14 +22,14 @@ pub(crate) fn run<'a, 'b, A: Job + 'a, B: Job + 'b>(
     required: impl IntoIterator<Item = &'a mut A>,
     spare: impl IntoIterator<Item = &'b mut B>,
 ) {
-    let lanes = kernels.lanes();
+    let (lanes, always_wide) = (kernels.lanes(), kernels.idle_lanes_are_free());
     let (mut waiting, mut spare_jobs) = (required.into_iter(), spare.into_iter());
     let (mut required, mut spare) = (Queue::new(), Queue::new());
     spare.admit(&mut spare_jobs);
     while !required.jobs.is_empty() || required.admit(&mut waiting) {
         let ready = required.jobs.len() + spare.jobs.len();
-        // Permuting eight lanes takes longer than four, so it pays only if most of them are used.
-        let narrow = ready <= 5 || (ready < lanes && required.jobs.len() <= 4);
+        // Where eight lanes take longer than four, they pay only if most of them are used.
+        let narrow = !always_wide && (ready <= 5 || (ready < lanes && required.jobs.len() <= 4));
         let width = ready.min(lanes).min(if narrow { 4 } else { MAX_LANES });
         let needed = required.jobs.len().min(width);
 
