@@ -25,7 +25,7 @@ pub(crate) enum Command {
     MasterKey(master_key::Command),
     /// Replace the token `admin` with a new one, if it is lost or leaked
     RecoverAdmin(recover_admin::Args),
-    /// Deal with a database that has gone back in time under running servers
+    /// Upgrade the stored format, or settle a database that was rolled back
     #[command(subcommand)]
     Store(store::Command),
     /// Check and search audit logs

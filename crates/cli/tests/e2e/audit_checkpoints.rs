@@ -1,4 +1,4 @@
-//! Checking the audit log with no secret, and the traces of local commands.
+//! Checking the audit log with no secret, and the changes that local commands make.
 
 use serde_json::json;
 
@@ -66,7 +66,7 @@ async fn local_commands_leave_a_trace(home: Home) {
     let keys = format!("--master-key-file {},new", home.data("master.key").display());
     let local =
         |home: &Home, arguments| expect(0, &mut home.lattisign(&format!("{arguments} {keys}")));
-    let traces = |home: &Home| {
+    let changes = |home: &Home| {
         let lines =
             audit_events(&home.read("audit")).into_iter().filter(|line| line["who"] == "local");
         lines.map(|line| line["action"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
@@ -75,15 +75,15 @@ async fn local_commands_leave_a_trace(home: Home) {
     let server = home.serve(&flags);
     local(&server.home, "recover-admin --out admin.token");
     local(&server.home, "master-key rotate new");
-    until("two traces", async || traces(&server.home).len() == 2).await;
+    until("two changes", async || changes(&server.home).len() == 2).await;
     assert_mentions(&server.home.log(), "store.rotate_master_key");
 
     let home = server.stop();
     local(&home, "backup saved");
     local(&home, "restore saved --overwrite");
     let server = home.serve(&flags);
-    until("the third trace", async || traces(&server.home).len() == 3).await;
+    until("the third change", async || changes(&server.home).len() == 3).await;
     let home = server.stop().serve(&flags).stop();
-    assert_eq!(traces(&home), ["store.recover_admin", "store.rotate_master_key", "store.restore"]);
+    assert_eq!(changes(&home), ["store.recover_admin", "store.rotate_master_key", "store.restore"]);
     local(&home, "audit verify audit");
 }

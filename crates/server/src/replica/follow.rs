@@ -112,7 +112,7 @@ impl Replica {
         let last = reader.connection().last_row_by(followed).await?;
         let is_suspect = !position.follows(&highest)
             || last.as_ref().is_some_and(|(id, stamp)| self.update().has_missed(id, *stamp));
-        self.read_traces(reader, &position.unlocked.data_key).await?;
+        self.read_local_changes(reader, &position.unlocked.data_key).await?;
         let mut rows = Vec::new();
         let collect = |row| {
             rows_read.update(|count| count + 1);

@@ -8,7 +8,7 @@ mod reread;
 mod state;
 #[cfg(test)]
 mod tests;
-mod traces;
+mod local_changes;
 
 pub(crate) use consistency::{Consistency, Recheck};
 pub(crate) use state::Replica;

@@ -25,7 +25,7 @@ impl Replica {
         let position = reader.snapshot().await?;
         let data_key = &position.unlocked.data_key;
         let marks = Marks::read(reader.connection(), data_key).await?;
-        self.read_traces(reader, data_key).await?;
+        self.read_local_changes(reader, data_key).await?;
         let mut differences = Differences { changed: Vec::new(), missing: self.known_rows() };
         let compare = |row: Row| {
             rows_read.update(|count| count + 1);

@@ -30,7 +30,7 @@ pub(crate) struct Replica {
     /// The store has moved on to where this process cannot follow it.
     pub(super) cannot_follow: AtomicBool,
     pub(super) marks: Mutex<Marks>,
-    pub(super) traces: Mutex<Traces>,
+    pub(super) local_changes: Mutex<LocalChanges>,
     /// An operator has asked for the rolled-back rows to be written back.
     pub(crate) repair_wanted: AtomicBool,
     /// How many rolled-back rows an operator has given up, as far as that is not yet in the logs.
@@ -43,9 +43,9 @@ pub(crate) struct Replica {
     pub(super) last_poll: watch::Sender<PollResult>,
 }
 
-/// The traces of local commands.
+/// What local commands have done to the store.
 #[derive(Default)]
-pub(super) struct Traces {
+pub(super) struct LocalChanges {
     /// The highest number that this process has seen, or that a server had logged before it started.
     pub(super) seen: i64,
     pub(super) unreported: Vec<(i64, LocalChange)>,
@@ -80,7 +80,7 @@ impl Replica {
             max_staleness: config.max_staleness,
             cannot_follow: false.into(),
             marks: Mutex::default(),
-            traces: Mutex::default(),
+            local_changes: Mutex::default(),
             repair_wanted: false.into(),
             accepted_rows: 0.into(),
             started: Instant::now(),
@@ -98,8 +98,8 @@ impl Replica {
         reader.connection().require_current().await?;
         let position = reader.snapshot().await?;
         let marks = Marks::read(reader.connection(), &position.unlocked.data_key).await?;
-        self.traces.lock().seen = marks.number(Mark::Reported);
-        self.read_traces(&mut reader, &position.unlocked.data_key).await?;
+        self.local_changes.lock().seen = marks.number(Mark::Reported);
+        self.read_local_changes(&mut reader, &position.unlocked.data_key).await?;
         reader.finish(None, |row| self.update().replace(&row, &position.unlocked)).await?;
         reader.close().await;
         *self.marks.lock() = marks;

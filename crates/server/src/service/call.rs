@@ -44,7 +44,7 @@ impl Call {
         }
     }
 
-    /// The same call, timed and charged on its own. The next messages of a stream get one.
+    /// Copies the call for the next messages of a stream, with a new start time and nothing charged.
     pub(crate) fn duplicate(&self) -> Self {
         Self {
             principal: self.principal.clone(),

@@ -28,7 +28,7 @@ mod state;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
-mod traces;
+mod local_changes;
 mod transaction;
 mod transit;
 mod wiped;

@@ -54,7 +54,7 @@ pub(crate) async fn draft_sqlite(
     contents: &Contents,
     master: &MasterKey,
     data_key: &DataKey,
-    trace: Option<LocalChange>,
+    change: Option<LocalChange>,
 ) -> Result<PathBuf, StoreError> {
     // SQLite gives its other files the permissions of this one.
     let draft = files::draft_of(path);
@@ -62,8 +62,8 @@ pub(crate) async fn draft_sqlite(
     let mut connection = Location::Sqlite(draft.clone()).connect().await?;
     connection.begin_setup().await?;
     contents.install(&mut connection, master, data_key).await?;
-    if let Some(trace) = trace {
-        trace.write(&mut connection, data_key).await?;
+    if let Some(change) = change {
+        change.write(&mut connection, data_key).await?;
     }
     connection.commit_and_close().await?;
     Ok(draft)

@@ -24,11 +24,11 @@ pub(crate) enum Mark {
     Accept,
     /// The servers are to write back what the store has lost.
     Repair,
-    /// A server has logged the traces up to this number.
+    /// A server has logged the local changes up to this number.
     Reported,
 }
 
-/// A local command that changes the store, and so leaves a trace for the servers' logs.
+/// A local command that changes the store, and so leaves a record for the servers' logs.
 #[derive(Clone, Copy)]
 pub(crate) enum LocalChange {
     RecoverAdmin,
@@ -81,23 +81,23 @@ impl LocalChange {
         }
     }
 
-    /// Call this in the command's own transaction. Each trace has a row, so none hides another.
+    /// Call this in the command's own transaction. Each change has a row, so none hides another.
     pub(crate) async fn write(self, to: &mut Connection, key: &DataKey) -> Result<(), StoreError> {
         let (name, number) = (self.name(), next_number(to, key).await?);
         put(to, &format!("{name} {number}"), number, &mac(name, number, key)).await
     }
 
-    /// The authentic traces, oldest first. A trace's number is its time in microseconds.
+    /// Returns the authentic changes, oldest first. A change's number is its time in microseconds.
     pub(crate) async fn read_all(
         from: &mut Connection,
         key: &DataKey,
     ) -> Result<Vec<(i64, Self)>, StoreError> {
         let rows = from.marks().await?;
-        let mut traces = Vec::from_iter(Self::ALL.into_iter().flat_map(|trace| {
-            numbers_of(trace.name(), &rows, key).map(move |number| (number, trace))
+        let mut changes = Vec::from_iter(Self::ALL.into_iter().flat_map(|change| {
+            numbers_of(change.name(), &rows, key).map(move |number| (number, change))
         }));
-        traces.sort_by_key(|(number, _)| *number);
-        Ok(traces)
+        changes.sort_by_key(|(number, _)| *number);
+        Ok(changes)
     }
 }
 

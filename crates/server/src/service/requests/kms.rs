@@ -7,9 +7,9 @@ use lattisign_core::Algorithm;
 use lattisign_proto::v1;
 use serde::Deserialize;
 
-use super::sign::sign_work;
+use super::sign::{sign_work, with_signature};
 use super::verify::prepare_stored;
-use crate::audit::{Digest, Record};
+use crate::audit::Record;
 use crate::auth::Action;
 use crate::error::{Error, Result};
 use crate::formats::kms::{KeySpec, classical_options};
@@ -130,8 +130,7 @@ impl KeyRequest for KmsSign {
 
     fn audit_success<'a>(&'a self, reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
         let detail = if self.0.message_type == MessageType::Digest { "prehashed" } else { "" };
-        let signature = Some(Digest::of(&reply.signature));
-        Record { version: Some(reply.version), signature, detail, ..record }
+        with_signature(reply, Record { detail, ..record })
     }
 }
 

@@ -54,9 +54,13 @@ impl KeyRequest for v1::SignRequest {
     }
 
     fn audit_success<'a>(&'a self, reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
-        let signature = Some(Digest::of(&reply.signature));
-        Record { version: Some(reply.version), signature, detail: &self.hash, ..record }
+        with_signature(reply, Record { detail: &self.hash, ..record })
     }
+}
+
+/// Adds the signature's version and digest to its audit record.
+pub(super) fn with_signature<'a>(reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
+    Record { version: Some(reply.version), signature: Some(Digest::of(&reply.signature)), ..record }
 }
 
 /// Finds the version that signs, and checks the input that `input_for` makes for its algorithm.

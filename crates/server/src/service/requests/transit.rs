@@ -11,9 +11,9 @@ use lattisign_core::{
 };
 use lattisign_proto::v1;
 
-use super::sign::sign_work;
+use super::sign::{sign_work, with_signature};
 use super::verify::prepare_stored;
-use crate::audit::{Digest, Record};
+use crate::audit::Record;
 use crate::auth::Action;
 use crate::error::{Error, Result};
 use crate::keyring::Key;
@@ -159,8 +159,7 @@ impl KeyRequest for TransitSign {
     fn audit_success<'a>(&'a self, reply: &v1::SignResponse, record: Record<'a>) -> Record<'a> {
         let is_digest = self.0.options.prehashed && self.0.options.hash.is_some();
         let detail = if is_digest { "prehashed" } else { "" };
-        let signature = Some(Digest::of(&reply.signature));
-        Record { version: Some(reply.version), signature, detail, ..record }
+        with_signature(reply, Record { detail, ..record })
     }
 }
 

@@ -134,7 +134,7 @@ impl Values {
                 SetupError(format!("{source} has an unsupported value; use {}", all.join(", "))),
             ),
             Self::Refused => Err(SetupError(format!(
-                "{source} is not supported; the manual's operations.md lists what is"
+                "{source} is not supported; docs/reference/configuration.md lists what is"
             ))),
             _ => Ok(()),
         }

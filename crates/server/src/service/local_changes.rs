@@ -10,14 +10,14 @@ use crate::error::Code;
 const MARK_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Service {
-    /// While the audit log fails, the traces are kept for a later call.
+    /// While the audit log fails, the changes are kept for a later call.
     pub(crate) async fn report_local_changes(&self) {
-        let traces = self.replica.unreported_traces();
-        let Some(&(last, _)) = traces.last() else { return };
+        let changes = self.replica.unreported_local_changes();
+        let Some(&(last, _)) = changes.last() else { return };
         if self.audit.as_ref().is_some_and(|log| log.check().is_err()) {
             return;
         }
-        for (micros, change) in traces {
+        for (micros, change) in changes {
             let time = UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs());
             let (action, at) = (change.name(), humantime::format_rfc3339_micros(time));
             tracing::warn!(action, %at, "a local command changed the store");
@@ -27,6 +27,6 @@ impl Service {
                 return;
             }
         }
-        let _ = tokio::time::timeout(MARK_TIMEOUT, self.replica.mark_traces_reported(last)).await;
+        let _ = tokio::time::timeout(MARK_TIMEOUT, self.replica.mark_reported(last)).await;
     }
 }
