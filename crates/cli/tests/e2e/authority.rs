@@ -156,6 +156,14 @@ async fn every_authority_above_bounds_what_is_issued_and_only_admin_lifts_the_bo
         server.refused(Http, IssueCertificate, request).await.assert("INVALID_ARGUMENT", cause);
     }
 
+    for name in ["w*.b.org", "www.b.org.", "intranet"] {
+        let csr = server.csr(&format!("CN={name}"), &[]).await;
+        let refusal = server.refused(Http, IssueCertificate, with(&good, json!({"csr_pem": csr})));
+        refusal.await.assert("INVALID_ARGUMENT", "needs a host");
+    }
+    let person = json!({"csr_pem": server.csr("CN=Ada", &[]).await, "profile": "client"});
+    server.ok(Http, IssueCertificate, with(&good, person)).await;
+
     let unbounded = server.ok(Http, CreateCertificate, json!({"key": "team-lower"})).await;
     let replace = json!({"key": "team-lower", "pem": unbounded["pem"]});
     let admin = server.token.clone();

@@ -55,7 +55,7 @@ impl Authority<'_> {
         if !is_ca && (own_constraints.is_some() || order.path_length != 0) {
             return Err(Error::invalid("`path_length` and name constraints need the profile `ca`"));
         }
-        check_names(&chain, request, is_ca)?;
+        check_names(&chain, request, order.role)?;
         let own = chain.own();
         let key_id = match extension(own)? {
             Some(id) => id,
@@ -120,7 +120,8 @@ impl Authority<'_> {
     }
 }
 
-fn check_names(chain: &Chain, request: &Request, is_ca: bool) -> Result<()> {
+fn check_names(chain: &Chain, request: &Request, role: Role) -> Result<()> {
+    let is_ca = role == Role::Ca;
     if is_ca && request.subject.is_empty() {
         return Err(Error::invalid("an authority's request needs a subject"));
     }
@@ -129,10 +130,14 @@ fn check_names(chain: &Chain, request: &Request, is_ca: bool) -> Result<()> {
         return Err(Error::invalid("the request's subject is that of an authority in the chain"));
     }
     let names = constraints::names_of(&request.subject, &request.sans, is_ca);
-    chain.iter().try_for_each(|above| match extension::<NameConstraints>(above)? {
-        Some(constraints) => constraints::check(&constraints, above.subject(), &names),
-        None => Ok(()),
-    })
+    for above in chain.iter() {
+        let Some(constraints) = extension::<NameConstraints>(above)? else { continue };
+        constraints::check(&constraints, above.subject(), &names)?;
+        if role == Role::Server && !request.subject.is_empty() {
+            constraints::require_host(&constraints, &request.sans)?;
+        }
+    }
+    Ok(())
 }
 
 /// Checks the path length that a new authority asks for against every certificate above it.

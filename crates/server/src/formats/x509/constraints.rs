@@ -84,6 +84,21 @@ pub(super) fn names_of(subject: &Name, sans: &[GeneralName], is_ca: bool) -> Vec
     names
 }
 
+/// TLS clients match a common name more loosely than any constraint is checked, for example with a
+/// wildcard inside a label. They ignore it once a host is among the alternative names.
+pub(super) fn require_host(constraints: &NameConstraints, sans: &[GeneralName]) -> Result<()> {
+    let is_host = |name: &GeneralName| matches!(name, DnsName(_));
+    let lists = [&constraints.permitted_subtrees, &constraints.excluded_subtrees];
+    let limits_hosts = lists.into_iter().flatten().flatten().any(|subtree| is_host(&subtree.base));
+    if limits_hosts && !sans.iter().any(is_host) {
+        return Err(Error::invalid(
+            "the authority's constraints limit host names, so a server's request needs a host \
+             among its alternative names",
+        ));
+    }
+    Ok(())
+}
+
 /// Fails with the first name that the constraints of the authority `issuer` forbid.
 pub(super) fn check(
     constraints: &NameConstraints,
