@@ -73,6 +73,17 @@ async fn only_an_admin_changes_a_key_to_a_weaker_tier() {
         .refused(Http, RotateKey, to("ML-KEM-768"))
         .await
         .assert(INVALID, "purpose never changes");
+    server.token.clone_from(&admin);
+    server.token = Some(server.new_token("owner", json!({"grants": ["admin:k*"]})).await);
+    let old = json!({"name": "k-old", "algorithm": "Ed25519", "exportable": true});
+    server.ok(Http, CreateKey, old).await;
+    let private =
+        server.ok(Http, ExportKey, json!({"key": "k-old"})).await["private_key_pem"].take();
+    let public = server.ok(Http, GetPublicKey, json!({"key": "k-old"})).await["pem"].take();
+    for import in [json!({"private_key_pem": private}), json!({"public_key_pem": public})] {
+        let refusal = server.refused(Http, RotateKey, with(&import, json!({"key": "k"})));
+        refusal.await.assert("PERMISSION_DENIED", "`admin`");
+    }
     server.token = admin;
     assert_eq!(rotate(&server, "Ed25519").await["current_version"], 5);
 }

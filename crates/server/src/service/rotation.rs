@@ -57,13 +57,13 @@ impl Service {
         let previous =
             self.find_key(call, Action::Manage, name).await?.record.newest_kind().algorithm;
         let stated = stated_algorithm(&request.algorithm)?;
-        if stated.is_some_and(|stated| stated != previous && stated.tier() != Tier::Standard) {
-            self.authorize(call, Action::AdministerAll, name).await?;
-        }
+        self.authorize_algorithm(call, name, previous, stated.unwrap_or(previous)).await?;
         // The secret is made before the transaction, which holds up every other change.
         let imported = import.is_some();
         let secret =
             self.new_secret(call.principal.id(), &call.timings, import, stated, previous).await?;
+        // An imported PEM names its own algorithm.
+        self.authorize_algorithm(call, name, previous, secret.kind().algorithm).await?;
         let rotation = Rotation {
             imported,
             jwt_algorithm: request.jwt_algorithm.clone(),
@@ -82,6 +82,20 @@ impl Service {
         };
         let rotated = self.edit_and_describe(call, name, rotate).await;
         self.audit_if_denied(call, name, rotated).await
+    }
+
+    /// Only `admin` may change a key to an algorithm outside the standard tier.
+    async fn authorize_algorithm(
+        &self,
+        call: &Call,
+        name: &str,
+        previous: Algorithm,
+        next: Algorithm,
+    ) -> Result<()> {
+        if next == previous || next.tier() == Tier::Standard {
+            return Ok(());
+        }
+        self.authorize(call, Action::AdministerAll, name).await
     }
 
     /// A rotation with the default settings.
