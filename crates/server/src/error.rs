@@ -69,6 +69,8 @@ pub(crate) enum Error {
     TokenExists { name: String },
     #[error("the token `{token}` is active for this `san`; revoke it first")]
     SanInUse { token: String },
+    #[error("a token that you do not manage is active for this `san`")]
+    SanInUseElsewhere,
 
     #[error("the key `{key}` is {state}")]
     KeyUnusable { key: String, state: &'static str, is_deleted: bool },
@@ -218,9 +220,11 @@ impl Error {
             RouteNotFound { .. } | KeyNotFound { .. } | VersionNotFound { .. } | TokenNotFound => {
                 Code::NotFound
             }
-            KeyExists { .. } | KeyDestroyed { .. } | TokenExists { .. } | SanInUse { .. } => {
-                Code::AlreadyExists
-            }
+            KeyExists { .. }
+            | KeyDestroyed { .. }
+            | TokenExists { .. }
+            | SanInUse { .. }
+            | SanInUseElsewhere => Code::AlreadyExists,
             KeyUnusable { .. }
             | VersionUnusable { .. }
             | NoUsableVersion { .. }

@@ -30,7 +30,11 @@ async fn a_team_hands_on_only_what_it_holds() {
     let issuer = Issuer::start();
     let mut server = Server::start(&format!("--audit-log audit {}", issuer.flag()));
     server.new_token("pay-auditor", json!({"grants": ["read:*"]})).await;
+    let taken = json!({"name": "hidden", "grants": ["sign:pay-1"], "san": "dns:taken.example"});
+    server.ok(Http, CreateToken, taken.clone()).await;
     become_team(&mut server, json!({"ttl_seconds": 600, "rate": 5000})).await;
+    let refusal = server.refused(Http, CreateToken, with(&taken, json!({"name": "pay-rival"})));
+    refusal.await.assert("ALREADY_EXISTS", "a token that you do not manage");
     let oidc = issuer.binding(json!({"sub": "s"}));
     for credential in [json!({}), json!({"oidc": oidc}), json!({"san": "dns:ci.example"})] {
         let good = with(&json!({"name": "pay-ci", "grants": ["sign:pay-*"]}), credential);
@@ -101,6 +105,14 @@ async fn a_team_publishes_its_keys_but_not_into_the_shared_set() {
     server.token = team;
     let import = json!({"key": "pay-1", "seed": crate::api::base64([1; 32])});
     server.refused(Http, RotateKey, import).await.assert("PERMISSION_DENIED", "`admin`");
+
+    server.run(0, "key update pay-1 --published false");
+    server.ok(Http, UpdateKey, json!({"key": "pay-1", "published": true})).await;
+    assert_eq!(shared(&server).await, 1);
+    server.run(0, "key create pay-4 --purpose jwt --published");
+    server.ok(Http, UpdateKey, json!({"key": "pay-4", "published": false})).await;
+    server.run(0, "key update pay-4 --published true");
+    assert_eq!(shared(&server).await, 1);
 }
 
 async fn revoking_takes_the_descendants_if_asked(home: Home) {

@@ -212,13 +212,14 @@ impl Publication {
         Self { published, shared_jwks, is_by_admin: call.principal.may(Action::AdministerAll, "") }
     }
 
-    /// Verifiers trust every key of the shared JWK set, so no team may add one.
+    /// Verifiers trust every key of the shared JWK set, so no team may add one. A key that a team
+    /// has unpublished stays out too, because the team could import a version meanwhile.
     fn apply(self, key: &mut KeyRecord) -> Result<()> {
         if self.shared_jwks.is_some() && key.purpose != Purpose::Jwt {
             return Err(Error::invalid("`shared_jwks` is only for a key whose purpose is `jwt`"));
         }
-        let is_by_team = self.published == Some(true) && !key.published && !self.is_by_admin;
-        key.shared_jwks = self.shared_jwks.or(key.shared_jwks).or(is_by_team.then_some(false));
+        let is_by_team = self.published == Some(!key.published) && !self.is_by_admin;
+        key.shared_jwks = self.shared_jwks.or(is_by_team.then_some(false)).or(key.shared_jwks);
         set(&mut key.published, self.published);
         Ok(())
     }

@@ -55,7 +55,7 @@ impl Service {
                 maker.require_active()?;
                 // The master key may have been rotated since the secret was sealed.
                 token.reseal(name, &unlocked.data_key, data_key)?;
-                service.claim_credential(&mut token.credential, now)?;
+                service.claim_credential(&maker, &mut token.credential, now)?;
                 if old.as_ref().is_some_and(|old| old.is_active(now)) {
                     return Err(Error::TokenExists { name: name.into() });
                 }
@@ -143,14 +143,18 @@ impl Service {
     }
 
     /// Call this inside the transaction, where memory has every token.
-    fn claim_credential(&self, credential: &mut Credential, now: i64) -> Result<()> {
+    fn claim_credential(&self, maker: &Token, credential: &mut Credential, now: i64) -> Result<()> {
         let tokens = &self.replica.tokens;
         match credential {
             Credential::Hash(_) | Credential::Aws(_) => {}
             Credential::San(san) => {
                 let holder = tokens.by_sans(std::slice::from_ref(san));
-                if let Some(token) = holder.filter(|token| token.record.is_active(now)) {
-                    return Err(Error::SanInUse { token: token.name.clone() });
+                match holder.filter(|token| token.record.is_active(now)) {
+                    Some(token) if maker.manages(&token) => {
+                        return Err(Error::SanInUse { token: token.name.clone() });
+                    }
+                    Some(_) => return Err(Error::SanInUseElsewhere),
+                    None => {}
                 }
             }
             Credential::Oidc(binding) => {
