@@ -11,12 +11,13 @@ use super::keys::{KeySet, OutsideJwt};
 use crate::config::OidcIssuer;
 use crate::error::{AuthFailure, Error, Result, SetupError};
 
-/// A key that its issuer withdraws is accepted for at most this long.
+/// While an issuer can be reached, a key that it withdraws is accepted for at most this long.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 /// Bounds the fetches that callers can cause with key ids that do not exist.
 const MIN_INTERVAL: Duration = Duration::from_secs(3);
 const MAX_WAIT: Duration = Duration::from_secs(5);
+const NO_KEYS: &str = "its key set has no signing key of a kind that this server knows";
 
 pub(crate) struct Issuers(Vec<Issuer>);
 
@@ -97,7 +98,11 @@ impl Issuer {
         loop {
             let (earlier, fetched) =
                 (self.state.borrow().keys.clone(), fetch_keys(&self.settings).await);
-            let cause = fetched.as_ref().err().cloned();
+            // An empty set is reported as a failure, but it still withdraws the earlier keys.
+            let cause = match &fetched {
+                Ok(keys) => keys.is_empty().then(|| NO_KEYS.into()),
+                Err(cause) => Some(cause.clone()),
+            };
             match &cause {
                 _ if cause == last_cause => {}
                 Some(cause) => tracing::error!(issuer, cause, "cannot fetch an issuer's keys"),

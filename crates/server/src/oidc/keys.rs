@@ -58,11 +58,11 @@ impl KeySet {
             let public = PublicKey::from_jwk(&jwk.to_string()).ok()?;
             (jwk["use"] != "enc").then(|| Key { kid: text("kid"), alg: text("alg"), public })
         };
-        let keys: Vec<_> = keys.iter().filter_map(read).collect();
-        if keys.is_empty() {
-            return Err("it has no signing key of a kind that this server knows".into());
-        }
-        Ok(Self(keys))
+        Ok(Self(keys.iter().filter_map(read).collect()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn includes(&self, other: &Self) -> bool {

@@ -7,7 +7,7 @@ use super::call::Call;
 use super::key_request::{error_may_be_stale, missing_key};
 use super::state::Service;
 use crate::auth::{Action, Credentials, Directory, Principal};
-use crate::error::{Error, Result};
+use crate::error::{AuthFailure, Error, Result};
 use crate::keyring::{Key, Version};
 use crate::model::Purpose;
 use crate::oidc::OutsideJwt;
@@ -18,7 +18,8 @@ impl Service {
     pub(super) async fn identify(&self, credentials: Credentials<'_>) -> Result<Option<Principal>> {
         let (tokens, store) = (&self.replica.tokens, &self.replica.store);
         let directory = Directory { tokens, sessions: &self.sessions, store };
-        let found = credentials.identify(directory);
+        let identify = || self.require_trusted_issuer(credentials.identify(directory)?);
+        let found = identify();
         if !credentials.may_match_a_new_token(&found) {
             return found;
         }
@@ -29,9 +30,17 @@ impl Service {
             return Box::pin(self.identify_jwt(jwt)).await.map(Some);
         }
         // Another replica or a local command may just have made the token.
-        let identify = |_| ready(credentials.identify(directory));
         let recheck = |found: &_| self.recheck_if(credentials.may_match_a_new_token(found));
-        Box::pin(self.replica.retry_after_sync(identify, recheck)).await.0
+        Box::pin(self.replica.retry_after_sync(|_| ready(identify()), recheck)).await.0
+    }
+
+    /// A login outlasts a restart, which may have taken its issuer out of the settings.
+    fn require_trusted_issuer(&self, principal: Option<Principal>) -> Result<Option<Principal>> {
+        let binding = principal.as_ref().and_then(|caller| caller.token()?.record.binding());
+        if binding.is_some_and(|binding| !self.issuers.trusts(&binding.issuer)) {
+            return Err(AuthFailure::Jwt("its issuer is no longer an --oidc-issuer").into());
+        }
+        Ok(principal)
     }
 
     /// Anyone can send unknown credentials, so most wait for a regular poll and do not force one.

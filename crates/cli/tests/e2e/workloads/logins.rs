@@ -54,6 +54,9 @@ async fn a_login_needs_only_its_jwt_and_ends_with_its_role() {
     let login = logins.pop().unwrap();
     server.token = Some(login.replacen("lsl_eyJyb2xlIjoiY2", "lsl_eyJyb2xlIjoiY3", 1));
     assert!(!server.can_sign("default").await);
+    let mut server = server.stop().serve("");
+    server.token = Some(login.clone());
+    server.refused(Grpc, WhoAmI, json!({})).await.assert("UNAUTHENTICATED", "--oidc-issuer");
     let mut server = server.stop().serve(&issuer.flag());
     server.token = Some(login.clone());
     assert_eq!(server.ok(Grpc, WhoAmI, json!({})).await["subject"], SUBJECT);

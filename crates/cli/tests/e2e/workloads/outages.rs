@@ -28,6 +28,23 @@ async fn a_new_key_works_at_once_and_a_withdrawn_one_stops() {
 }
 
 #[tokio::test]
+async fn an_empty_key_set_withdraws_every_key() {
+    let issuer = Issuer::start();
+    let mut server = Server::start(&issuer.flag());
+    issuer.bind(&server, "ci").await;
+    let old = issuer.jwt(json!({}));
+    server.token = Some(old.clone());
+    assert!(server.can_sign("default").await);
+    // An unknown key makes the server fetch the set again.
+    server.token = Some(issuer.jwt_with_header(json!({"kid": "unknown"}), json!({})));
+    issuer.state().keys.clear();
+    assert!(!server.can_sign("default").await);
+    server.token = Some(old);
+    until("the withdrawal", async || !server.can_sign("default").await).await;
+    assert_mentions(&server.home.log(), "no signing key");
+}
+
+#[tokio::test]
 async fn unknown_key_ids_cause_one_fetch_in_three_seconds() {
     let (issuer, started) = (Issuer::start(), Instant::now());
     let server = Server::start(&issuer.flag());
