@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 const BYTES_PER_REQUEST: usize = 16 << 10;
 /// Addresses are hashed into this many buckets, so any number of them takes half a megabyte.
 const ADDRESS_BUCKETS: usize = 1 << 16;
+/// Logins, web pages and wrong tokens are answered even while the anonymous routes are closed.
+const RATE_WHILE_CLOSED: NonZeroU32 = NonZeroU32::new(1000).unwrap();
 const FORCED_POLLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(4).unwrap();
 const MAX_TOKEN_DEBT: Duration = Duration::from_secs(600);
 /// This is shorter, because other people may share the address.
@@ -102,7 +104,7 @@ impl RateLimiter {
         let (per_second, bucket) = match principal {
             Principal::Anonymous(address) => {
                 let index = self.hasher.hash_one(subscriber(*address)) as usize % ADDRESS_BUCKETS;
-                (self.anonymous_rate?, &self.addresses[index])
+                (self.anonymous_rate.unwrap_or(RATE_WHILE_CLOSED), &self.addresses[index])
             }
             Principal::Token { token, .. } => {
                 (NonZeroU32::new(token.record.rate).or(self.default_token_rate)?, &token.bucket)
@@ -131,4 +133,13 @@ fn an_ipv6_network_is_one_caller_and_a_mapped_address_is_itself() {
     assert_ne!(of("2001:db8::1"), of("2001:db8:0:1::1"));
     assert_eq!(of("::ffff:192.0.2.1"), of("192.0.2.1"));
     assert_ne!(of("::ffff:192.0.2.1"), of("::ffff:192.0.2.2"));
+}
+
+#[test]
+fn an_address_has_a_limit_while_the_anonymous_routes_are_closed() {
+    let limiter = RateLimiter::new(&Config { anonymous_rate: 0, ..Config::new("".into()) });
+    let caller = Principal::Anonymous(Ipv6Addr::LOCALHOST.into());
+    assert!(!limiter.allows_anonymous() && limiter.take_one(&caller).is_ok());
+    limiter.charge(&caller, Usage { requests: 1_000_000, bytes: 0 });
+    assert!(matches!(limiter.take_one(&caller), Err(Error::AnonymousRateExceeded)));
 }
