@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::{BOTH, Failure, Rpc, Rpc::*, Via, Via::*, base64};
 use crate::harness::{Home, Server, until};
+use crate::workloads::issuer::Issuer;
 
 const ACTIONS: [&str; 7] = ["sign", "verify", "read", "decapsulate", "manage", "export", "issue"];
 const OPEN_ROUTES: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /metrics"];
@@ -92,7 +93,8 @@ async fn the_table_has_every_rpc_and_route() {
 on_both_databases!(every_call_answers_every_kind_of_caller_as_the_table_says);
 
 async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
-    let mut server = home.serve("");
+    let issuer = Issuer::start();
+    let mut server = home.serve(&issuer.flag());
     let admin = server.token.clone();
     server.ok(Http, CreateKey, json!({"name": "key", "exportable": true})).await;
     server.ok(Http, CreateKey, json!({"name": "key.jwt", "purpose": "jwt"})).await;
@@ -111,7 +113,13 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
         ("elsewhere", Some(server.new_token("elsewhere", json!({"grants": elsewhere})).await)),
         ("admin", admin),
         ("team", Some(server.new_token("team", json!({"grants": ["admin:key*"]})).await)),
+        ("other-team", Some(server.new_token("other", json!({"grants": ["admin:o*"]})).await)),
     ];
+    issuer.bind(&server, "workload").await;
+    let jwt = issuer.jwt(json!({}));
+    let login = server.vault("POST auth/jwt/login", json!({"role": "workload", "jwt": jwt})).await;
+    let login = login.json(200)["auth"]["client_token"].as_str().map(String::from);
+    callers.extend([("jwt", Some(jwt)), ("login", login)]);
     for action in ACTIONS {
         let grants = json!({"grants": [format!("{action}:key*")]});
         callers.push((action, Some(server.new_token(action, grants).await)));
@@ -146,7 +154,13 @@ async fn every_call_answers_every_kind_of_caller_as_the_table_says(home: Home) {
                     _ => json!({"key": "key"}),
                 };
                 let outcome = code_of(&server, via, rpc, request).await;
-                assert_eq!(outcome, expected(caller, needs), "{caller}, {via:?}, {route}");
+                let expected = match (caller, rpc) {
+                    // Another team's admin manages tokens, but does not see or make these.
+                    ("other-team", ListTokens) => "OK",
+                    ("other-team", RevokeToken) => "NOT_FOUND",
+                    _ => expected(caller, needs),
+                };
+                assert_eq!(outcome, expected, "{caller}, {via:?}, {route}");
             }
         }
         for (name, needs) in STREAMS {
@@ -173,7 +187,8 @@ fn expected(caller: &str, needs: Needs) -> &'static str {
         ("admin" | "team", _) | (_, Needs::Nothing) => "OK",
         ("none", _) => "UNAUTHENTICATED",
         (_, Needs::AnyToken) => "OK",
-        (_, Needs::AnyGrantOnTheKey) if caller != "elsewhere" => "OK",
+        (_, Needs::AnyGrantOnTheKey) if !["elsewhere", "other-team"].contains(&caller) => "OK",
+        ("jwt" | "login", Needs::Grant("sign")) => "OK",
         (_, Needs::Grant(action)) if caller == action => "OK",
         _ => "PERMISSION_DENIED",
     }

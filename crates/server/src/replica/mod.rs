@@ -3,12 +3,12 @@
 mod change;
 mod consistency;
 mod follow;
+mod local_changes;
 mod memory;
 mod reread;
 mod state;
 #[cfg(test)]
 mod tests;
-mod local_changes;
 
 pub(crate) use consistency::{Consistency, Recheck};
 pub(crate) use state::Replica;

@@ -16,6 +16,7 @@ mod key_ids;
 mod key_request;
 mod keys;
 mod listing;
+mod local_changes;
 mod page;
 mod pipeline;
 mod requests;
@@ -28,7 +29,6 @@ mod state;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
-mod local_changes;
 mod transaction;
 mod transit;
 mod wiped;
