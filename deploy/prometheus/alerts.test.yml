@@ -25,18 +25,18 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: lattisign cannot be scraped.
-              runbook: docs/runbook.md#lattisigndown
+              runbook: docs/reference/runbook.md#lattisigndown
           - exp_labels: {severity: critical, job: lattisign-replicas}
             exp_annotations:
               summary: lattisign cannot be scraped.
-              runbook: docs/runbook.md#lattisigndown
+              runbook: docs/reference/runbook.md#lattisigndown
       - eval_time: 90m
         alertname: LattisignDown
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: lattisign cannot be scraped.
-              runbook: docs/runbook.md#lattisigndown
+              runbook: docs/reference/runbook.md#lattisigndown
 
   - name: LattisignNotReady
     interval: 1m
@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad runs, but is not ready.
-              runbook: docs/runbook.md#lattisignnotready
+              runbook: docs/reference/runbook.md#lattisignnotready
 
   - name: LattisignErrorRate
     interval: 1m
@@ -82,7 +82,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad fails 5% of its calls.
-              runbook: docs/runbook.md#lattisignerrorrate
+              runbook: docs/reference/runbook.md#lattisignerrorrate
 
   - name: LattisignLatency
     interval: 1m
@@ -127,7 +127,7 @@ tests:
           - exp_labels: {severity: warning, job: lattisign, instance: bad}
             exp_annotations:
               summary: One call in 100 to bad takes over 50 ms.
-              runbook: docs/runbook.md#lattisignlatency
+              runbook: docs/reference/runbook.md#lattisignlatency
 
   - name: LattisignShedding
     interval: 1m
@@ -146,7 +146,7 @@ tests:
           - exp_labels: {severity: warning, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad keeps refusing work for lack of room.
-              runbook: docs/runbook.md#lattisignshedding
+              runbook: docs/reference/runbook.md#lattisignshedding
 
   - name: LattisignReplicaStale
     interval: 1m
@@ -165,7 +165,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad cannot read its store.
-              runbook: docs/runbook.md#lattisignreplicastale
+              runbook: docs/reference/runbook.md#lattisignreplicastale
 
   - name: LattisignAuditLogFailing
     interval: 1m
@@ -188,11 +188,11 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad cannot write its audit log, and so refuses to sign.
-              runbook: docs/runbook.md#lattisignauditlogfailing
+              runbook: docs/reference/runbook.md#lattisignauditlogfailing
           - exp_labels: {severity: critical, job: lattisign, instance: bad-between-scrapes}
             exp_annotations:
               summary: bad-between-scrapes cannot write its audit log, and so refuses to sign.
-              runbook: docs/runbook.md#lattisignauditlogfailing
+              runbook: docs/reference/runbook.md#lattisignauditlogfailing
       - {eval_time: 12m, alertname: LattisignAuditLogFailing, exp_alerts: []}
 
   - name: LattisignCertificateExpiring
@@ -212,7 +212,7 @@ tests:
           - exp_labels: {severity: warning, job: lattisign, instance: bad}
             exp_annotations:
               summary: The certificate of bad has under 14 days left.
-              runbook: docs/runbook.md#lattisigncertificateexpiring
+              runbook: docs/reference/runbook.md#lattisigncertificateexpiring
 
   - name: LattisignAttemptsDrift
     interval: 1m
@@ -273,11 +273,11 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad, algorithm: ML-DSA-65, mode: hedged}
             exp_annotations:
               summary: ML-DSA-65 on bad is 10% off its expected attempts.
-              runbook: docs/runbook.md#lattisignattemptsdrift
+              runbook: docs/reference/runbook.md#lattisignattemptsdrift
           - exp_labels: {severity: critical, job: lattisign, instance: bad, algorithm: ML-DSA-87, mode: hedged}
             exp_annotations:
               summary: ML-DSA-87 on bad is 50% off its expected attempts.
-              runbook: docs/runbook.md#lattisignattemptsdrift
+              runbook: docs/reference/runbook.md#lattisignattemptsdrift
 
   - name: LattisignSignatureFault
     interval: 1m
@@ -294,7 +294,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad made a signature that does not verify.
-              runbook: docs/runbook.md#lattisignsignaturefault
+              runbook: docs/reference/runbook.md#lattisignsignaturefault
 
   - name: LattisignWorkerPanic
     interval: 1m
@@ -313,7 +313,7 @@ tests:
           - exp_labels: {severity: warning, job: lattisign, instance: bad}
             exp_annotations:
               summary: A worker of bad panicked, and failed the requests that it held.
-              runbook: docs/runbook.md#lattisignworkerpanic
+              runbook: docs/reference/runbook.md#lattisignworkerpanic
       - {eval_time: 70m, alertname: LattisignWorkerPanic, exp_alerts: []}
 
   - name: LattisignRowRefused
@@ -331,7 +331,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad found a damaged or altered row in its store.
-              runbook: docs/runbook.md#lattisignrowrefused
+              runbook: docs/reference/runbook.md#lattisignrowrefused
 
   - name: LattisignStoreRolledBack
     interval: 1m
@@ -348,7 +348,7 @@ tests:
           - exp_labels: {severity: critical, job: lattisign, instance: bad}
             exp_annotations:
               summary: bad holds changes that its store has lost. Do not restart it.
-              runbook: docs/runbook.md#lattisignstorerolledback
+              runbook: docs/reference/runbook.md#lattisignstorerolledback
       - {eval_time: 8m, alertname: LattisignStoreRolledBack, exp_alerts: []}
 
   - name: LattisignRotationOverdue
@@ -364,5 +364,5 @@ tests:
           - exp_labels: {severity: warning, job: lattisign}
             exp_annotations:
               summary: A scheduled rotation has not happened.
-              runbook: docs/runbook.md#lattisignrotationoverdue
+              runbook: docs/reference/runbook.md#lattisignrotationoverdue
       - {eval_time: 25m, alertname: LattisignRotationOverdue, exp_alerts: []}

@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md, and a test in alerts.test.yml.
+# Each alert has an entry in docs/reference/runbook.md, and a test in alerts.test.yml.
 groups:
   - name: lattisign
     rules:
@@ -12,7 +12,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: lattisign cannot be scraped.
-          runbook: docs/runbook.md#lattisigndown
+          runbook: docs/reference/runbook.md#lattisigndown
 
       - alert: LattisignNotReady
         expr: lattisign_ready == 0
@@ -20,7 +20,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} runs, but is not ready."
-          runbook: docs/runbook.md#lattisignnotready
+          runbook: docs/reference/runbook.md#lattisignnotready
 
       # Callers' own mistakes are not errors of the service.
       - alert: LattisignErrorRate
@@ -32,7 +32,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its calls."
-          runbook: docs/runbook.md#lattisignerrorrate
+          runbook: docs/reference/runbook.md#lattisignerrorrate
 
       # Single calls only: a batch or a change of keys takes longer by its nature.
       - alert: LattisignLatency
@@ -43,7 +43,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "One call in 100 to {{ $labels.instance }} takes over 50 ms."
-          runbook: docs/runbook.md#lattisignlatency
+          runbook: docs/reference/runbook.md#lattisignlatency
 
       - alert: LattisignShedding
         expr: sum by (job, instance) (rate(lattisign_requests_refused_total{reason="overload"}[2m])) > 0
@@ -51,7 +51,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps refusing work for lack of room."
-          runbook: docs/runbook.md#lattisignshedding
+          runbook: docs/reference/runbook.md#lattisignshedding
 
       # Early enough to act before the default --max-staleness of five minutes.
       - alert: LattisignReplicaStale
@@ -60,14 +60,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot read its store."
-          runbook: docs/runbook.md#lattisignreplicastale
+          runbook: docs/reference/runbook.md#lattisignreplicastale
 
       - alert: LattisignAuditLogFailing
         expr: lattisign_audit_failing == 1 or increase(lattisign_audit_failures_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log, and so refuses to sign."
-          runbook: docs/runbook.md#lattisignauditlogfailing
+          runbook: docs/reference/runbook.md#lattisignauditlogfailing
 
       # Without TLS the expiry is 0.
       - alert: LattisignCertificateExpiring
@@ -76,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The certificate of {{ $labels.instance }} has under 14 days left."
-          runbook: docs/runbook.md#lattisigncertificateexpiring
+          runbook: docs/reference/runbook.md#lattisigncertificateexpiring
 
       # Attempts are geometric, so the mean of n signatures has a relative standard error under
       # 1/sqrt(n). The drift must pass both seven such errors and 5%.
@@ -93,35 +93,35 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.algorithm }} on {{ $labels.instance }} is {{ $value | humanizePercentage }} off its expected attempts."
-          runbook: docs/runbook.md#lattisignattemptsdrift
+          runbook: docs/reference/runbook.md#lattisignattemptsdrift
 
       - alert: LattisignSignatureFault
         expr: increase(lattisign_signature_faults_total[1h]) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} made a signature that does not verify."
-          runbook: docs/runbook.md#lattisignsignaturefault
+          runbook: docs/reference/runbook.md#lattisignsignaturefault
 
       - alert: LattisignWorkerPanic
         expr: increase(lattisign_worker_panics_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "A worker of {{ $labels.instance }} panicked, and failed the requests that it held."
-          runbook: docs/runbook.md#lattisignworkerpanic
+          runbook: docs/reference/runbook.md#lattisignworkerpanic
 
       - alert: LattisignRowRefused
         expr: increase(lattisign_store_rows_refused_total[1h]) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} found a damaged or altered row in its store."
-          runbook: docs/runbook.md#lattisignrowrefused
+          runbook: docs/reference/runbook.md#lattisignrowrefused
 
       - alert: LattisignStoreRolledBack
         expr: lattisign_store_rows_rolled_back > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} holds changes that its store has lost. Do not restart it."
-          runbook: docs/runbook.md#lattisignstorerolledback
+          runbook: docs/reference/runbook.md#lattisignstorerolledback
 
       - alert: LattisignRotationOverdue
         expr: max by (job) (lattisign_rotations_overdue) > 0
@@ -129,4 +129,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A scheduled rotation has not happened.
-          runbook: docs/runbook.md#lattisignrotationoverdue
+          runbook: docs/reference/runbook.md#lattisignrotationoverdue

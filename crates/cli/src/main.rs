@@ -26,6 +26,8 @@ mod key;
 mod key_file;
 mod local;
 mod location;
+#[cfg(test)]
+mod manual;
 mod migrate;
 mod output;
 mod password;

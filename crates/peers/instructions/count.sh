@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Counts the instructions of ML-DSA-65 on aarch64 under QEMU, beside aws-lc-rs. See docs/performance.md.
+# Counts the instructions of ML-DSA-65 on aarch64 under QEMU, beside aws-lc-rs. See docs/internals/performance.md.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 # shellcheck source=.ci/aarch64-tools.sh

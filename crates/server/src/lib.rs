@@ -15,7 +15,7 @@
 
 #![forbid(unsafe_code)]
 
-// A module imports only modules of lower levels. The levels are in docs/architecture.md.
+// A module imports only modules of lower levels. The levels are in docs/internals/architecture.md.
 mod api;
 mod audit;
 mod auth;

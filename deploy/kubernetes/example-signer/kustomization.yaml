@@ -1,4 +1,4 @@
-# A pod that signs with no stored secret. It needs ../workload-identity. See docs/workloads.md.
+# A pod that signs with no stored secret. It needs ../workload-identity. See docs/reference/access.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: build

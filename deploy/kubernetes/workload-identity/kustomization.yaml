@@ -1,4 +1,4 @@
-# Lets pods sign with their service account's token. See docs/workloads.md.
+# Lets pods sign with their service account's token. See docs/reference/access.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -158,23 +158,8 @@ async fn vault_holds_the_master_key_and_is_needed_only_to_start() {
 #[tokio::test]
 #[ignore = "needs python3 with moto"]
 async fn aws_kms_holds_the_master_key_and_is_needed_only_to_start() {
-    use std::{net::TcpStream, process::Stdio};
-
-    use crate::harness::{Process, eventually};
-
-    let (home, port) = (Home::new(), crate::database::free_port());
-    let variables = vec![
-        ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}")),
-        ("AWS_ACCESS_KEY_ID", "made-up".into()),
-        ("AWS_SECRET_ACCESS_KEY", "made-up".into()),
-        ("AWS_REGION", "eu-west-1".into()),
-        ("AWS_DEFAULT_REGION", "eu-west-1".into()),
-        ("AWS_EC2_METADATA_DISABLED", "true".into()),
-    ];
-    let mut moto = home.command("moto_server");
-    moto.args(["-H", "127.0.0.1", "-p", &port.to_string()]).envs(variables.clone());
-    let moto = Process(moto.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    eventually("moto to listen", || TcpStream::connect(("127.0.0.1", port)).ok());
+    let (home, moto) = (Home::new(), crate::moto::Moto::start());
+    let variables = moto.variables.clone();
     let create = "import boto3; print(boto3.client('kms').create_key()['KeyMetadata']['Arn'])";
     let arn = expect(0, home.command("python3").args(["-c", create]).envs(variables.clone()));
     let keeper = Keeper { uri: format!("awskms:///{}", arn.trim()), variables };
@@ -203,6 +188,7 @@ fn a_bad_uri_is_refused_and_not_repeated() {
         ("pkcs11:object=k?pin-value=secret", "--pkcs11-pin-file"),
         ("pkcs11:token=secret", "must name a key"),
         ("awskms://secret/alias/k", "AWS_ENDPOINT_URL_KMS"),
+        ("awskms:///arn:aws:kms:secret.invalid/:1:key/k", "region"),
     ] {
         let error = expect(2, home.lattisign("master-key generate k --with").arg(uri));
         assert_mentions(&error, cause);

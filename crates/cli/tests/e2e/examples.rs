@@ -18,7 +18,7 @@ async fn check(server: &Server, example: &mut Command) {
     example.env("LATTISIGN_TOKEN", server.new_token("example", grants).await);
     let printed = expect(0, example);
     assert_eq!(printed, "ML-DSA-65, version 1: 3309 bytes\nhello: valid\naltered: invalid\n");
-    assert_mentions(&manual("clients.md"), &printed);
+    assert_mentions(&manual("reference/clients.md"), &printed);
     assert_eq!(
         server.metric("lattisign_request_duration_seconds_count", &["grpc", "verify"]).await,
         2.0
@@ -37,7 +37,7 @@ fn as_in_the_manual(server: &Server, heading: &str) -> Command {
         0,
         copy.arg("-R").args(["examples", "proto"].map(|name| repository().join(name))).arg("."),
     );
-    let page = manual("clients.md");
+    let page = manual("reference/clients.md");
     let section = page.split_once(&format!("\n## {heading}\n")).unwrap().1;
     let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
     // The shell keeps the developer's environment, which names the tools' caches and mirrors.

@@ -1,85 +1,31 @@
 //! Tests that need external programs on PATH.
 
-use crate::harness::{BINARY, Server, assert_mentions, expect, manual};
+use std::process::Command;
+
+use crate::harness::{BINARY, Server, expect};
 
 impl Server {
-    /// Runs a script that must succeed, with `lattisign` on its PATH. AWS's clients can reach only
-    /// this server.
-    pub(crate) fn shell(&self, script: &str) -> String {
-        let (mut shell, url) = (self.home.command("bash"), format!("http://{}", self.address));
+    /// Prepares bash with `lattisign` on its PATH. AWS's clients can reach only this server.
+    pub(crate) fn bash(&self) -> Command {
+        let (mut bash, url) = (self.home.command("bash"), format!("http://{}", self.address));
         let directory = std::path::Path::new(BINARY).parent().unwrap().display();
-        shell.env("PATH", format!("{directory}:{}", std::env::var("PATH").unwrap()));
-        shell.envs(["LATTISIGN_SERVER", "AWS_ENDPOINT_URL"].map(|name| (name, &url)));
-        shell.env("AWS_EC2_METADATA_DISABLED", "true");
-        shell.envs(std::env::var_os("NODE_PATH").map(|path| ("NODE_PATH", path)));
-        let setup = "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n\
-            fails() { if \"$@\"; then echo \"accepted: $*\" >&2; exit 1; fi; }\n";
-        expect(0, shell.args(["-euo", "pipefail", "-c", &format!("{setup}{script}")]))
+        bash.env("PATH", format!("{directory}:{}", std::env::var("PATH").unwrap()));
+        bash.envs(["LATTISIGN_SERVER", "AWS_ENDPOINT_URL"].map(|name| (name, &url)));
+        bash.envs([("AWS_EC2_METADATA_DISABLED", "true"), ("CHECKPOINT_DISABLE", "1")]);
+        bash.envs(std::env::var_os("NODE_PATH").map(|path| ("NODE_PATH", path)));
+        bash
+    }
+
+    pub(crate) fn shell(&self, script: &str) -> String {
+        run_script(&mut self.bash(), script)
     }
 }
 
-/// Runs a page's `sh` blocks as one script. Each `# prints: TEXT` must follow in the output.
-fn follow_manual(page: &str) {
-    let server = Server::start("");
-    let page = manual(page).replace("127.0.0.1:7420", &server.address);
-    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let script = blocks.collect::<String>();
-    let output = server.shell(&script);
-    let promises: Vec<_> =
-        script.lines().filter_map(|line| line.split_once("# prints: ")).collect();
-    assert!(!promises.is_empty());
-    promises.iter().fold(output.as_str(), |rest, (_, promised)| {
-        assert_mentions(rest, promised);
-        rest.split_once(promised).unwrap().1
-    });
-}
-
-#[test]
-#[ignore = "needs bash, curl, grpcurl and jq"]
-fn curl_and_grpcurl_work_as_the_manual_shows() {
-    follow_manual("api.md");
-}
-
-#[test]
-#[ignore = "needs bash, curl, jq and Python with cryptography"]
-fn tokens_work_as_the_manual_shows() {
-    follow_manual("jwt.md");
-}
-
-#[test]
-#[ignore = "needs bash"]
-fn the_commands_work_as_the_manual_shows() {
-    follow_manual("cli.md");
-}
-
-#[test]
-#[ignore = "needs bash and OpenSSL 3.5"]
-fn openssl_works_as_the_manual_shows_on_3_gib_too() {
-    follow_manual("interop.md");
-}
-
-#[test]
-#[ignore = "needs bash"]
-fn the_operators_recipes_work_as_the_manual_shows() {
-    follow_manual("operations.md");
-}
-
-#[test]
-#[ignore = "needs bash, cosign, git, OpenSSH 10.5 and OpenSSL 3.5"]
-fn signature_formats_work_as_the_manual_shows() {
-    follow_manual("formats.md");
-}
-
-#[test]
-#[ignore = "needs bash and OpenSSL 3.5"]
-fn a_certificate_authority_works_as_the_manual_shows() {
-    follow_manual("ca.md");
-}
-
-#[test]
-#[ignore = "needs bash, cosign and Python with boto3"]
-fn aws_clients_work_as_the_manual_shows() {
-    follow_manual("aws-kms.md");
+/// Runs a script that must succeed, and ends its background jobs.
+pub(crate) fn run_script(bash: &mut Command, script: &str) -> String {
+    let setup = "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n\
+        fails() { if \"$@\"; then echo \"accepted: $*\" >&2; exit 1; fi; }\n";
+    expect(0, bash.args(["-euo", "pipefail", "-c", &format!("{setup}{script}")]))
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -90,7 +36,7 @@ async fn one_binary_picks_its_back_end_on_old_and_new_cpus() {
     use serde_json::json;
 
     use crate::api::{Rpc::*, Via::*, base64, bytes};
-    use crate::harness::Home;
+    use crate::harness::{Home, assert_mentions};
 
     for (cpu, backend, lacking) in [("Nehalem", "portable", "avx2"), ("Haswell", "avx2", "avx512")]
     {

@@ -37,6 +37,7 @@ mod command_line;
 mod commands;
 mod compatibility;
 mod controls;
+mod cosign;
 mod crashes;
 mod custody;
 mod database;
@@ -62,7 +63,9 @@ mod kms;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod limits;
+mod manual;
 mod metrics;
+mod moto;
 mod openapi;
 mod recovery;
 mod replicas;

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::api::{Rpc::*, Via::*};
-use crate::harness::{Server, assert_mentions, manual};
+use crate::harness::{Server, assert_mentions};
 
 #[tokio::test]
 async fn attempts_agree_with_theory_and_with_the_rejections() {
@@ -47,10 +47,6 @@ async fn every_series_exists_from_the_start_and_counts_its_own() {
         lines.map(|line| line.rsplit_once(' ').unwrap().0.into()).collect()
     };
     let at_start = series().await;
-    let ours = at_start.iter().filter_map(|line| line.strip_prefix("# TYPE lattisign_"));
-    let manual = manual("metrics.md");
-    assert_eq!(ours.clone().count(), manual.matches("\n| `lattisign_").count());
-    ours.for_each(|name| assert_mentions(&manual, &format!("| `lattisign_{name}` |")));
 
     let request = json!({"key": "default", "message": "", "deterministic": true});
     let signature = server.ok(Grpc, Sign, request).await["signature"].clone();

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use crate::harness::{Home, Server, assert_mentions, eventually, expect, manual};
+use crate::harness::{Home, Server, assert_mentions, eventually, expect};
 
 #[test]
 fn flags_override_variables_which_override_the_file() {
@@ -49,17 +49,13 @@ fn bad_settings_stop_the_start_before_anything_is_made() {
 }
 
 #[test]
-fn every_flag_has_its_variable_and_is_in_the_manual() {
-    let (help, manual) =
-        (expect(0, &mut Home::new().lattisign("serve --help")), manual("configuration.md"));
+fn every_flag_has_its_variable() {
+    let help = expect(0, &mut Home::new().lattisign("serve --help"));
     let flags = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
-    assert_eq!(flags.clone().count(), manual.matches("\n| `--").count());
+    assert!(flags.clone().count() > 30);
     for flag in flags {
-        assert_mentions(
-            &help,
-            &format!("[env: LATTISIGN_{}", flag.to_uppercase().replace('-', "_")),
-        );
-        assert_mentions(&manual, &format!("| `--{flag}`"));
+        let variable = flag.to_uppercase().replace('-', "_");
+        assert_mentions(&help, &format!("[env: LATTISIGN_{variable}"));
     }
 }
 

@@ -20,7 +20,7 @@ fn fixture(format: u32, name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}")).join(name)
 }
 
-fn with_fixtures(home: Home, format: u32, names: &[&str]) -> Home {
+pub(crate) fn with_fixtures(home: Home, format: u32, names: &[&str]) -> Home {
     names.iter().for_each(|name| home.install(&fixture(format, name), name));
     home
 }

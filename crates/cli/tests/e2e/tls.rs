@@ -164,3 +164,27 @@ async fn a_page_of_another_origin_cannot_act_under_a_client_certificate() {
         assert_mentions(&sign(header).await, " 200 ");
     }
 }
+
+#[test]
+#[ignore = "needs OpenSSL 3.5"]
+fn certificates_of_ml_dsa_work_on_both_sides() {
+    let issuer = Server::start("");
+    issuer.shell(
+        "lattisign key create ca --purpose ca
+        lattisign key certificate ca --out ca.crt && lattisign key set-certificate ca ca.crt
+        issue() {
+            openssl req -new -newkey ml-dsa-65 -nodes -keyout $1.key -subj /CN=$1 -out $1.csr \
+                -addext subjectAltName=$2
+            lattisign ca issue ca $1.csr --profile $1 --out $1.crt
+        }
+        issue server IP:127.0.0.1 && issue client DNS:build.example",
+    );
+    let server =
+        issuer.stop().serve("--tls-cert server.crt --tls-key server.key --tls-client-ca ca.crt");
+    let run = |arguments| expect(0, &mut client(&server, &format!("{arguments} --ca-cert ca.crt")));
+    run("token create build --san dns:build.example --grant read:*");
+    assert_mentions(&run("whoami --client-cert client.crt --client-key client.key"), "build");
+    let connect = format!("openssl s_client -brief -connect {} -CAfile ca.crt", server.address);
+    let session = server.shell(&format!("{connect} -verify_return_error < /dev/null 2>&1"));
+    assert_mentions(&session, "Signature type: mldsa65");
+}

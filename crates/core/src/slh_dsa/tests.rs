@@ -9,7 +9,7 @@ use crate::Backend;
 #[test]
 #[ignore = "needs NIST's vectors in LATTISIGN_VECTORS"]
 fn verification() {
-    let folder = std::env::var("LATTISIGN_VECTORS").expect("see docs/testing.md");
+    let folder = std::env::var("LATTISIGN_VECTORS").expect("see docs/internals/testing.md");
     let text = std::fs::read_to_string(format!("{folder}/slh-dsa/sigVer.json")).unwrap();
     let (json, mut count) = (serde_json::from_str::<Value>(&text).unwrap(), 0);
     for group in json["testGroups"].as_array().unwrap() {

@@ -11,8 +11,9 @@ use crate::backends;
 
 /// Reads a file of the folder that `LATTISIGN_VECTORS` names.
 pub(crate) fn vector_file(name: &str) -> String {
-    let folder = std::env::var_os("LATTISIGN_VECTORS")
-        .expect("set LATTISIGN_VECTORS to the folder of test vectors: see docs/testing.md");
+    let folder = std::env::var_os("LATTISIGN_VECTORS").expect(
+        "set LATTISIGN_VECTORS to the folder of test vectors: see docs/internals/testing.md",
+    );
     let path = PathBuf::from(folder).join(name);
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }

@@ -10,8 +10,17 @@ impl AwsKey {
     pub(super) fn parse(rest: &str) -> Result<Self, String> {
         let key = rest.strip_prefix("///").filter(|key| !key.is_empty());
         let key = key.ok_or("write awskms:///KEY; an endpoint comes from AWS_ENDPOINT_URL_KMS")?;
+        // The region becomes part of a host name, and a wrapped key's file may have been altered.
+        let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        if region_of(key).is_some_and(|region| !region.bytes().all(is_plain)) {
+            return Err("the ARN's region may have only lower-case letters, digits and `-`".into());
+        }
         Ok(Self(key.into()))
     }
+}
+
+fn region_of(key: &str) -> Option<&str> {
+    key.strip_prefix("arn:")?.split(':').nth(2)
 }
 
 #[cfg(not(feature = "aws-kms"))]
@@ -35,7 +44,7 @@ mod client {
     use aws_config::{BehaviorVersion, Region};
     use aws_sdk_kms::{Client, primitives::Blob};
 
-    use super::{AwsKey, Zeroizing};
+    use super::{AwsKey, Zeroizing, region_of};
 
     const TIMEOUT: Duration = Duration::from_secs(15);
     /// The name of the encryption context, which a key's policy can require.
@@ -71,8 +80,7 @@ mod client {
             let mut settings =
                 aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts);
             // A key can be used only in its own region, which its ARN names.
-            if let Some(region) = self.0.strip_prefix("arn:").and_then(|arn| arn.split(':').nth(2))
-            {
+            if let Some(region) = region_of(&self.0) {
                 settings = settings.region(Region::new(region.to_owned()));
             }
             let settings = settings.load().await;

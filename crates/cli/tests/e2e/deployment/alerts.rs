@@ -8,12 +8,12 @@ use crate::harness::{Server, assert_mentions, expect, manual};
 #[test]
 fn each_alert_has_a_runbook_entry_and_is_tested_firing_and_quiet() {
     let [rules, tests] = ["prometheus/alerts.yml", "prometheus/alerts.test.yml"].map(read_shipped);
-    let runbook = manual("runbook.md");
+    let runbook = manual("reference/runbook.md");
     let alerts = rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: "));
     assert_eq!(alerts.clone().count(), runbook.matches("\n## ").count());
     for alert in alerts {
         assert_mentions(&runbook, &format!("\n## {alert}\n"));
-        assert_mentions(&rules, &format!("docs/runbook.md#{}\n", alert.to_lowercase()));
+        assert_mentions(&rules, &format!("docs/reference/runbook.md#{}\n", alert.to_lowercase()));
         assert_mentions(&tests, &format!("alertname: {alert}, exp_alerts: []"));
         assert_mentions(&tests, &format!("alertname: {alert}\n        exp_alerts:\n"));
     }

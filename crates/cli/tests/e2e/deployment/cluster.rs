@@ -109,7 +109,7 @@ async fn the_manifests_pass_a_dry_run_and_the_example_pod_signs_as_its_service_a
     let mut serve = home.serve_command("--audit-log audit");
     serve.env(name, issuer);
     let mut server = home.launch(serve);
-    let page = manual("workloads.md").replace("\\\n", "");
+    let page = manual("reference/access.md").replace("\\\n", "");
     let bind =
         page.lines().find(|line| line.starts_with("lattisign token create builder")).unwrap();
     server.run(0, &replaced(&bind["lattisign ".len()..], ISSUER, &cluster.url));

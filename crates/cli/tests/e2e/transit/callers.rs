@@ -118,7 +118,7 @@ async fn every_route_answers_every_kind_of_caller_as_the_table_says(home: Home) 
 
 #[test]
 fn the_table_has_every_route_of_the_manual() {
-    let page = manual("vault.md");
+    let page = manual("reference/vault.md");
     let section = page.split("\n## ").find(|text| text.starts_with("Routes")).unwrap();
     let documented =
         section.lines().filter_map(|row| row.strip_prefix("| `")?.split(['`', '[']).next());

@@ -4,32 +4,13 @@ use std::process::{Command, Stdio};
 use std::{env, time::Duration};
 
 use crate::database::free_port;
-use crate::harness::{BINARY, Process, Server, assert_mentions, expect, manual, until};
+use crate::harness::{Process, Server, assert_mentions, expect, manual, until};
+use crate::manual::follow;
 
 fn client(server: &Server, program: &str) -> Command {
     let mut command = server.home.command(program);
     server.as_vault_of(&mut command);
     command
-}
-
-/// Runs a page's `sh` blocks as one script. Each `# prints: TEXT` must follow in the output.
-pub(super) fn follow_manual(page: &str, bash: &mut Command) {
-    let page = manual(page);
-    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let script = String::from_iter(blocks);
-    assert!(
-        !script.contains("VAULT_ADDR=") && !script.contains("127.0.0.1"),
-        "it must stay with our servers"
-    );
-    let setup = format!(
-        "lattisign() {{ '{BINARY}' \"$@\"; }}; trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n"
-    );
-    let output = expect(0, bash.args(["-euo", "pipefail", "-c", &(setup + &script)]));
-    let mut unread = output.split_whitespace().collect::<Vec<_>>().join(" ");
-    for promise in script.split("# prints: ").skip(1).filter_map(|rest| rest.lines().next()) {
-        assert_mentions(&unread, promise);
-        unread = unread.split_once(promise).unwrap().1.into();
-    }
 }
 
 #[test]
@@ -41,10 +22,10 @@ fn hvac_creates_signs_verifies_and_rotates() {
 }
 
 #[test]
-#[ignore = "needs bash, vault, cosign and OpenSSL"]
-fn vault_and_cosign_work_as_the_manual_shows() {
+#[ignore = "needs bash, vault and OpenSSL"]
+fn vault_works_as_the_manual_shows() {
     let server = Server::start("");
-    follow_manual("vault.md", &mut client(&server, "bash"));
+    follow(&manual("reference/vault.md"), &server, &mut server.bash());
 
     let vault = |status, arguments: &str| {
         expect(status, client(&server, "vault").args(arguments.split(' ')))
@@ -62,7 +43,7 @@ fn vault_and_cosign_work_as_the_manual_shows() {
 #[ignore = "needs conda-forge's opentofu and terraform-provider-vault"]
 async fn opentofu_manages_the_key_of_the_manual() {
     let server = Server::start("");
-    let page = manual("vault.md");
+    let page = manual("reference/vault.md");
     let example = page.split_once("```hcl\n").unwrap().1.split_once("```").unwrap().0;
     let source = r#"terraform {
       required_providers { vault = { source = "registry.terraform.io/hashicorp/vault" } }

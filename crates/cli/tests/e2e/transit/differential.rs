@@ -96,7 +96,7 @@ async fn compare_types(their_type: &str, our_type: &str) {
 
     let theirs = run(&vault, their_type).await;
     let ours = run(&ours, our_type).await;
-    let (manual, mut surprises) = (manual("vault.md"), Vec::new());
+    let (manual, mut surprises) = (manual("reference/vault.md"), Vec::new());
     for ((&(call, body, listed_as), theirs), ours) in CALLS.iter().zip(theirs).zip(ours) {
         let found = differences(&theirs, &ours);
         if found.is_empty() != listed_as.is_empty() {

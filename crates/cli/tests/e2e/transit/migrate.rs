@@ -1,27 +1,12 @@
 //! `lattisign migrate vault`, from a real Vault.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
-use super::clients::follow_manual;
 use super::real_vault::Vault;
 use super::{hello, hello_signed};
 use crate::api::{Rpc::*, Via::*};
 use crate::database::free_port;
 use crate::harness::{Home, Server, assert_mentions, expect};
-
-#[tokio::test]
-#[ignore = "needs bash, vault, and Python with hvac"]
-async fn a_caller_goes_from_vault_to_ml_dsa_with_no_failed_call_as_the_guide_shows() {
-    let (vault, server) = (Vault::start().await, Server::start(""));
-    let caller =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/python/vault_caller.py");
-    std::fs::copy(caller, server.home.path("vault_caller.py")).unwrap();
-    let mut bash = server.home.command("bash");
-    vault.as_vault_of(&mut bash).env("LATTISIGN_SERVER", format!("http://{}", server.address));
-    follow_manual("migration.md", &mut bash);
-}
 
 /// Makes a key with this many versions, and returns each version's signature of `hello()`.
 async fn history(vault: &Server, name: &str, settings: Value, versions: usize) -> Vec<Value> {

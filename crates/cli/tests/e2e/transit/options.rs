@@ -146,8 +146,8 @@ async fn agree(types: &[&str]) {
             );
         }
     }
-    assert_mentions(&manual("vault.md"), "SHA-1 only verifies");
-    assert_mentions(&manual("vault.md"), "`sha2-512` with Ed25519");
+    assert_mentions(&manual("reference/vault.md"), "SHA-1 only verifies");
+    assert_mentions(&manual("reference/vault.md"), "`sha2-512` with Ed25519");
 }
 
 #[tokio::test]
