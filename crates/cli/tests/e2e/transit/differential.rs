@@ -43,7 +43,7 @@ const CALLS: &[(&str, &str, &str)] = &[
     ("POST transit/verify/k", r#"{"input":"aGk=","signature":SIGNATURE,"algorithm":"sha2-512"}"#, ""),
     ("GET transit/keys/?list=true", "", ""),
     // VaultSharp.
-    ("POST transit/sign/k", r#"{"key_version":null,"prehashed":false,"batch_input":[{"input":"aGk=","context":null,"prehashed":false,"salt_length":"auto"}]}"#, "An item's values may be numbers or truth values"),
+    ("POST transit/sign/k", r#"{"key_version":null,"prehashed":false,"batch_input":[{"input":"aGk=","context":null,"prehashed":false,"salt_length":"auto"}]}"#, "An item's values may be numbers or booleans"),
     ("POST transit/verify/k", r#"{"batch_input":[{"input":"aGk=","signature":SIGNATURE,"hmac":null,"prehashed":false,"salt_length":null}]}"#, ""),
     // vaultrs, and node-vault.
     ("POST transit/sign/k/sha2-256", r#"{"input":"aGk=","key_version":null,"context":null,"prehashed":null}"#, ""),
