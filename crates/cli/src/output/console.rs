@@ -39,7 +39,7 @@ pub(crate) fn warn(text: impl Display) {
 pub(crate) fn show_error(error: &anyhow::Error) {
     let hint = match error.downcast_ref() {
         Some(Error::Status { code: Code::Unauthenticated, .. }) => {
-            format!(" (use --token-file or {TOKEN_VARIABLE})")
+            format!(" (check --token-file or {TOKEN_VARIABLE})")
         }
         _ => String::new(),
     };
