@@ -37,8 +37,10 @@ macro_rules! for_sets {
     ($sets:ident, |$v:ident, $start:pat_param| $($step:expr),+ $(,)?) => {$(
         let (ref mut $v, $start) = $sets[0];
         $step;
-        let (ref mut $v, $start) = $sets[1];
-        $step;
+        if set_count::<V>() == 2 {
+            let (ref mut $v, $start) = $sets[1];
+            $step;
+        }
     )+};
 }
 
@@ -301,12 +303,16 @@ impl<V: WideVector> Factors<V> {
     }
 }
 
-/// Sets of vectors, each with the index of its first coefficient. Two sets do not fit AVX2's
-/// registers, but the spills cost less than the waits of four dependency chains do.
+/// Sets of vectors, each with the index of its first coefficient.
 type Sets<V> = [([V; SET_LEN], usize); 2];
 
+/// Returns how many sets are processed together: as many as fill half the registers.
+const fn set_count<V: WideVector>() -> usize {
+    V::LANES / 8
+}
+
 const fn passes<V: WideVector>() -> usize {
-    N / (2 * SET_LEN * V::LANES)
+    N / (set_count::<V>() * SET_LEN * V::LANES)
 }
 
 /// Returns how many entries a set covers. Cutting a slice to that leaves one bounds check for the
@@ -326,8 +332,8 @@ fn load<V: WideVector>(
     stride: usize,
 ) -> Sets<V> {
     let mut sets = [([V::splat(cpu, 0); SET_LEN], 0); 2];
-    for (set, (v, start)) in sets.iter_mut().enumerate() {
-        *start = (2 * pass + set) * spacing;
+    for (set, (v, start)) in sets[..set_count::<V>()].iter_mut().enumerate() {
+        *start = (set_count::<V>() * pass + set) * spacing;
         let values = &values[*start..][..extent::<V>(stride)];
         for (i, vector) in v.iter_mut().enumerate() {
             *vector = V::load(cpu, &values[i * stride..]);
@@ -338,7 +344,7 @@ fn load<V: WideVector>(
 
 #[cfg_attr(not(unoptimized), inline(always))]
 fn store<V: WideVector>(sets: &Sets<V>, values: &mut [i32; N], stride: usize) {
-    for (v, start) in sets {
+    for (v, start) in &sets[..set_count::<V>()] {
         let values = &mut values[*start..][..extent::<V>(stride)];
         for (i, vector) in v.iter().enumerate() {
             vector.store(&mut values[i * stride..]);

@@ -67,10 +67,12 @@ fn unpack_fields<V: Vector, const BITS: usize>(
     // loop, so that they compile to plain loads.
     let step = V::LANES * BITS / 8;
     let far_from_end = (bytes.len() - 32) / step;
-    for vectors in [0..far_from_end, far_from_end..N / V::LANES] {
-        for i in vectors {
-            let fields = V::read_fields::<BITS>(cpu, bytes, i * step) & mask;
-            ((fields ^ flip) + offset).store(&mut out.0[i * V::LANES..]);
-        }
+    for i in 0..far_from_end {
+        let fields = V::read_fields::<BITS>(cpu, bytes, i * step) & mask;
+        ((fields ^ flip) + offset).store(&mut out.0[i * V::LANES..]);
+    }
+    for i in far_from_end..N / V::LANES {
+        let fields = V::read_fields::<BITS>(cpu, bytes, i * step) & mask;
+        ((fields ^ flip) + offset).store(&mut out.0[i * V::LANES..]);
     }
 }
