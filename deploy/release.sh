@@ -56,7 +56,7 @@ third_party_licences() {
 
 archive() {
     local target=$1 name=lattisign-$version-${1%%-*}-linux crates
-    # Panic messages name source files, and must not name the builder's directories.
+    # Panic messages name source files, and should be the same wherever the build ran.
     RUSTFLAGS="--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo --remap-path-prefix=$PWD=." \
         CARGO_PROFILE_RELEASE_STRIP=symbols \
         cargo zigbuild --release "${package[@]}" --target "$target.$glibc" --target-dir "$work"

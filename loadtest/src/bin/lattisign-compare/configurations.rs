@@ -29,7 +29,8 @@ pub(crate) async fn compare(
     if database_url.is_some() {
         configurations.extend([("PostgreSQL", [false, false, true]), ("All three", [true; 3])]);
     }
-    let binaries: Vec<_> = [&*bench.lattisign].into_iter().chain(baseline).collect();
+    // The baseline starts first, so that PostgreSQL gets a format that both binaries can read.
+    let binaries: Vec<_> = baseline.into_iter().chain([&*bench.lattisign]).collect();
     let mut servers = Vec::new();
     for (_, [audit, tls, postgres]) in &configurations {
         for binary in &binaries {
@@ -80,12 +81,13 @@ pub(crate) async fn compare(
         card.table(&method, &["", "lattisign", "Times plain", "Baseline"]);
         let times: Vec<_> = turns.into_iter().map(median).collect();
         for ((name, _), pair) in configurations.iter().zip(times.chunks(binaries.len())) {
-            let (ours, ratio) = (pair[0], pair[0] / times[0]);
-            let theirs = pair.get(1).map(|time| format!("{time:.1}")).unwrap_or_default();
+            let (&ours, theirs) = pair.split_last().expect("our own binary is the last");
+            let ratio = ours / times[theirs.len()];
+            let shown = theirs.first().map(|time| format!("{time:.1}")).unwrap_or_default();
             card.check_row(
-                &[name, &format!("{ours:.1}"), &format!("{ratio:.2}"), &theirs],
+                &[name, &format!("{ours:.1}"), &format!("{ratio:.2}"), &shown],
                 (ratio <= MAX_COST_OF_EVERYTHING || concurrency == 1)
-                    && pair.get(1).is_none_or(|theirs| ours <= *theirs),
+                    && theirs.iter().all(|theirs| ours <= *theirs),
             );
         }
     }
