@@ -16,7 +16,8 @@ pub(crate) fn check<const N: usize>(
     for row in rows {
         table += &format!("| {} |\n", row.map(|cell| cell.replace('|', "\\|")).join(" | "));
     }
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(page);
+    // The directory is a symbolic link in the repository, and a copy in the published crate.
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("reference").join(page);
     let text = fs::read_to_string(&path).unwrap();
     let (start, end) = (format!("<!-- generated:{name} -->\n"), "<!-- /generated -->");
     let (before, rest) = text.split_once(&start).unwrap();
