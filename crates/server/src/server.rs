@@ -2,8 +2,7 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
-use tokio::task::JoinSet;
+use futures_util::future::{BoxFuture, join};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -27,8 +26,9 @@ pub struct Server {
     drain_timeout: Duration,
     /// These follow the store and the issuers' keys.
     threads: Vec<Background>,
-    /// These tasks follow the schedule and the TLS files, until they are dropped.
-    background: JoinSet<()>,
+    schedule: AbortOnDropHandle<()>,
+    /// This follows the TLS files, until it is dropped.
+    tls_files: Option<AbortOnDropHandle<()>>,
 }
 
 impl Server {
@@ -52,13 +52,21 @@ impl Server {
         let threads = [Some(replica.start_following()), state.service.start_following_issuers()];
         let threads = (threads.into_iter().flatten().collect::<Result<_, _>>())
             .map_err(|error| SetupError(format!("cannot start a thread: {error}")))?;
-        let mut background = JoinSet::new();
-        background.spawn(state.service.clone().run_schedule());
-        if let Some(tls) = tls {
-            background.spawn(tls.follow_files());
-        }
+        let schedule = state.service.clone().run_schedule(state.draining.clone());
+        let schedule = AbortOnDropHandle::new(tokio::spawn(schedule));
+        let tls_files = tls.map(|tls| AbortOnDropHandle::new(tokio::spawn(tls.follow_files())));
         let Config { drain_delay, drain_timeout, .. } = config;
-        Ok(Self { state, api, ops, first_start, drain_delay, drain_timeout, threads, background })
+        Ok(Self {
+            state,
+            api,
+            ops,
+            first_start,
+            drain_delay,
+            drain_timeout,
+            threads,
+            schedule,
+            tls_files,
+        })
     }
 
     /// Where gRPC and HTTP are served, with the real port if 0 was asked for.
@@ -84,11 +92,12 @@ impl Server {
         move |lines| counter.inc_by(lines)
     }
 
-    /// Serves until `shutdown` completes and the drain delay has passed, then lets calls in
-    /// progress finish, within the drain timeout.
+    /// Serves until `shutdown` completes and the drain delay has passed, then lets calls and
+    /// scheduled changes in progress finish, within the drain timeout.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { state, api, ops, drain_delay, drain_timeout, threads, mut background, .. } =
-            self;
+        let Self {
+            state, api, ops, drain_delay, drain_timeout, threads, schedule, tls_files, ..
+        } = self;
         let router = Router::api(&state, ops.is_none()).await;
         let api = spawn_listener(api, router, &state, state.draining.clone());
         // Probes are answered to the very end.
@@ -103,10 +112,10 @@ impl Server {
         }
         state.draining.cancel();
         tracing::info!("draining");
-        if tokio::time::timeout(drain_timeout, api).await.is_err() {
+        if tokio::time::timeout(drain_timeout, join(api, schedule)).await.is_err() {
             tracing::warn!("closing the connections that outlasted the drain timeout");
         }
-        background.shutdown().await;
+        drop(tls_files);
         for thread in threads {
             thread.stop().await;
         }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::api::{Rpc::*, Via::*, audit_events};
+use crate::database::Cluster;
 use crate::harness::{Home, Server, assert_mentions, expect, until};
 
 on_both_databases!(local_commands_leave_a_trace);
@@ -86,4 +87,25 @@ async fn local_commands_leave_a_trace(home: Home) {
     let home = server.stop().serve(&flags).stop();
     assert_eq!(changes(&home), ["store.recover_admin", "store.rotate_master_key", "store.restore"]);
     local(&home, "audit verify audit");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn a_local_change_is_logged_once_if_the_server_stops_just_after_its_line() {
+    let cluster = Cluster::start();
+    let home = cluster.home().serve("").stop();
+    expect(0, &mut home.lattisign("recover-admin --out first.token"));
+    let server = home.serve("--audit-log audit");
+    // The server's mark now takes half a second to write, and is lost if the server hangs up.
+    let slow_marks = "
+        ALTER ROLE CURRENT_USER SET client_connection_check_interval = 10;
+        CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NEW; END';
+        CREATE TRIGGER pause BEFORE UPDATE ON lattisign_marks
+            FOR EACH ROW EXECUTE FUNCTION pause()";
+    server.home.sql(slow_marks).await;
+    expect(0, &mut server.home.lattisign("recover-admin --out second.token"));
+    let lines = |home: &Home| home.read("audit").matches("store.recover_admin").count();
+    until("the second change", async || lines(&server.home) == 2).await;
+    assert_eq!(lines(&server.stop().serve("--audit-log audit").stop()), 2);
 }

@@ -5,6 +5,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
 use super::import::Import;
 use super::state::Service;
 use super::transaction::{AuditNote, Change};
@@ -21,10 +24,9 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 const SCHEDULE_ID: u64 = u64::MAX;
 
 impl Service {
-    /// Runs until the future is dropped.
-    pub(crate) async fn run_schedule(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+    /// Stops only between steps, because a step writes both to the audit log and to the store.
+    pub(crate) async fn run_schedule(self: Arc<Self>, stop: CancellationToken) {
+        while stop.run_until_cancelled(sleep(CHECK_INTERVAL)).await.is_some() {
             for cache_id in self.replica.keys.take_retired() {
                 self.pool.engine.cache.forget(cache_id);
             }
@@ -35,12 +37,15 @@ impl Service {
             }
             self.repair_if_asked().await;
             for key in self.replica.keys.due(unix_now()) {
+                if stop.is_cancelled() {
+                    return;
+                }
                 // Without this, the metrics would count an idle key by its previous version.
                 let key = self.with_due_version(key);
                 let Err(error) = self.make_due_changes(&key).await else { continue };
                 tracing::error!(key = key.name, cause = %error, "a scheduled change failed");
                 if error.code() == Code::Unavailable {
-                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                    stop.run_until_cancelled(sleep(PAUSE_AFTER_FAILURE)).await;
                     break;
                 }
             }
